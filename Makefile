@@ -6,11 +6,11 @@ BUILD   ?= $(if $(SANITIZE),build/sanitize,build)
 PREFIX  ?= /usr/local
 JOBS    ?= $(shell nproc)
 
-FOLDERS := supervisor agent netproxy sandbox policy common
+FOLDERS := supervisor agent netproxy sandbox workspace policy common
 
 # ---- Flags
 
-PACKAGES := libcjson libuv libidn2 libmd libedit libcap-ng libnl-route-3.0 libnftnl libmnl libcurl openssl
+PACKAGES := libcjson libuv libidn2 libmd libedit libcap-ng libnl-route-3.0 libnftnl libmnl libcurl openssl libgit2
 LLHTTP_PACKAGED := $(shell pkg-config --exists libllhttp 2>/dev/null && echo yes)
 LLHTTP_SOURCES := /usr/share/llhttp
 
@@ -67,9 +67,10 @@ endef
 .PHONY: all
 all: programs
 
-$(eval $(call program,$(BUILD)/bin/postern,supervisor/main.c,supervisor sandbox policy,$(call archive_of,resolv)))
+$(eval $(call program,$(BUILD)/bin/postern,supervisor/main.c,supervisor sandbox workspace policy,$(call archive_of,resolv)))
 $(eval $(call program,$(LIBEXEC)/postern-sandbox,sandbox/holder/main.c,sandbox))
 $(eval $(call program,$(LIBEXEC)/postern-tool,sandbox/tool/main.c,sandbox))
+$(eval $(call program,$(LIBEXEC)/postern-workspace,workspace/main.c,workspace))
 $(eval $(call program,$(LIBEXEC)/postern-proxy,netproxy/main.c,netproxy policy llhttp))
 $(eval $(call program,$(LIBEXEC)/postern-proxy-tls,netproxy/tls/main.c,netproxy policy llhttp))
 $(eval $(call program,$(LIBEXEC)/postern-agent,agent/main.c,agent))

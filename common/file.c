@@ -152,5 +152,7 @@ char *libexec_path(const char *name)
     scoped_text bin = path_parent(program_path());
     scoped_text prefix = path_parent(bin);
 
+    if (text_ends_with(bin, "/libexec/postern"))
+        return text_format("%s/%s", bin, name);
     return text_format("%s/libexec/postern/%s", text_equal(prefix, "/") ? "" : prefix, name);
 }

@@ -6,13 +6,28 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-int filter_load(const struct sock_filter *program, size_t length, struct error *err)
+enum {
+    WAIT_KILLABLE_RECV = 1 << 5 /* Linux 5.19 has it, and older headers don't. */
+};
+
+static int load(const struct sock_filter *program, size_t length, unsigned flags, struct error *err)
 {
     const struct sock_fprog filter = {.len = (unsigned short)length, .filter = (struct sock_filter *)program};
 
     if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0)
         return error_set(err, errno, "forbid new privileges");
-    if (syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, 0, &filter) < 0)
-        return error_set(err, errno, "load the system call filter");
-    return 0;
+
+    const long result = syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, flags, &filter);
+
+    return result < 0 ? error_set(err, errno, "load the system call filter") : (int)result;
+}
+
+int filter_load(const struct sock_filter *program, size_t length, struct error *err)
+{
+    return load(program, length, 0, err);
+}
+
+int filter_load_with_listener(const struct sock_filter *program, size_t length, struct error *err)
+{
+    return load(program, length, SECCOMP_FILTER_FLAG_NEW_LISTENER | WAIT_KILLABLE_RECV, err);
 }

@@ -8,3 +8,6 @@
 
 /* Forbids new privileges, then applies the filter to this thread and all that it starts. */
 int filter_load(const struct sock_filter *program, size_t length, struct error *err);
+/* The same, but returns the filter's listener. Once that has taken a call, only a fatal signal interrupts it.
+ */
+int filter_load_with_listener(const struct sock_filter *program, size_t length, struct error *err);

@@ -12,7 +12,7 @@ static const char *const scope_names[] = {"session", "workspace", "everywhere", 
 
 const char *grant_kind_name(enum grant_kind kind)
 {
-    return kind_names[kind];
+    return kind == GRANT_QUARANTINE ? "quarantine" : kind_names[kind];
 }
 
 const char *grant_scope_name(enum grant_scope scope)

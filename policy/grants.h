@@ -12,6 +12,7 @@ enum grant_kind {
     GRANT_NETWORK,
     GRANT_COMMAND,
     GRANT_PERMISSION,
+    GRANT_QUARANTINE, /* Only ever asked; no grant is of this kind. */
 };
 
 enum grant_scope {

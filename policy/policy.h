@@ -58,7 +58,7 @@ struct policy_ports {
 
 /* Each is 0 if not set. --timeout sets seconds. */
 struct policy_limits {
-    uint64_t seconds, processes, memory_mb, tmp_mb;
+    uint64_t seconds, processes, memory_mb, tmp_mb, undo_mb;
 };
 
 struct policy_hook {

@@ -95,7 +95,7 @@ static void carry_environment(struct words *words, void *any)
 {
     struct environment_plan *plan = any;
     uint64_t *numbers[] = {&plan->identity, &plan->uid, &plan->gid, &plan->tmp_mb, &plan->with_capture};
-    char **texts[] = {&plan->user, &plan->home, &plan->git_config, &plan->staged, &plan->upper, &plan->work};
+    char **texts[] = {&plan->user, &plan->home};
 
     for (size_t i = 0; i < ARRAY_COUNT(numbers); i++)
         carry_number(words, numbers[i]);
@@ -107,13 +107,15 @@ static void carry_environment(struct words *words, void *any)
 static void carry_call(struct words *words, void *any)
 {
     struct call_plan *plan = any;
-    uint64_t *numbers[] = {&plan->processes,    &plan->memory_mb,  &plan->on_terminal,
-                           &plan->rows,         &plan->columns,    &plan->merge_output,
-                           &plan->with_channel, &plan->with_proxy, &plan->dns_address};
+    uint64_t *numbers[] = {&plan->processes,   &plan->memory_mb,    &plan->on_terminal,  &plan->rows,
+                           &plan->columns,     &plan->merge_output, &plan->with_channel, &plan->with_proxy,
+                           &plan->dns_address, &plan->needs_broker};
+    char **texts[] = {&plan->workdir, &plan->git_config, &plan->store, &plan->shared};
 
     for (size_t i = 0; i < ARRAY_COUNT(numbers); i++)
         carry_number(words, numbers[i]);
-    carry_text(words, &plan->workdir);
+    for (size_t i = 0; i < ARRAY_COUNT(texts); i++)
+        carry_text(words, texts[i]);
     carry_strings(words, &plan->argv);
     carry_strings(words, &plan->variables);
     carry_mounts(words, &plan->mounts);
@@ -167,10 +169,6 @@ void environment_plan_free(struct environment_plan *plan)
 {
     free(plan->user);
     free(plan->home);
-    free(plan->git_config);
-    free(plan->staged);
-    free(plan->upper);
-    free(plan->work);
     mount_list_free(&plan->base);
     *plan = (struct environment_plan){0};
 }
@@ -192,6 +190,9 @@ void call_plan_free(struct call_plan *plan)
     mount_list_free(&plan->mounts);
     mount_list_free(&plan->covers);
     free(plan->workdir);
+    free(plan->git_config);
+    free(plan->store);
+    free(plan->shared);
     *plan = (struct call_plan){0};
 }
 

@@ -7,9 +7,11 @@
  *                     socket {family, kind}      socket [socket]
  *                     cover {call} [plan]        covered
  *                     call {call} [plan, link]   nothing: the call's init answers on the link
+ *                     brokered_call {call} [plan, link, the broker's channel, its setup]
  *   holder to init    order [plan, link, network namespace]
+ *   init to holder    listener {pending} [seccomp listener]
  *   to an init        signal {signal}
- *   from an init      started {ends} [pidfd, ends], stopped, ended {status, limits, left_behind}
+ *   from an init      started {ends} [pidfd, ends], stopped, ended {status, limits, left_behind, broker}
  *
  * Either may answer failed {code, text, status} instead.
  */
@@ -19,6 +21,7 @@
 
 #include "common/message.h"
 #include "common/text.h"
+#include "common/workspace_view.h"
 
 /* Where the holder keeps what an environment's calls share. Every system has this folder, no view is ever
  * given it, and only the holder's own mount namespace sees it covered. */
@@ -26,7 +29,10 @@
 #define STAGE_TMP STAGE "/tmp"
 #define STAGE_SHM STAGE "/shm"
 #define STAGE_HOME STAGE "/home"
-#define STAGE_OVERLAY STAGE "/overlay"
+
+/* Postern's own things in each view. No command can enter it. */
+#define VIEW_OWN "/.postern/own"
+#define VIEW_STAND_INS VIEW_OWN "/stand-ins"
 
 enum {
     HOLDER_FD = 3,
@@ -59,6 +65,7 @@ enum mount_kind {
     MOUNT_LINK, /* A symbolic link to `source`, unless something is in the way. */
     MOUNT_PROC,
     MOUNT_TERMINALS,
+    MOUNT_OVERLAY, /* The host's `target`, under the layer in `source`. Calls that name one layer share it. */
 };
 
 enum mount_flag {
@@ -71,6 +78,10 @@ enum mount_flag {
         1 << 5,             /* Its place is in the private home or /tmp, where a sandbox may be in the way. */
     MOUNT_SOCKETS = 1 << 6, /* Holds no socket of the host's, so those of other calls may be reached. */
     MOUNT_IN_BASE = 1 << 7, /* In a call's plan: it is mounted already. */
+    /* Landlock denies commands the writes to these two, and the broker makes them. */
+    MOUNT_JUDGED = 1 << 8,  /* The host's own files. */
+    MOUNT_RELAYED = 1 << 9, /* The sandbox's, which may have those of the host's mounted inside. */
+    MOUNT_LOWER = 1 << 10,  /* It lies under an overlay, so it must be id-mapped though it is read-only. */
 };
 
 struct mount_entry {
@@ -96,17 +107,16 @@ struct environment_plan {
     uint64_t with_capture;
     char *user;
     char *home;             /* The lasting home's folder; empty for a throwaway one. */
-    char *git_config;       /* What a new home's .gitconfig holds. */
-    char *staged;           /* The workspace to lay an overlay on; empty without --staged. */
-    char *upper, *work;     /* That overlay's folders. */
     struct mount_list base; /* What every call has, and so can be mounted before the call is known. */
 };
 
 struct call_plan {
     struct strings argv, variables;
     struct mount_list mounts; /* In the order to make them. */
-    struct mount_list
-        covers; /* Of enum cover_kind. A hidden path's `source` describes its stand-in, if any. */
+    struct mount_list covers; /* Of enum cover_kind. A hidden path's `source` names its stand-in, if any. */
+    char *git_config;         /* What a new home's .gitconfig holds. */
+    char *store, *shared;     /* The broker's folders; empty for a call without one. */
+    uint64_t needs_broker;
     char *workdir;
     uint64_t processes, memory_mb;
     uint64_t on_terminal; /* Bit N: descriptor N. */

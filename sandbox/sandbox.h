@@ -14,8 +14,7 @@
 
 #include "common/json.h"
 #include "common/text.h"
-#include "sandbox/workspace/changes.h"
-#include "sandbox/workspace/files.h"
+#include "common/workspace_view.h"
 
 /* ---- Environments */
 
@@ -26,20 +25,18 @@ enum {
 
 struct sandbox;
 
+/* The host's paths that a call is given, beside the workspace. Absolute. */
+struct sandbox_files {
+    struct strings read, write;
+};
+
 struct sandbox_spec {
     const char *workspace; /* A real path; NULL for an environment that runs one of Postern's helpers. */
-    const char *workspace_state; /* Lasts for this workspace: the private home, what a crash left to check. */
-    const char *session_state;   /* Lasts for this session and environment: quarantined and staged files. */
-    const char *session;         /* Its id, for messages. May be NULL. */
+    const char *home;      /* The lasting private home, which is made as needed; NULL for a throwaway one. */
     const struct strings *private_paths; /* Postern's configuration and state, which no view may bring in. */
     const char *user;                    /* --user, or NULL. */
-    bool staged;
-    bool throwaway_home;
-    uint64_t tmp_mb; /* 0 for the default. */
+    uint64_t tmp_mb;                     /* 0 for the default. */
 
-    /* Something to audit and tell the user, such as "file.quarantine". `message` is a sentence for a person.
-     */
-    void (*on_event)(void *context, const char *event, const cJSON *fields, const char *message);
     /* The holder died. Each running call has had its on_end first. */
     void (*on_lost)(void *context, const struct error *why);
     void *context;
@@ -47,11 +44,8 @@ struct sandbox_spec {
 
 /* Lets the next environment's holder load while its spec is worked out. Unused, it ends with this process. */
 void sandbox_start_early(void);
-/* Starts the holder without waiting for it, and copies what it needs of spec. State folders are made as
- * needed. */
+/* Starts the holder without waiting for it, and copies what it needs of spec. */
 int sandbox_start(uv_loop_t *loop, const struct sandbox_spec *spec, struct sandbox **ret, struct error *err);
-/* Optional, where a call with these files follows at once: surveys the workspace while the holder works. */
-void sandbox_expect_call(struct sandbox *sandbox, const struct sandbox_files *files);
 /* Waits until the environment stands. The calls below need that. */
 int sandbox_wait_ready(struct sandbox *sandbox, struct error *err);
 /* Which walls are up, for the audit log:
@@ -63,7 +57,10 @@ int sandbox_capture_listener(const struct sandbox *sandbox);
 int sandbox_socket(struct sandbox *sandbox, int family, int type, struct error *err);
 /* Whether a call could be given this absolute path in files->read or files->write. */
 int sandbox_check_path(const struct sandbox *sandbox, const char *path, bool writable, struct error *err);
-/* Ends every call without running its on_end. Last events may still be reported from inside. Accepts NULL. */
+/* The real paths of those in `write` that lie neither in the workspace nor in an earlier one. */
+int sandbox_find_roots(const struct sandbox *sandbox, const struct strings *write, struct strings *ret,
+                       struct error *err);
+/* Ends every call without running its on_end. Accepts NULL. */
 void sandbox_close(struct sandbox *sandbox);
 
 /* ---- Calls */
@@ -87,6 +84,7 @@ struct sandbox_ending {
     int status;           /* The exit status, or 128 + N for signal N. */
     unsigned limits_hit;  /* Bits of enum sandbox_limit. */
     unsigned left_behind; /* How many background processes were ended with the call. */
+    bool has_broker;      /* A broker may have been started for it, and may still be at work. */
     bool lost;            /* The holder died under it. */
 };
 
@@ -96,6 +94,7 @@ struct sandbox_call_spec {
     const char *workdir;     /* Absolute, or relative to the workspace; NULL for the workspace. */
 
     const struct sandbox_files *files; /* NULL for none. */
+    const struct workspace_view *view; /* NULL only in an environment without a workspace. */
     bool read_only_workspace;          /* Plan mode: the workspace and files->write are read-only. */
     const struct sandbox_bind *binds;
     size_t bind_count;
@@ -109,7 +108,7 @@ struct sandbox_call_spec {
     bool with_channel;     /* Descriptor 3 is a Unix stream socket to the supervisor. */
 
     void (*on_stop)(void *context); /* The command was stopped, as by Ctrl-Z. May be NULL. */
-    /* Every process of the call has ended, and the workspace has been checked. */
+    /* Every process of the call has ended. */
     void (*on_end)(void *context, const struct sandbox_ending *ending);
     void *context;
 };
@@ -129,6 +128,8 @@ struct sandbox_call_ends {
 int sandbox_call_start(struct sandbox *sandbox, const struct sandbox_call_spec *spec,
                        struct sandbox_call **ret, struct sandbox_call_ends *ret_ends, int *ret_status,
                        struct error *err);
+/* Adds covers to the view of a call that runs. */
+int sandbox_call_cover(struct sandbox_call *call, const struct path_covers *covers, struct error *err);
 /* Signals the command's process group. SIGKILL, SIGSTOP and SIGCONT reach every process of the call. */
 void sandbox_call_signal(struct sandbox_call *call, int signal);
 /* Ends the call if it still runs; on_end does not run afterwards. Safe inside a handler, and accepts NULL. */

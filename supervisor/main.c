@@ -8,6 +8,7 @@
 #include "supervisor/cli/commands.h"
 #include "supervisor/cli/flags.h"
 #include "supervisor/session/places.h"
+#include "workspace/workspace.h"
 
 static const char help[] =
     "Usage: postern COMMAND [OPTIONS]\n"
@@ -20,7 +21,9 @@ static const char help[] =
     "  agent      the coding agent, on one task or in a conversation\n"
     "  resume     carry on an agent session\n"
     "  sessions   list sessions\n"
-    "  changes    diff, apply or discard staged writes; restore quarantined files\n"
+    "  changes    list or diff what a session changed; apply staged writes; restore quarantined files\n"
+    "  undo       put back what a session changed\n"
+    "  redo       reverse an undo\n"
     "Decide and look back\n"
     "  approvals  answer open asks; list and revoke grants\n"
     "  policy     write, check and explain policy\n"
@@ -52,6 +55,7 @@ static const struct command commands[] = {
     {"policy", command_policy},     {"audit", command_audit},
     {"mcp", command_mcp},           {"serve", command_serve},
     {"doctor", command_doctor},     {"clean", command_clean},
+    {"undo", command_undo},         {"redo", command_redo},
     {"--version", command_version}, {0},
 };
 
@@ -76,8 +80,10 @@ int main(int argc, char **argv)
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
     signal(SIGCHLD, SIG_DFL);
-    if (runs)
+    if (runs) {
         sandbox_start_early();
+        workspace_start_early();
+    }
     if (places_init(&err) < 0)
         return command_fail(unable, &err);
 

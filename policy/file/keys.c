@@ -313,6 +313,7 @@ static const struct key limits_keys[] = {
     {"processes", read_limit, IN_POLICY(limits.processes)},
     {"memory_mb", read_limit, IN_POLICY(limits.memory_mb)},
     {"tmp_mb", read_limit, IN_POLICY(limits.tmp_mb)},
+    {"undo_mb", read_limit, IN_POLICY(limits.undo_mb)},
     {0},
 };
 

@@ -1,15 +1,12 @@
 #include "sandbox/client/account.h"
 
 #include <errno.h>
-#include <fnmatch.h>
 #include <pwd.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "common/file.h"
-#include "sandbox/workspace/git/config.h"
-#include "sandbox/workspace/paths.h"
 
 #define STAND_IN_NAME "postern"
 
@@ -94,96 +91,4 @@ char *account_group(const struct account *account)
 {
     return text_format("%s:x:%u:\n%snogroup:x:65534:\n", account->name, account->gid,
                        account->gid == 0 ? "" : "root:x:0:\n");
-}
-
-struct git_identity {
-    char *name, *email;
-    const char *workspace;
-};
-
-static char *git_folder_of(const char *workspace)
-{
-    scoped_text dot_git = path_join(workspace, ".git");
-    scoped_text pointer = git_pointer_read(dot_git, "gitdir: ");
-
-    return pointer ? path_normalise(workspace, pointer) : TAKE(dot_git);
-}
-
-/* People keep a second address for work under includeIf "gitdir:FOLDER". No other condition is followed. */
-static bool is_included(const struct git_setting *setting, const char *home, const char *workspace)
-{
-    const bool any_case = text_starts_with(setting->subsection, "gitdir/i:");
-
-    if (!text_equal(setting->key, "includeif.*.path"))
-        return text_equal(setting->key, "include.path");
-    if (!any_case && !text_starts_with(setting->subsection, "gitdir:"))
-        return false;
-
-    const char *given = strchr(setting->subsection, ':') + 1;
-    const bool from_home = text_starts_with(given, "~/");
-    const char *before = from_home ? home : *given == '/' ? "" : "*/";
-    scoped_text pattern =
-        text_format("%s%s%s", before, given + from_home, text_ends_with(given, "/") ? "*" : "");
-    scoped_text git_folder = git_folder_of(workspace);
-
-    return fnmatch(pattern, git_folder, any_case ? FNM_CASEFOLD : 0) == 0;
-}
-
-/* `home` is for following includes, which is done one level deep; NULL in an included file. */
-static void read_git_identity(const char *path, const char *home, struct git_identity *identity)
-{
-    scoped_git_config config = {0};
-    scoped_buffer text = {0};
-    struct error absent;
-
-    if (file_read(AT_FDCWD, path, GIT_CONFIG_BYTES_MAX, &text, &absent) < 0)
-        return;
-    git_config_parse(buffer_text(&text), text.length, &config);
-    for (const struct git_setting *setting = config.settings; setting < config.settings + config.count;
-         setting++) {
-        char **field = text_equal(setting->key, "user.name")    ? &identity->name
-                       : text_equal(setting->key, "user.email") ? &identity->email
-                                                                : NULL;
-
-        if (field) {
-            free(*field);
-            *field = text_copy(setting->value);
-        } else if (home && is_included(setting, home, identity->workspace)) {
-            const bool from_home = text_starts_with(setting->value, "~/");
-            scoped_text folder = setting->value[0] == '/' ? text_copy("")
-                                 : from_home              ? text_copy(home)
-                                                          : path_parent(path);
-            scoped_text included = text_format("%s/%s", folder, setting->value + (from_home ? 2 : 0));
-
-            read_git_identity(included, NULL, identity);
-        }
-    }
-}
-
-/* Takes the value, which may be NULL. */
-static void add_git_setting(struct buffer *text, const char *name, char *value)
-{
-    if (!value)
-        return;
-    buffer_printf(text, "%s\t%s = \"", text->length ? "" : "[user]\n", name);
-    for (const char *at = value; *at; at++)
-        buffer_printf(text, "%s%c", strchr("\"\\\n", *at) ? "\\" : "", *at == '\n' ? 'n' : *at);
-    buffer_add(text, "\"\n");
-    free(value);
-}
-
-char *account_git_config(const struct account *account, const char *workspace)
-{
-    const char *config_home = account->kind == IDENTITY_NAMED ? NULL : getenv("XDG_CONFIG_HOME");
-    scoped_text shared = config_home && *config_home ? text_format("%s/git/config", config_home)
-                                                     : text_format("%s/.config/git/config", account->home);
-    scoped_text own = text_format("%s/.gitconfig", account->home);
-    struct git_identity identity = {.workspace = workspace};
-    struct buffer text = {0};
-
-    read_git_identity(shared, account->home, &identity);
-    read_git_identity(own, account->home, &identity);
-    add_git_setting(&text, "name", identity.name);
-    add_git_setting(&text, "email", identity.email);
-    return text.data;
 }

@@ -22,5 +22,3 @@ void account_free(struct account *account);
  */
 char *account_passwd(const struct account *account);
 char *account_group(const struct account *account);
-/* The user's name and address in this workspace; NULL if neither is set. */
-char *account_git_config(const struct account *account, const char *workspace);

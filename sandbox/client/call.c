@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #include "common/fd.h"
+#include "common/file.h"
 #include "sandbox/client/layout.h"
 #include "sandbox/client/variables.h"
 
@@ -23,7 +24,6 @@ enum {
 struct sandbox_call {
     struct sandbox *sandbox; /* NULL once it has ended. */
     int64_t id;
-    struct guard_call *guard;
     int link, init;
     struct message_reader reader;
     struct watch *watch;
@@ -61,7 +61,6 @@ static void wind_up(struct sandbox_call *call)
     fd_drop(&call->link);
     fd_drop(&call->init);
     message_reader_free(&call->reader);
-    guard_call_end(TAKE(call->guard));
 }
 
 static void finish(struct sandbox_call *call, struct sandbox_ending ending)
@@ -73,7 +72,7 @@ static void finish(struct sandbox_call *call, struct sandbox_ending ending)
 static void finish_by_force(struct sandbox_call *call, bool lost)
 {
     kill_and_wait(call);
-    finish(call, (struct sandbox_ending){.status = 128 + SIGKILL, .lost = lost});
+    finish(call, (struct sandbox_ending){.status = 128 + SIGKILL, .has_broker = true, .lost = lost});
 }
 
 bool sandbox_end_a_call(struct sandbox *sandbox, bool lost)
@@ -105,6 +104,7 @@ static void hear_init(void *context)
             call->on_stop(call->context);
     } else if (heard == 0 && text_equal(message.type, "ended")) {
         finish(call, (struct sandbox_ending){.status = (int)json_integer(message.body, "status", 0) & 0xff,
+                                             .has_broker = json_flag(message.body, "broker"),
                                              .limits_hit = (unsigned)json_integer(message.body, "limits", 0),
                                              .left_behind =
                                                  (unsigned)json_integer(message.body, "left_behind", 0)});
@@ -126,42 +126,50 @@ static cJSON *request_for(const struct sandbox_call *call, const char *type)
     return request;
 }
 
-static void on_cover(void *context, const struct covers *covers)
+int sandbox_call_cover(struct sandbox_call *call, const struct path_covers *covers, struct error *err)
 {
-    struct sandbox_call *call = context;
     SCOPED(call_plan_free) struct call_plan plan = {0};
     scoped_message answer = {0};
-    struct error err;
 
     layout_add_covers(covers, &plan);
 
-    scoped_fd packed = call_plan_pack(&plan, &err);
+    scoped_fd packed = call_plan_pack(&plan, err);
 
-    if (packed >= 0 &&
-        sandbox_ask(call->sandbox, request_for(call, "cover"), packed, "covered", &answer, &err) == 0)
-        return;
-    kill_init(call);
-    tell_user("the command was ended, as a file that changed could not be protected again: %s", err.text);
+    if (packed < 0 || !call->sandbox)
+        return packed < 0 ? packed : 0;
+    return sandbox_ask(call->sandbox, request_for(call, "cover"), packed, "covered", &answer, err);
 }
 
-static void on_guard_failure(void *context, UNUSED const struct error *why)
+/* A call that writes /tmp by itself could write a root in there too, through a descriptor from another call.
+ */
+static int note_roots_in_tmp(struct sandbox_call *call, const struct call_plan *plan, struct error *err)
 {
-    kill_init(context);
+    struct sandbox *sandbox = call->sandbox;
+
+    for (const struct mount_entry *entry = plan->mounts.items;
+         entry < plan->mounts.items + plan->mounts.count; entry++) {
+        if (sandbox->tmp_holds_root || !(entry->flags & MOUNT_JUDGED) ||
+            !path_is_within(entry->target, "/tmp"))
+            continue;
+        if (LIST_NEXT(call, siblings))
+            return error_say(err, EBUSY,
+                             "%s lies in /tmp, and can't be made writable while earlier commands still run",
+                             entry->target);
+        sandbox->tmp_holds_root = true;
+    }
+    return 0;
 }
 
-static int begin_guard(struct sandbox_call *call, const struct sandbox_call_spec *spec,
-                       struct covers *ret_covers, struct error *err)
+static void plan_workspace(const struct workspace_view *view, struct call_plan *plan)
 {
-    static const struct sandbox_files no_files;
-    const struct guard_call_spec guard = {.files = spec->files ? spec->files : &no_files,
-                                          .read_only = spec->read_only_workspace,
-                                          .on_cover = on_cover,
-                                          .on_failure = on_guard_failure,
-                                          .context = call};
+    static char *git_settings[] = {"GIT_CONFIG_COUNT=1", "GIT_CONFIG_KEY_0=include.path",
+                                   ("GIT_CONFIG_VALUE_0=" VIEW_GIT_FILES "/config")};
 
-    return call->sandbox->guard
-               ? guard_call_begin(call->sandbox->guard, &guard, &call->guard, ret_covers, err)
-               : 0;
+    variables_set(&(struct strings){git_settings, ARRAY_COUNT(git_settings)}, &plan->variables);
+    plan->git_config = text_copy(view->git_identity);
+    plan->store = text_copy(view->store);
+    plan->shared = text_copy(view->shared);
+    plan->needs_broker = view->needs_broker;
 }
 
 static char *working_folder(const struct sandbox *sandbox, const char *asked)
@@ -177,7 +185,6 @@ static int plan_call(struct sandbox_call *call, const struct sandbox_call_spec *
                      struct error *err)
 {
     const struct sandbox *sandbox = call->sandbox;
-    scoped_covers covers = {0};
 
     *plan = (struct call_plan){
         .workdir = working_folder(sandbox, spec->workdir),
@@ -196,14 +203,17 @@ static int plan_call(struct sandbox_call *call, const struct sandbox_call_spec *
         strings_add(&plan->argv, *word);
     if (plan->argv.count == 0)
         return error_say(err, EINVAL, "there is no command to run");
-    if (begin_guard(call, spec, &covers, err) < 0)
-        return error_result(err);
     variables_inherit(&sandbox->account, sandbox->workspace != NULL, spec->pass_variables, &plan->variables);
     if (spec->helper)
         variables_for_sanitizers(&plan->variables);
-    variables_set(&covers.variables, &plan->variables);
+    if (spec->view)
+        plan_workspace(spec->view, plan);
     variables_set(spec->set_variables, &plan->variables);
-    return layout_plan(sandbox, spec, &covers, plan, err);
+    if (layout_plan(sandbox, spec, plan, err) < 0 || note_roots_in_tmp(call, plan, err) < 0)
+        return error_result(err);
+    if (plan->store)
+        layout_relay_writes(sandbox->tmp_holds_root, &plan->mounts);
+    return 0;
 }
 
 static int order_call(struct sandbox_call *call, const struct sandbox_call_spec *spec, struct error *err)
@@ -219,9 +229,12 @@ static int order_call(struct sandbox_call *call, const struct sandbox_call_spec 
 
     scoped_fd theirs = pair[1];
     scoped_fd packed = call_plan_pack(&plan, err);
+    const int fds[] = {packed, theirs, plan.store ? spec->view->channel : -1,
+                       plan.store ? spec->view->setup : -1};
 
     if (packed < 0 ||
-        plan_say(call->sandbox->socket, request_for(call, "call"), (int[]){packed, theirs}, 2, err) < 0)
+        plan_say(call->sandbox->socket, request_for(call, plan.store ? "brokered_call" : "call"), fds,
+                 plan.store ? 4 : 2, err) < 0)
         return error_wrap(err, "send the command to postern-sandbox");
     return 0;
 }

@@ -97,40 +97,14 @@ void sandbox_start_early(void)
     early.holder = holder;
 }
 
-/* The holder follows no link, so it is given real paths. */
-static int state_folder(const char *state, const char *name, char **ret, struct error *err)
-{
-    scoped_text path = text_format("%s/%s", state, name);
-
-    if (folder_make(AT_FDCWD, path, 0700, err) < 0)
-        return error_result(err);
-    *ret = realpath(path, NULL);
-    return *ret ? 0 : error_set(err, errno, "%s", path);
-}
-
 static int plan_workspace(struct sandbox *sandbox, const struct sandbox_spec *spec,
                           struct environment_plan *plan, struct error *err)
 {
-    const struct guard_spec guard = {.workspace = spec->workspace,
-                                     .workspace_state = spec->workspace_state,
-                                     .session_state = spec->session_state,
-                                     .session = spec->session,
-                                     .staged = spec->staged,
-                                     .on_event = spec->on_event,
-                                     .context = spec->context};
-
     if (off_limits_check(&sandbox->off_limits, spec->workspace, err) < 0)
         return error_wrap(err, "the workspace");
-    if (guard_open(sandbox->loop, &guard, &sandbox->guard, err) < 0)
+    if (spec->home && folder_make(AT_FDCWD, spec->home, 0700, err) < 0)
         return error_result(err);
-    if (!spec->throwaway_home && !spec->staged &&
-        state_folder(spec->workspace_state, WORKSPACE_HOME, &plan->home, err) < 0)
-        return error_result(err);
-    if (spec->staged && (state_folder(spec->session_state, STAGED_UPPER, &plan->upper, err) < 0 ||
-                         state_folder(spec->session_state, STAGED_WORK, &plan->work, err) < 0))
-        return error_result(err);
-    plan->staged = text_copy(spec->staged ? spec->workspace : NULL);
-    plan->git_config = account_git_config(&sandbox->account, spec->workspace);
+    plan->home = spec->home ? path_real(spec->home) : NULL; /* The holder follows no link. */
     plan->with_capture = true;
     return 0;
 }
@@ -172,7 +146,6 @@ int sandbox_start(uv_loop_t *loop, const struct sandbox_spec *spec, struct sandb
 
     *sandbox = (struct sandbox){.loop = loop,
                                 .workspace = text_copy(spec->workspace),
-                                .staged = spec->staged,
                                 .socket = -1,
                                 .capture_listener = -1,
                                 .on_lost = spec->on_lost,
@@ -216,16 +189,13 @@ static cJSON *describe_walls(const struct sandbox *sandbox, const cJSON *ready)
     json_set_flag(walls, "seccomp", true);
     json_set_flag(walls, "landlock", json_flag(ready, "landlock"));
     json_set_flag(walls, "landlock_sockets", json_flag(ready, "landlock_sockets"));
+    json_set_flag(walls, "broker", !json_text(ready, "broker_fault"));
+    json_set_text(walls, "broker_fault", json_text(ready, "broker_fault"));
     json_set_flag(walls, "capture", sandbox->capture_listener >= 0);
     json_set_text(walls, "capture_fault", json_text(ready, "capture_fault"));
     if (sandbox->account.kind == IDENTITY_SPARE)
         json_set_flag(walls, "spare_uid", true);
     return walls;
-}
-
-void sandbox_expect_call(struct sandbox *sandbox, const struct sandbox_files *files)
-{
-    guard_expect_call(sandbox->guard, files);
 }
 
 int sandbox_wait_ready(struct sandbox *sandbox, struct error *err)
@@ -289,7 +259,6 @@ void sandbox_close(struct sandbox *sandbox)
         return;
     while (sandbox_end_a_call(sandbox, false))
         continue;
-    guard_close(sandbox->guard);
     watch_close(sandbox->watch);
     fd_drop(&sandbox->capture_listener);
     fd_drop(&sandbox->socket);

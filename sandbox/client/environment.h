@@ -6,15 +6,12 @@
 #include "common/loop.h"
 #include "sandbox/client/toolchains.h"
 #include "sandbox/sandbox.h"
-#include "sandbox/workspace/workspace.h"
 
 struct sandbox {
     uv_loop_t *loop;
-    char *workspace; /* NULL in a helper's environment, which has no guard either. */
-    bool staged;
+    char *workspace; /* NULL in a helper's environment. */
     struct account account;
     struct off_limits off_limits;
-    struct guard *guard;
     struct toolchains toolchains;
     struct mount_list base; /* The mounts that every call has. */
     struct strings system;  /* The system's folders among them. */
@@ -25,6 +22,7 @@ struct sandbox {
     struct watch *watch;
     cJSON *walls; /* NULL until it is ready. */
     int capture_listener;
+    bool tmp_holds_root; /* Some call has had one of the host's folders in /tmp to write. */
 
     int64_t calls_started;
     LIST_HEAD(, sandbox_call) calls;

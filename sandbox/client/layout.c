@@ -3,6 +3,7 @@
 #include <arpa/inet.h>
 #include <errno.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #include "common/file.h"
 #include "sandbox/client/nesting.h"
@@ -10,6 +11,7 @@
 struct layout {
     const struct sandbox *sandbox;
     struct call_plan *plan;
+    const struct workspace_view *view; /* May be NULL. */
     unsigned write_flag;
 
     struct strings shown;    /* The host's paths in the view, beyond the system's folders. */
@@ -31,6 +33,36 @@ static bool is_shown(const struct layout *layout, const char *path)
                                                  !path_is_within(path, layout->sandbox->account.home));
 }
 
+static const char *layer_over(const struct layout *layout, const char *path)
+{
+    for (size_t i = 0; layout->view && i < layout->view->layered.count; i++)
+        if (text_equal(layout->view->layered.items[i], path))
+            return layout->view->layers.items[i];
+    return NULL;
+}
+
+/* The host's files are written through an overlay or through the broker. Only `doctor` has neither. */
+static void add_writable(struct layout *layout, const char *path)
+{
+    const char *layer = layer_over(layout, path);
+    scoped_text upper = layer ? text_format("%s/" LAYER_UPPER, layer) : NULL;
+    struct mount_list *mounts = &layout->plan->mounts;
+    struct stat status;
+
+    strings_add(&layout->writable, path);
+    if (!layer && layout->view && !layout->view->store) /* It can have appeared only just now. */
+        mount_list_add(mounts, MOUNT_BIND, MOUNT_USERS, path, path);
+    else if (!layer)
+        mount_list_add(mounts, MOUNT_BIND,
+                       MOUNT_USERS | layout->write_flag |
+                           (layout->view && layout->write_flag ? MOUNT_JUDGED : 0),
+                       path, path);
+    else if (lstat(upper, &status) == 0 && S_ISREG(status.st_mode))
+        mount_list_add(mounts, MOUNT_BIND, MOUNT_POSTERNS | layout->write_flag, upper, path);
+    else
+        mount_list_add(mounts, MOUNT_OVERLAY, layout->write_flag, layer, path);
+}
+
 /* Each file is mounted once, at its real path, so that no second way in can get round a cover. */
 static void show(struct layout *layout, const char *given, const char *real, unsigned flags)
 {
@@ -43,9 +75,9 @@ static void show(struct layout *layout, const char *given, const char *real, uns
         return;
     strings_add(&layout->shown, real);
     if (flags & MOUNT_WRITABLE)
-        strings_add(&layout->writable, real);
-    mount_list_add(&layout->plan->mounts, MOUNT_BIND,
-                   (flags & ~MOUNT_WRITABLE) | (flags & layout->write_flag), real, real);
+        add_writable(layout, real);
+    else
+        mount_list_add(&layout->plan->mounts, MOUNT_BIND, flags, real, real);
 }
 
 static void find_changing(const struct sandbox *sandbox, const struct sandbox_files *files,
@@ -94,35 +126,31 @@ static void add_toolchains(struct layout *layout)
             mount_list_add(&layout->plan->covers, COVER_HIDE, 0, NULL, found->secrets.items[i]);
 }
 
-static int add_git(struct layout *layout, const struct covers *covers, struct error *err)
+static int add_git_folder(struct layout *layout, const char *path, unsigned flags, struct error *err)
 {
-    const cJSON *file;
-
-    for (const struct cover *cover = covers->items; cover < covers->items + covers->count; cover++) {
-        if (cover->kind != COVER_ADD_WRITABLE && cover->kind != COVER_ADD_READ_ONLY)
-            continue;
-        if (off_limits_check(&layout->sandbox->off_limits, cover->path, err) < 0)
-            return error_wrap(err, "the repository's git folder");
-        show(layout, cover->path, cover->path,
-             MOUNT_USERS | (cover->kind == COVER_ADD_WRITABLE ? MOUNT_WRITABLE : 0));
-    }
-    cJSON_ArrayForEach(file, covers->git_files) {
-        scoped_text path = text_format(COVER_GIT_FOLDER "/%s", file->string);
-
-        mount_list_add(&layout->plan->mounts, MOUNT_TEXT, 0, file->valuestring, path);
-    }
+    if (off_limits_check(&layout->sandbox->off_limits, path, err) < 0)
+        return error_wrap(err, "the repository's git folder");
+    show(layout, path, path, MOUNT_USERS | flags);
     return 0;
 }
 
-static void add_workspace(struct layout *layout)
+/* A commit from a staged checkout would refer to files that the host may never get. */
+static int add_findings(struct layout *layout, struct error *err)
 {
-    const struct sandbox *sandbox = layout->sandbox;
+    const struct workspace_view *view = layout->view;
+    const bool is_staged =
+        layer_over(layout, layout->sandbox->workspace) && !layer_over(layout, view->outside_git);
+    scoped_text git_files = text_format("%s/" STAND_INS_GIT, view->stand_ins);
 
-    strings_add(&layout->shown, sandbox->workspace);
-    strings_add(&layout->writable, sandbox->workspace);
-    mount_list_add(&layout->plan->mounts, MOUNT_BIND,
-                   layout->write_flag | (sandbox->staged ? 0 : MOUNT_USERS),
-                   sandbox->staged ? STAGE_OVERLAY : sandbox->workspace, sandbox->workspace);
+    if (view->outside_git &&
+        add_git_folder(layout, view->outside_git, is_staged ? 0 : MOUNT_WRITABLE, err) < 0)
+        return error_result(err);
+    for (size_t i = 0; i < view->borrowed.count; i++)
+        if (add_git_folder(layout, view->borrowed.items[i], 0, err) < 0)
+            return error_result(err);
+    mount_list_add(&layout->plan->mounts, MOUNT_BIND, MOUNT_POSTERNS, view->stand_ins, VIEW_STAND_INS);
+    mount_list_add(&layout->plan->mounts, MOUNT_BIND, MOUNT_POSTERNS, git_files, VIEW_GIT_FILES);
+    return 0;
 }
 
 static int add_own(struct layout *layout, const struct sandbox_bind *bind, struct error *err)
@@ -159,7 +187,7 @@ static void protect_if_writable(struct layout *layout, const char *real)
 {
     const char *top = real ? path_holder(real, &layout->writable) : NULL;
 
-    if (!top || (layout->sandbox->staged && path_is_within(real, layout->sandbox->workspace)))
+    if (!top)
         return;
     nesting_pin_between(&layout->plan->covers, top, real);
     mount_list_add(&layout->plan->covers, COVER_READ_ONLY, 0, NULL, real);
@@ -217,7 +245,10 @@ void layout_plan_base(struct sandbox *sandbox, struct mount_list *ret_early)
         /* Such a link may be a folder on the host, which a call's mounts may need in its place. */
         if (entry->kind == MOUNT_LINK && text_starts_with(entry->target, "/var/"))
             continue;
-        mount_list_add(ret_early, entry->kind, entry->flags, entry->source, entry->target);
+        /* The call decides whether commands write the home and /tmp themselves. */
+        mount_list_add(ret_early, entry->kind,
+                       entry->flags | (text_starts_with(entry->source, STAGE "/") ? MOUNT_RELAYED : 0),
+                       entry->source, entry->target);
         entry->flags |= MOUNT_IN_BASE;
     }
 }
@@ -234,29 +265,47 @@ int sandbox_check_path(const struct sandbox *sandbox, const char *path, bool wri
     return 0;
 }
 
-void layout_add_covers(const struct covers *covers, struct call_plan *plan)
+int sandbox_find_roots(const struct sandbox *sandbox, const struct strings *write, struct strings *ret,
+                       struct error *err)
 {
-    for (const struct cover *cover = covers->items; cover < covers->items + covers->count; cover++) {
-        scoped_text stand_in = cover->stand_in ? json_print(cover->stand_in) : NULL;
+    SCOPED(call_plan_free) struct call_plan plan = {0};
+    SCOPED(layout_free) struct layout layout = {sandbox, &plan};
 
-        if (cover->kind != COVER_ADD_WRITABLE && cover->kind != COVER_ADD_READ_ONLY)
-            mount_list_add(&plan->covers, cover->kind, 0, stand_in, cover->path);
-    }
+    find_changing(sandbox, &(struct sandbox_files){.write = *write}, &layout.changing);
+    strings_add(&layout.writable, sandbox->workspace);
+    if (add_granted(&layout, write, MOUNT_WRITABLE, err) < 0)
+        return error_result(err);
+    strings_add_all(ret, &layout.shown);
+    return 0;
 }
 
-int layout_plan(const struct sandbox *sandbox, const struct sandbox_call_spec *spec,
-                const struct covers *covers, struct call_plan *plan, struct error *err)
+void layout_add_covers(const struct path_covers *covers, struct call_plan *plan)
+{
+    for (const struct path_cover *cover = covers->items; cover < covers->items + covers->count; cover++)
+        mount_list_add(&plan->covers, cover->kind, 0, cover->stand_in, cover->path);
+}
+
+void layout_relay_writes(bool in_tmp, struct mount_list *mounts)
+{
+    for (struct mount_entry *entry = mounts->items; entry < mounts->items + mounts->count; entry++)
+        if (entry->kind == MOUNT_OVERLAY || text_equal(entry->source, STAGE_HOME) ||
+            (in_tmp && text_equal(entry->source, STAGE_TMP)))
+            entry->flags |= MOUNT_RELAYED;
+}
+
+int layout_plan(const struct sandbox *sandbox, const struct sandbox_call_spec *spec, struct call_plan *plan,
+                struct error *err)
 {
     SCOPED(layout_free)
-    struct layout layout = {sandbox, plan, spec->read_only_workspace ? 0 : MOUNT_WRITABLE};
+    struct layout layout = {sandbox, plan, spec->view, spec->read_only_workspace ? 0 : MOUNT_WRITABLE};
 
     find_changing(sandbox, spec->files, &layout.changing);
     add_base(sandbox, plan);
-    if (sandbox->workspace)
-        add_workspace(&layout);
+    if (spec->view)
+        show(&layout, sandbox->workspace, sandbox->workspace, MOUNT_WRITABLE);
     if (spec->files && add_granted(&layout, &spec->files->write, MOUNT_WRITABLE, err) < 0)
         return error_result(err);
-    if (add_git(&layout, covers, err) < 0 ||
+    if ((spec->view && add_findings(&layout, err) < 0) ||
         (spec->files && add_granted(&layout, &spec->files->read, 0, err) < 0))
         return error_result(err);
     add_toolchains(&layout);
@@ -266,7 +315,8 @@ int layout_plan(const struct sandbox *sandbox, const struct sandbox_call_spec *s
     if (spec->helper && add_helper(&layout, err) < 0)
         return error_result(err);
     nesting_arrange(&plan->mounts, &plan->covers);
-    layout_add_covers(covers, plan);
+    if (spec->view)
+        layout_add_covers(&spec->view->covers, plan);
     protect_programs(&layout);
     hide_private_paths(&layout);
     return 0;

@@ -5,10 +5,12 @@
 
 /* Fills the plan's mounts and covers. For a helper, also turns the plan's first word into its path in the
  * view. */
-int layout_plan(const struct sandbox *sandbox, const struct sandbox_call_spec *spec,
-                const struct covers *covers, struct call_plan *plan, struct error *err);
-/* Adds those of the guard's covers that change a view, and not those that extend it. */
-void layout_add_covers(const struct covers *covers, struct call_plan *plan);
+int layout_plan(const struct sandbox *sandbox, const struct sandbox_call_spec *spec, struct call_plan *plan,
+                struct error *err);
+void layout_add_covers(const struct path_covers *covers, struct call_plan *plan);
+/* Landlock's rights reach down into the mounts inside a folder, so the broker writes the home for commands,
+ * and /tmp if that holds a root. It writes overlays too, since it can rename folders there. */
+void layout_relay_writes(bool in_tmp, struct mount_list *mounts);
 
 /* Works out sandbox->base and sandbox->system, and copies what can be mounted ahead of a call. */
 void layout_plan_base(struct sandbox *sandbox, struct mount_list *ret_early);

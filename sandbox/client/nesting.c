@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "common/file.h"
-#include "sandbox/workspace/cover.h"
 
 void nesting_pin_between(struct mount_list *covers, const char *top, const char *path)
 {

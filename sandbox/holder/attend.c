@@ -97,28 +97,31 @@ static unsigned end_the_rest(void)
     return living;
 }
 
-static void report_end(const struct attendant *attendant)
+static void report_end(const struct attendant *attendant, bool has_broker)
 {
     cJSON *body = json_typed("ended");
     struct error unheard;
 
     json_set_integer(body, "left_behind", end_the_rest());
+    json_set_flag(body, "broker", has_broker);
     json_set_integer(body, "status", attendant->status);
     json_set_integer(body, "limits", attendant->gauge->limits_hit);
     plan_say(attendant->link, body, NULL, 0, &unheard);
 }
 
-void init_attend(pid_t command, int link, int signals, struct gauge *gauge)
+void init_attend(pid_t command, int link, int signals, struct gauge *gauge, struct listener *listener)
 {
     struct attendant attendant = {.command = command, .link = link, .gauge = gauge, .status = -1};
     uint64_t last_reading = clock_steady_ms();
 
     while (attendant.status < 0) {
-        struct pollfd waits[] = {{link, POLLIN}, {signals, POLLIN}};
+        struct pollfd waits[] = {{link, POLLIN}, {signals, POLLIN}, {listener->fd, POLLIN}};
 
         if (poll(waits, ARRAY_COUNT(waits), gauge->interval_ms) < 0 && errno != EINTR)
             return;
         if (waits[0].revents && !obey_supervisor(&attendant))
+            return;
+        if (waits[2].revents && listener_hear(listener, &(struct error){0}) < 0)
             return;
         if (waits[1].revents)
             heed_signals(&attendant, signals);
@@ -129,5 +132,5 @@ void init_attend(pid_t command, int link, int signals, struct gauge *gauge)
         if (gauge->limits_hit & SANDBOX_LIMIT_MEMORY)
             kill(-1, SIGKILL);
     }
-    report_end(&attendant);
+    report_end(&attendant, listener->has_broker);
 }

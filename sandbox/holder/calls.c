@@ -7,10 +7,13 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "common/broker.h"
 #include "common/fd.h"
+#include "sandbox/holder/broker.h"
 #include "sandbox/holder/holder.h"
 #include "sandbox/holder/init.h"
 #include "sandbox/holder/mounts.h"
+#include "sandbox/holder/stage.h"
 #include "sandbox/holder/view.h"
 
 int namespace_open(const char *kind, struct error *err)
@@ -21,7 +24,7 @@ int namespace_open(const char *kind, struct error *err)
     return fd < 0 ? error_set(err, errno, "open %s", path) : fd;
 }
 
-static int return_to_own_mounts(const struct holder *holder, struct error *err)
+int holder_return_to_own_mounts(const struct holder *holder, struct error *err)
 {
     return setns(holder->mounts, CLONE_NEWNS) < 0 ? error_set(err, errno, "leave a call's mount namespace")
                                                   : 0;
@@ -30,7 +33,7 @@ static int return_to_own_mounts(const struct holder *holder, struct error *err)
 static struct held_call *waiting_init(const struct holder *holder)
 {
     for (struct held_call *call = holder->calls; call < holder->calls + holder->call_count; call++)
-        if (call->orders >= 0)
+        if (call->is_waiting)
             return call;
     return NULL;
 }
@@ -63,8 +66,14 @@ static int start_init(struct holder *holder, struct error *err)
         fd_drop(&ours);
         init_run(&holder->template, theirs);
     }
-    *ARRAY_APPEND(holder->calls, holder->call_count) =
-        (struct held_call){-1, init, fd_take(&mounts), fd_take(&ours)};
+    *ARRAY_APPEND(holder->calls, holder->call_count) = (struct held_call){.id = -1,
+                                                                          .init = init,
+                                                                          .mounts = fd_take(&mounts),
+                                                                          .orders = fd_take(&ours),
+                                                                          .is_waiting = true,
+                                                                          .channel = -1,
+                                                                          .setup = -1,
+                                                                          .mount_requests = -1};
     return 0;
 }
 
@@ -75,32 +84,50 @@ int holder_prepare(struct holder *holder, struct error *err)
 
     const bool started = start_init(holder, err) == 0;
 
-    return return_to_own_mounts(holder, err) < 0 ? error_result(err) : started;
+    return holder_return_to_own_mounts(holder, err) < 0 ? error_result(err) : started;
 }
 
-/* An init knows only the id mappings that were made before it, so a new one sends the waiting init away. */
-static void prepare_mappings(struct holder *holder, int packed)
+static bool has_running_call(const struct holder *holder)
+{
+    for (const struct held_call *call = holder->calls; call < holder->calls + holder->call_count; call++)
+        if (call->id >= 0 && call->init)
+            return true;
+    return false;
+}
+
+/* An init knows only the id mappings and overlays from before it, so a new one sends the waiting init away.
+ */
+static int prepare_mounts(struct holder *holder, const struct call_plan *plan, struct error *err)
 {
     struct identity *identity = &holder->template.identity;
     const size_t known = identity->mapping_count;
-    SCOPED(call_plan_free) struct call_plan plan = {0};
-    struct error left_to_the_init;
 
-    if (identity->kind == IDENTITY_OWN || call_plan_unpack(packed, &plan, &left_to_the_init) < 0)
-        return;
-    for (size_t i = 0; i < plan.mounts.count; i++)
-        tree_prepare(identity, plan.mounts.items[i].source, plan.mounts.items[i].flags);
-    if (identity->mapping_count > known && waiting_init(holder))
-        fd_drop(&waiting_init(holder)->orders);
+    if (!has_running_call(holder))
+        stage_drop_other_overlays(&plan->mounts, &holder->layers);
+
+    const int added = stage_add_overlays(identity, &plan->mounts, &holder->layers, err);
+    struct held_call *waiting = waiting_init(holder);
+
+    for (size_t i = 0; i < plan->mounts.count; i++)
+        tree_prepare(identity, plan->mounts.items[i].source, plan->mounts.items[i].flags);
+    if ((added != 0 || identity->mapping_count > known) && waiting) {
+        kill(waiting->init, SIGKILL);
+        waiting->is_waiting = false;
+    }
+    /* One that is there already is the sandbox's own by now, and stays. */
+    if (*plan->git_config)
+        file_create(AT_FDCWD, STAGE_HOME "/.gitconfig", plan->git_config, 0644);
+    return added;
 }
 
 int holder_call(struct holder *holder, struct message *message, struct error *err)
 {
     const int fds[] = {message->fds[0], message->fds[1], holder->network};
-
-    prepare_mappings(holder, message->fds[0]);
-
-    const int prepared = holder_prepare(holder, err);
+    SCOPED(call_plan_free) struct call_plan plan = {0};
+    const int prepared =
+        call_plan_unpack(message->fds[0], &plan, err) < 0 || prepare_mounts(holder, &plan, err) < 0
+            ? 0
+            : holder_prepare(holder, err);
     struct held_call *call = waiting_init(holder);
 
     if (prepared <= 0 || plan_say(call->orders, json_typed("order"), fds, ARRAY_COUNT(fds), err) < 0)
@@ -108,9 +135,28 @@ int holder_call(struct holder *holder, struct message *message, struct error *er
     if (prepared <= 0)
         return prepared;
     call->id = json_integer(message->body, "call", -1);
-    fd_drop(&call->orders);
+    call->is_waiting = false;
+    call->plan = plan;
+    plan = (struct call_plan){0};
+    if (message->fd_count == 4) {
+        call->channel = fd_take(&message->fds[2]);
+        call->setup = fd_take(&message->fds[3]);
+    }
     holder->calls_ordered++;
     return 0;
+}
+
+void holder_hear_init(struct holder *holder, struct held_call *call)
+{
+    SCOPED(message_reader_free) struct message_reader reader = {0};
+    scoped_message message = {0};
+    struct error err;
+
+    if (message_receive(&reader, call->orders, 0, &message, &err) == 0 && message.fd_count == 1 &&
+        call->init && call->channel >= 0 &&
+        broker_start(holder, call, message.fds[0], json_text_or(message.body, "pending", "-"), &err) < 0)
+        kill(call->init, SIGKILL);
+    fd_drop(&call->orders);
 }
 
 static int cover_call(const struct holder *holder, struct message *message, struct error *err)
@@ -133,7 +179,7 @@ int holder_cover(struct holder *holder, struct message *message, struct error *e
 {
     const int covered = cover_call(holder, message, err);
 
-    if (return_to_own_mounts(holder, err) < 0)
+    if (holder_return_to_own_mounts(holder, err) < 0)
         return error_result(err);
     if (covered == 0)
         return plan_say(HOLDER_FD, json_typed("covered"), NULL, 0, err);
@@ -141,29 +187,59 @@ int holder_cover(struct holder *holder, struct message *message, struct error *e
     return 0;
 }
 
-/* Returns whether it had run a call. */
-static bool forget_init(struct holder *holder, pid_t init)
+/* A call never goes on without its broker. */
+static void note_end(struct holder *holder, pid_t ended, int status)
 {
     for (struct held_call *call = holder->calls; call < holder->calls + holder->call_count; call++) {
-        if (call->init != init)
-            continue;
-
-        const bool ran = call->id >= 0;
-
-        fd_drop(&call->mounts);
-        fd_drop(&call->orders);
-        *call = holder->calls[--holder->call_count];
-        return ran;
+        if (call->init == ended) {
+            call->init = 0;
+            call->is_waiting = false;
+        } else if (call->broker == ended) {
+            call->broker = 0;
+            call->needs_recovery = status != 0 && !call->is_recovering;
+            if (call->init && status != 0)
+                kill(call->init, SIGKILL);
+        }
     }
-    return false;
+}
+
+/* Returns false while the call still has work to do. */
+static bool finish_call(struct holder *holder, struct held_call *call)
+{
+    struct error unheard;
+
+    if (call->init || call->broker)
+        return false;
+    if (call->needs_recovery) {
+        call->needs_recovery = false;
+        call->is_recovering = true;
+        if (broker_start(holder, call, -1, BROKER_RECOVER, &unheard) == 0)
+            return false;
+    }
+    if (call->channel >= 0)
+        plan_say(call->channel, json_typed("done"), NULL, 0, &unheard);
+
+    int *fds[] = {&call->mounts, &call->orders, &call->channel, &call->setup, &call->mount_requests};
+
+    for (size_t i = 0; i < ARRAY_COUNT(fds); i++)
+        fd_drop(fds[i]);
+    call_plan_free(&call->plan);
+    return true;
 }
 
 int holder_reap(struct holder *holder, struct error *err)
 {
     bool call_ended = false;
+    int status = 0;
 
-    for (pid_t ended; (ended = waitpid(-1, NULL, WNOHANG)) > 0;)
-        call_ended |= forget_init(holder, ended);
+    for (pid_t ended; (ended = waitpid(-1, &status, WNOHANG)) > 0;)
+        note_end(holder, ended, status);
+    for (size_t i = holder->call_count; i-- > 0;) {
+        if (finish_call(holder, &holder->calls[i])) {
+            call_ended |= holder->calls[i].id >= 0 && !holder->is_leaving;
+            holder->calls[i] = holder->calls[--holder->call_count];
+        }
+    }
     /* An environment that has had two calls will have more; one that has only one shall not pay for another.
      * Preparing any earlier would slow the call that runs. */
     return call_ended && holder->calls_ordered > 1 && holder_prepare(holder, err) < 0 ? error_result(err) : 0;

@@ -1,12 +1,9 @@
 #include <errno.h>
 #include <fcntl.h>
-#include <string.h>
 
 #include "common/fd.h"
-#include "common/random.h"
 #include "sandbox/holder/mounts.h"
 #include "sandbox/holder/view.h"
-#include "sandbox/workspace/cover.h"
 
 static bool is_gone(int place)
 {
@@ -16,27 +13,19 @@ static bool is_gone(int place)
 static int lay_read_only(const char *source, int place)
 {
     scoped_fd found = place_open(AT_FDCWD, source);
-    scoped_fd laid = found < 0 ? found : tree_lay(found, place, true);
+    scoped_fd laid = found < 0 ? -EIO : tree_lay(found, place, true);
 
     return laid < 0 ? laid : 0;
 }
 
-static int hide(const struct mount_entry *cover, int place, struct error *err)
+static int hide(const struct mount_entry *cover, int place)
 {
-    scoped_json stand_in = NULL;
-    char name[17];
+    scoped_text stand_in = text_format(VIEW_STAND_INS "/%s", cover->source);
 
-    if (!*cover->source)
-        return lay_read_only(is_folder(place) ? VIEW_EMPTY_FOLDER : VIEW_EMPTY_FILE, place);
-    random_hex(name, sizeof name);
-
-    scoped_text path = text_format(VIEW_STAND_INS "/%s", name);
-    scoped_fd folder = place_open(AT_FDCWD, VIEW_STAND_INS);
-
-    if (json_parse(cover->source, strlen(cover->source), &stand_in, err) < 0 ||
-        stand_in_make(folder, name, stand_in, err) < 0)
-        return error_result(err);
-    return lay_read_only(path, place);
+    return lay_read_only(*cover->source     ? stand_in
+                         : is_folder(place) ? VIEW_EMPTY_FOLDER
+                                            : VIEW_EMPTY_FILE,
+                         place);
 }
 
 /* A folder can't be renamed while it is a mount point anywhere in the namespace. Binding it on itself would
@@ -76,37 +65,30 @@ static int pin_all(const struct mount_list *covers, struct error *err)
     return closed < 0 ? error_set(err, -closed, "pin folders against renaming") : 0;
 }
 
-/* `before` is the path as it was before any cover, for an exception that is to stay writable. */
-static int cover_one(const struct mount_entry *cover, int before, struct error *err)
+static int cover_one(const struct mount_entry *cover)
 {
     scoped_fd place = place_open(AT_FDCWD, cover->target);
 
     if (place < 0)
         return is_gone(place) ? 0 : place;
     if (cover->kind == COVER_HIDE)
-        return hide(cover, place, err);
+        return hide(cover, place);
 
-    scoped_fd laid = before >= 0 ? tree_lay(before, place, false) : tree_lay(place, place, true);
+    scoped_fd laid = tree_lay(place, place, true);
 
     return laid < 0 ? laid : 0;
 }
 
 int view_cover(const struct mount_list *covers, struct error *err)
 {
-    int *before = must_allocate(covers->count + 1, sizeof *before);
-    int result = pin_all(covers, err); /* First: pins copy the mounts below them, and there are fewest now. */
+    if (pin_all(covers, err) < 0) /* First: pins copy the mounts below them, and there are fewest now. */
+        return error_result(err);
+    for (const struct mount_entry *cover = covers->items; cover < covers->items + covers->count; cover++) {
+        const int covered = cover->kind == COVER_PIN ? 0 : cover_one(cover);
 
-    for (size_t i = 0; i < covers->count; i++)
-        before[i] =
-            covers->items[i].kind == COVER_WRITABLE ? place_open(AT_FDCWD, covers->items[i].target) : -1;
-    for (size_t i = 0; i < covers->count; i++) {
-        const struct mount_entry *cover = &covers->items[i];
-        const int covered = result == 0 && cover->kind != COVER_PIN ? cover_one(cover, before[i], err) : 0;
-
-        if (covered < 0)
-            result = error_set(err, -covered, "protect %s", cover->target);
-        fd_drop(&before[i]);
+        /* The host may have replaced the file just now, and the survey then asks again. */
+        if (covered < 0 && covered != -ENOENT)
+            return error_set(err, -covered, "protect %s", cover->target);
     }
-    free(before);
-    return result;
+    return 0;
 }

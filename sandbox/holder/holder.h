@@ -9,9 +9,15 @@
 
 struct held_call {
     int64_t id;
-    pid_t init;
-    int mounts; /* Its mount namespace. */
-    int orders; /* Open while the init still waits for its call.  */
+    pid_t init, broker; /* 0 where there is none, or none any more. */
+    int mounts;         /* Its mount namespace. */
+    int orders;         /* To its init. */
+    bool is_waiting;    /* The init has no call yet. */
+
+    struct call_plan plan;
+    int channel, setup; /* Kept for its broker. */
+    int mount_requests;
+    bool needs_recovery, is_recovering;
 };
 
 struct holder {
@@ -20,9 +26,12 @@ struct holder {
     struct held_call *calls;
     size_t call_count;
     uint64_t calls_ordered;
+    struct strings layers; /* Those whose overlay is mounted. */
+    bool is_leaving;       /* The supervisor has gone. */
 };
 
 int namespace_open(const char *kind, struct error *err);
+int holder_return_to_own_mounts(const struct holder *holder, struct error *err);
 
 /* Starts the next call's init, unless one is waiting. Half of a call's set-up can be done before it is known.
  * Returns 1 if one waits, 0 with the reason if none does, and a negative errno if the holder can't go on. */
@@ -31,5 +40,7 @@ int holder_prepare(struct holder *holder, struct error *err);
 /* These serve the supervisor's messages of the same names. */
 int holder_call(struct holder *holder, struct message *message, struct error *err);
 int holder_cover(struct holder *holder, struct message *message, struct error *err);
-/* Forgets the calls whose init has ended, and prepares for the next. */
+/* Starts the broker that a call's init asks for. */
+void holder_hear_init(struct holder *holder, struct held_call *call);
+/* Forgets the calls whose init and broker have ended, and prepares for the next. */
 int holder_reap(struct holder *holder, struct error *err);

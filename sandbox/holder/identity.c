@@ -152,18 +152,31 @@ static int drop_capabilities(struct error *err)
     return 0;
 }
 
-int identity_enter_call(const struct identity *identity, struct error *err)
+/* A change of ids gives /proc/self to root, and an init still has to write its maps there. */
+static int give_up_root(const struct identity *identity, struct error *err)
 {
     const uid_t uid = identity->uid;
     const gid_t gid = identity->gid;
 
-    /* A change of ids gives /proc/self to root, and the maps are still to be written there. */
     if (identity->kind != IDENTITY_OWN && (setresgid(gid, gid, gid) < 0 || setresuid(uid, uid, uid) < 0 ||
                                            prctl(PR_SET_DUMPABLE, 1, 0, 0, 0) < 0))
         return error_set(err, errno, "give up root's ids");
+    return 0;
+}
+
+int identity_enter_broker(const struct identity *identity, struct error *err)
+{
+    return give_up_root(identity, err) < 0 ? error_result(err) : drop_capabilities(err);
+}
+
+int identity_enter_call(const struct identity *identity, struct error *err)
+{
+    if (give_up_root(identity, err) < 0)
+        return error_result(err);
     if (unshare(CLONE_NEWUSER) < 0)
         return error_set(err, errno, "make a user namespace");
-    if (map_self(identity->inner_uid, uid, identity->inner_gid, gid, err) < 0 || drop_capabilities(err) < 0)
+    if (map_self(identity->inner_uid, identity->uid, identity->inner_gid, identity->gid, err) < 0 ||
+        drop_capabilities(err) < 0)
         return error_result(err);
     /* The command shares the init's uid, and must not trace it or take its descriptors. */
     if (prctl(PR_SET_DUMPABLE, 0, 0, 0, 0) < 0)

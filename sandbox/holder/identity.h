@@ -27,6 +27,9 @@ int identity_enter_environment(struct identity *identity, const struct environme
 int identity_mapping(struct identity *identity, uid_t owner, gid_t group);
 /* In a call's init: gives up everything that the holder had. */
 int identity_enter_call(const struct identity *identity, struct error *err);
+/* In a call's broker: the same, but it stays in the holder's user namespace, and so may read the commands'
+ * memory. */
+int identity_enter_broker(const struct identity *identity, struct error *err);
 
 /* Writes a kernel setting, such as a file in /proc. Returns 0 or a negative errno. */
 int setting_write(const char *path, const char *text);

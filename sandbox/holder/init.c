@@ -16,7 +16,8 @@
 #include "sandbox/holder/view.h"
 
 enum {
-    LINK_FD = 3 /* With 0 to 3 taken, no end of the command's can lie where another is to go. */
+    LINK_FD = 3, /* With 0 to 3 taken, no end of the command's can lie where another is to go. */
+    HOLDER_LINK_FD,
 };
 
 /* The descriptors of an order. */
@@ -37,21 +38,35 @@ static int prepare(struct init_template *template, struct view *view, struct err
 }
 
 /* Afterwards no descriptor is left that leads to the host's files. */
-static int enter_environment(struct view *view, const struct call_plan *plan, int network, struct error *err)
+static int enter_environment(struct view *view, const struct call_plan *plan, int network, int holder,
+                             struct error *err)
 {
     if (setns(network, CLONE_NEWNET) < 0)
         return error_set(err, errno, "enter the network namespace");
     if (view_enter(view, plan, err) < 0)
         return error_result(err);
-    if (syscall(SYS_close_range, LINK_FD + 1, ~0U, 0) < 0)
+    if (dup3(holder, HOLDER_LINK_FD, O_CLOEXEC) < 0 ||
+        syscall(SYS_close_range, HOLDER_LINK_FD + 1, ~0U, 0) < 0)
         return error_set(err, errno, "close the holder's descriptors");
     return 0;
 }
 
-static int confine_process(const struct identity *identity, struct error *err)
+/* From here on the init must make no call that goes to the listener, as long as it has that itself. */
+static int load_last_filter(const struct view *view, const struct call_plan *plan, struct listener *listener,
+                            struct error *err)
 {
-    if (identity_enter_call(identity, err) < 0 ||
-        filter_load(refusals_filter, ARRAY_COUNT(refusals_filter), err) < 0)
+    if (!*plan->store)
+        return filter_load(refusals_filter, ARRAY_COUNT(refusals_filter), err);
+    if (!landlock_guards_truncation(view->landlock.rights) &&
+        filter_load(no_openat2_filter, ARRAY_COUNT(no_openat2_filter), err) < 0)
+        return error_result(err);
+    return listener->fd = filter_load_with_listener(brokered_filter, ARRAY_COUNT(brokered_filter), err);
+}
+
+static int confine_process(const struct view *view, const struct call_plan *plan, struct listener *listener,
+                           struct error *err)
+{
+    if (identity_enter_call(view->identity, err) < 0 || load_last_filter(view, plan, listener, err) < 0)
         return error_result(err);
     /* Only now, since a change of ids forgets it. Should the holder be dead already, the link still tells. */
     if (prctl(PR_SET_PDEATHSIG, SIGKILL, 0, 0, 0) < 0)
@@ -94,20 +109,23 @@ static int take_signals(struct error *err)
 }
 
 /* Whatever can fail comes before the command starts, so that a failure means that nothing ran. */
-static int run_call(struct view *view, const struct message *order, int *ret_status, struct error *err)
+static int run_call(struct view *view, const struct message *order, int holder, int *ret_status,
+                    struct error *err)
 {
     static struct call_plan plan;
     struct ends ends;
     struct gauge gauge;
+    struct listener listener = {-1, HOLDER_LINK_FD};
 
     if (call_plan_unpack(order->fds[ORDER_PLAN], &plan, err) < 0 ||
-        enter_environment(view, &plan, order->fds[ORDER_NETWORK], err) < 0)
+        enter_environment(view, &plan, order->fds[ORDER_NETWORK], holder, err) < 0)
         return error_result(err);
 
     const int signals = take_signals(err);
 
-    if (signals < 0 || ends_open(&plan, &ends, err) < 0 || confine_process(view->identity, err) < 0 ||
-        gauge_start(&plan, &gauge, err) < 0)
+    if (signals < 0 || ends_open(&plan, &ends, err) < 0 || confine_process(view, &plan, &listener, err) < 0 ||
+        gauge_start(&plan, &gauge, err) < 0 ||
+        (listener.fd >= 0 && plan.needs_broker && listener_start_broker(&listener, err) < 0))
         return error_result(err);
 
     const int self = (int)syscall(SYS_pidfd_open, getpid(), 0);
@@ -119,8 +137,10 @@ static int run_call(struct view *view, const struct message *order, int *ret_sta
 
     if (command < 0 || announce(self, &ends, err) < 0)
         return error_result(err);
-    syscall(SYS_close_range, signals + 1, ~0U, 0);
-    init_attend(command, LINK_FD, signals, &gauge);
+    if (listener.fd >= 0)
+        syscall(SYS_close_range, signals + 1, listener.fd - 1, 0);
+    syscall(SYS_close_range, (listener.fd >= 0 ? listener.fd : signals) + 1, ~0U, 0);
+    init_attend(command, LINK_FD, signals, &gauge, &listener);
     return 0;
 }
 
@@ -141,7 +161,7 @@ void init_run(struct init_template *template, int orders)
     if (message_receive(&reader, LINK_FD, -1, &order, &no_order) < 0 || order.fd_count != ORDER_FD_COUNT ||
         dup3(order.fds[ORDER_LINK], LINK_FD, O_CLOEXEC) < 0)
         _exit(1);
-    if (prepared < 0 || run_call(&view, &order, &status, &err) < 0)
+    if (prepared < 0 || run_call(&view, &order, orders, &status, &err) < 0)
         plan_say_failed(LINK_FD, &err, status);
     _exit(0);
 }

@@ -9,6 +9,7 @@
 
 #include "sandbox/holder/gauge.h"
 #include "sandbox/holder/identity.h"
+#include "sandbox/holder/listener.h"
 
 /* What every init of an environment starts from. */
 struct init_template {
@@ -21,4 +22,4 @@ struct init_template {
  */
 _Noreturn void init_run(struct init_template *template, int orders);
 /* Reaps, passes on signals and reports, until the command has ended or the supervisor has gone. */
-void init_attend(pid_t command, int link, int signals, struct gauge *gauge);
+void init_attend(pid_t command, int link, int signals, struct gauge *gauge, struct listener *listener);

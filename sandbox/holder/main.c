@@ -11,18 +11,21 @@
 #include <unistd.h>
 
 #include "common/fd.h"
-#include "sandbox/holder/holder.h"
-#include "sandbox/holder/landlock.h"
+#include "common/landlock.h"
+#include "sandbox/holder/broker.h"
 #include "sandbox/holder/network.h"
 #include "sandbox/holder/stage.h"
 #include "sandbox/holder/trials.h"
 
-static int report_ready(const struct holder *holder, int capture, const char *why_not, struct error *err)
+static int report_ready(const struct holder *holder, bool with_broker, int capture, const char *why_not,
+                        struct error *err)
 {
     cJSON *body = json_typed("ready");
 
     json_set_flag(body, "landlock", holder->template.landlock_rights != 0);
     json_set_flag(body, "landlock_sockets", landlock_guards_sockets(holder->template.landlock_rights));
+    json_set_text(body, "broker_fault",
+                  with_broker ? broker_find_obstacle(holder->template.landlock_rights) : NULL);
     json_set_text(body, "capture_fault", capture < 0 ? why_not : NULL);
     return plan_say(HOLDER_FD, body, &capture, capture >= 0, err);
 }
@@ -41,7 +44,9 @@ static int build_network(struct holder *holder, bool with_capture, struct error 
     scoped_fd capture = raised == 0 && with_capture ? capture_start(routing, &capture_fault) : -1;
 
     nl_socket_free(routing);
-    return raised < 0 ? raised : report_ready(holder, capture, with_capture ? capture_fault.text : NULL, err);
+    return raised < 0
+               ? raised
+               : report_ready(holder, with_capture, capture, with_capture ? capture_fault.text : NULL, err);
 }
 
 /* The first init mounts its base while the holder builds the network. */
@@ -82,6 +87,7 @@ static const struct request {
 } requests[] = {
     {"environment", false, 1, build_environment},
     {"call", true, 2, holder_call},
+    {"brokered_call", true, 4, holder_call},
     {"cover", true, 1, holder_cover},
     {"socket", true, 0, make_socket},
 };
@@ -109,10 +115,48 @@ static int hear_supervisor(struct holder *holder, struct message_reader *reader,
     return result == -EAGAIN && reader->bytes.length == 0 ? 0 : result;
 }
 
+/* Reaping the inits here leaves none to a PID 1 that may never do it, and brokers still have to finish. */
+static void begin_leaving(struct holder *holder, const struct error *why)
+{
+    if (why->code != ECONNRESET)
+        plan_say_failed(HOLDER_FD, why, STATUS_NOTHING_RAN);
+    shutdown(HOLDER_FD, SHUT_RDWR);
+    holder->is_leaving = true;
+    for (size_t i = 0; i < holder->call_count; i++)
+        if (holder->calls[i].init)
+            kill(holder->calls[i].init, SIGKILL);
+}
+
+/* The calls come first, since the other two change the list of them. */
+static int serve_once(struct holder *holder, struct message_reader *reader, int signals, struct error *err)
+{
+    const size_t count = holder->call_count;
+    SCOPED(pointer_drop) struct pollfd *waits = must_allocate(2 + 2 * count, sizeof *waits);
+    struct signalfd_siginfo signal;
+
+    waits[0] = (struct pollfd){holder->is_leaving ? -1 : HOLDER_FD, POLLIN};
+    waits[1] = (struct pollfd){signals, POLLIN};
+    for (size_t i = 0; i < count; i++) {
+        waits[2 + 2 * i] =
+            (struct pollfd){holder->calls[i].is_waiting ? -1 : holder->calls[i].orders, POLLIN};
+        waits[3 + 2 * i] = (struct pollfd){holder->calls[i].mount_requests, POLLIN};
+    }
+    if (poll(waits, 2 + 2 * count, -1) < 0 && errno != EINTR)
+        return error_set(err, errno, "wait for the supervisor");
+    for (size_t i = 0; i < count; i++) {
+        if (waits[3 + 2 * i].revents && broker_serve_mount(holder, &holder->calls[i], err) < 0)
+            return error_result(err);
+        if (waits[2 + 2 * i].revents)
+            holder_hear_init(holder, &holder->calls[i]);
+    }
+    if (waits[1].revents && read(signals, &signal, sizeof signal) > 0 && holder_reap(holder, err) < 0)
+        return error_result(err);
+    return waits[0].revents ? hear_supervisor(holder, reader, err) : 0;
+}
+
 static int serve(struct holder *holder, struct error *err)
 {
     SCOPED(message_reader_free) struct message_reader reader = {0};
-    struct signalfd_siginfo signal;
     sigset_t children;
 
     sigemptyset(&children);
@@ -125,16 +169,14 @@ static int serve(struct holder *holder, struct error *err)
 
     if (signals < 0)
         return error_set(err, errno, "watch for signals");
-    for (;;) {
-        struct pollfd waits[] = {{HOLDER_FD, POLLIN}, {signals, POLLIN}};
-
-        if (poll(waits, ARRAY_COUNT(waits), -1) < 0 && errno != EINTR)
-            return error_set(err, errno, "wait for the supervisor");
-        if (waits[0].revents && hear_supervisor(holder, &reader, err) < 0)
-            return error_result(err);
-        if (waits[1].revents && read(signals, &signal, sizeof signal) > 0 && holder_reap(holder, err) < 0)
-            return error_result(err);
+    while (!holder->is_leaving || holder->call_count > 0) {
+        if (serve_once(holder, &reader, signals, err) >= 0)
+            continue;
+        if (holder->is_leaving)
+            break;
+        begin_leaving(holder, err);
     }
+    return 0;
 }
 
 int main(int argc, char **argv)
@@ -148,12 +190,7 @@ int main(int argc, char **argv)
         tell_user("postern-sandbox is started by postern; try `postern run -- COMMAND`");
         return 2;
     }
-    if (serve(&holder, &err) != -ECONNRESET)
+    if (serve(&holder, &err) < 0)
         plan_say_failed(HOLDER_FD, &err, STATUS_NOTHING_RAN);
-    /* Each init dies with the holder. Reaping them here leaves none to a PID 1 that may never do it. */
-    for (size_t i = 0; i < holder.call_count; i++)
-        kill(holder.calls[i].init, SIGKILL);
-    while (wait(NULL) > 0)
-        continue;
     _exit(0);
 }

@@ -86,25 +86,23 @@ void tree_prepare(struct identity *identity, const char *source, uint64_t flags)
         identity_mapping(identity, status.st_uid, status.st_gid);
 }
 
-static int map_owner(struct identity *identity, int tree)
+int tree_map(struct identity *identity, int tree, uid_t owner, gid_t group, bool recursive)
 {
-    struct stat status;
-
-    if (fstat(tree, &status) < 0)
-        return -errno;
-
-    const int mapping = identity_mapping(identity, status.st_uid, status.st_gid);
+    const int mapping = identity_mapping(identity, owner, group);
 
     if (mapping < 0)
         return mapping;
-    return tree_change(tree, (struct mount_attr){.attr_set = MOUNT_ATTR_IDMAP, .userns_fd = mapping}, true);
+    return tree_change(tree, (struct mount_attr){.attr_set = MOUNT_ATTR_IDMAP, .userns_fd = mapping},
+                       recursive);
 }
 
 /* Unmapped, a read-only tree only shows less. A named user can be given Postern's own folders outright. */
 static int hand_over(struct identity *identity, int tree, const char *source, uint64_t flags,
                      struct error *err)
 {
-    const int mapped = map_owner(identity, tree);
+    struct stat status;
+    const int mapped =
+        fstat(tree, &status) < 0 ? -errno : tree_map(identity, tree, status.st_uid, status.st_gid, true);
 
     if (mapped == 0)
         return 0;
@@ -112,7 +110,7 @@ static int hand_over(struct identity *identity, int tree, const char *source, ui
         return fchownat(tree, "", identity->uid, identity->gid, AT_EMPTY_PATH) < 0
                    ? error_set(err, errno, "give %s to the user", source)
                    : 0;
-    if (!(flags & MOUNT_WRITABLE))
+    if (!(flags & (MOUNT_WRITABLE | MOUNT_LOWER)))
         return 0;
     return error_say(err, EOPNOTSUPP,
                      "%s can't be id-mapped (%s), and commands never run as root; name an ordinary user with "

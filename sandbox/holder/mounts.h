@@ -10,12 +10,20 @@
 
 #include "sandbox/holder/identity.h"
 
+/* Older C libraries' <sys/mount.h> clashes with the kernel's header. */
+enum {
+    UNMOUNT_DETACH = 2,
+    UNMOUNT_NOFOLLOW = 8,
+};
+
 /* These return a negative errno on failure. */
 int place_open(int dir, const char *path); /* A link at the very end is opened as itself. */
 int tree_clone(int place);
 int tree_restrict(int tree, uint64_t attributes, bool recursive);
 int tree_attach(int tree, int place);
 int tree_lay(int source, int place, bool read_only); /* Mounts a copy of source, and returns that mount. */
+/* Shows this owner's files as the commands' own. */
+int tree_map(struct identity *identity, int tree, uid_t owner, gid_t group, bool recursive);
 
 /* A new file system. `options` holds keys and values in turn, and ends in NULL; an empty value makes a flag.
  */

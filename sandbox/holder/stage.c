@@ -8,6 +8,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "common/digest.h"
 #include "common/fd.h"
 #include "common/file.h"
 #include "sandbox/holder/mounts.h"
@@ -34,7 +35,9 @@ static int attach_at(int made, const char *path, struct error *err)
 
 static int make_folder(const char *path, mode_t mode, struct error *err)
 {
-    return mkdir(path, 0700) < 0 || chmod(path, mode) < 0 ? error_set(err, errno, "make %s", path) : 0;
+    return (mkdir(path, 0700) < 0 && errno != EEXIST) || chmod(path, mode) < 0
+               ? error_set(err, errno, "make %s", path)
+               : 0;
 }
 
 /* One file system holds /tmp, /dev/shm and a throwaway home, so that one limit bounds them all. */
@@ -53,32 +56,73 @@ static int build_scratch(const struct environment_plan *plan, struct error *err)
 
 static int build_home(struct identity *identity, const struct environment_plan *plan, struct error *err)
 {
-    if (*plan->home && attach_at(tree_from_host(identity, plan->home, MOUNT_WRITABLE | MOUNT_POSTERNS, err),
-                                 STAGE_HOME, err) < 0)
-        return error_result(err);
-    /* One that is there already is the sandbox's own by now, and stays. */
-    if (*plan->git_config)
-        file_create(AT_FDCWD, STAGE_HOME "/.gitconfig", plan->git_config, 0644);
-    return 0;
+    return *plan->home ? attach_at(tree_from_host(identity, plan->home, MOUNT_WRITABLE | MOUNT_POSTERNS, err),
+                                   STAGE_HOME, err)
+                       : 0;
+}
+
+char *stage_overlay_path(const char *layer)
+{
+    char digest[DIGEST_SIZE];
+
+    digest_hex(layer, strlen(layer), digest);
+    return text_format(STAGE "/overlay-%.16s", digest);
 }
 
 /* The layers are first bound in the stage: that id-maps them, and no option has a path that needs quoting. */
-static int build_overlay(struct identity *identity, const struct environment_plan *plan, struct error *err)
+static int build_overlay(struct identity *identity, const struct mount_entry *entry, struct error *err)
 {
-    scoped_text layers = path_parent(plan->upper);
-    scoped_text upper = text_format(STAGE_LAYERS "%s", plan->upper + strlen(layers));
-    scoped_text work = text_format(STAGE_LAYERS "%s", plan->work + strlen(layers));
-    const char *const lower = STAGE_LOWER;
-    const char *const options[] = {"lowerdir", lower,       "upperdir", upper, "workdir",
-                                   work,       "userxattr", "",         NULL};
+    static const char *const options[] = {"lowerdir",  STAGE_LOWER,
+                                          "upperdir",  (STAGE_LAYERS "/" LAYER_UPPER),
+                                          "workdir",   (STAGE_LAYERS "/" LAYER_WORK),
+                                          "userxattr", "",
+                                          NULL};
+    scoped_text path = stage_overlay_path(entry->source);
+    const bool failed =
+        make_folder(STAGE_LOWER, 0700, err) < 0 || make_folder(STAGE_LAYERS, 0700, err) < 0 ||
+        make_folder(path, 0700, err) < 0 ||
+        attach_at(tree_from_host(identity, entry->target, MOUNT_USERS | MOUNT_LOWER, err), STAGE_LOWER, err) <
+            0 ||
+        attach_at(tree_from_host(identity, entry->source, MOUNT_WRITABLE | MOUNT_POSTERNS, err), STAGE_LAYERS,
+                  err) < 0 ||
+        attach_at(tree_new("overlay", options, MOUNT_ATTR_NODEV, err), path, err) < 0;
 
-    if (make_folder(STAGE_LOWER, 0700, err) < 0 || make_folder(STAGE_LAYERS, 0700, err) < 0 ||
-        make_folder(STAGE_OVERLAY, 0700, err) < 0 ||
-        attach_at(tree_from_host(identity, plan->staged, MOUNT_USERS, err), STAGE_LOWER, err) < 0 ||
-        attach_at(tree_from_host(identity, layers, MOUNT_WRITABLE | MOUNT_POSTERNS, err), STAGE_LAYERS, err) <
-            0)
-        return error_result(err);
-    return attach_at(tree_new("overlay", options, MOUNT_ATTR_NODEV, err), STAGE_OVERLAY, err);
+    syscall(SYS_umount2, STAGE_LOWER, UNMOUNT_DETACH);
+    syscall(SYS_umount2, STAGE_LAYERS, UNMOUNT_DETACH);
+    return failed ? error_wrap(err, "lay an overlay on %s", entry->target) : 0;
+}
+
+int stage_add_overlays(struct identity *identity, const struct mount_list *mounts, struct strings *layers,
+                       struct error *err)
+{
+    int added = 0;
+
+    for (const struct mount_entry *entry = mounts->items; entry < mounts->items + mounts->count; entry++) {
+        if (entry->kind != MOUNT_OVERLAY || strings_contain(layers, entry->source))
+            continue;
+        if (build_overlay(identity, entry, err) < 0)
+            return error_result(err);
+        strings_add(layers, entry->source);
+        added++;
+    }
+    return added;
+}
+
+void stage_drop_other_overlays(const struct mount_list *mounts, struct strings *layers)
+{
+    struct strings kept = {0};
+
+    for (size_t i = 0; i < mounts->count; i++)
+        if (strings_contain(layers, mounts->items[i].source))
+            strings_add(&kept, mounts->items[i].source);
+    for (size_t i = 0; i < layers->count; i++) {
+        scoped_text path = stage_overlay_path(layers->items[i]);
+
+        if (!strings_contain(&kept, layers->items[i]) && syscall(SYS_umount2, path, UNMOUNT_DETACH) == 0)
+            rmdir(path);
+    }
+    strings_free(layers);
+    *layers = kept;
 }
 
 int stage_build(struct identity *identity, const struct environment_plan *plan, struct error *err)
@@ -91,7 +135,5 @@ int stage_build(struct identity *identity, const struct environment_plan *plan, 
         return error_wrap(err, "make the private /tmp");
     if (build_home(identity, plan, err) < 0)
         return error_wrap(err, "make the private home");
-    if (*plan->staged && build_overlay(identity, plan, err) < 0)
-        return error_wrap(err, "lay the overlay for --staged on the workspace");
     return 0;
 }

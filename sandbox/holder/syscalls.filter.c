@@ -1,12 +1,15 @@
 /* sandbox/holder/syscalls.filter.c: the system calls that a command may make. Run at build time.
  *
- * It prints two filters. The allow-list is the slow one to load, so an init loads it while it waits for its
+ * The allow-list is the slow one to load, so an init loads it while it waits for its
  * call; a system call that no row names fails with ENOSYS, as on an older kernel, and so does every call of a
  * foreign ABI. The refusals come last, and take away arguments, and the calls that the init needed for
- * building.
+ * building. They come in two forms: for a call with a write broker, and for one without.
  */
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/btrfs.h>
+#include <linux/fs.h>
+#include <linux/fsverity.h>
 #include <linux/netlink.h>
 #include <linux/sched.h>
 #include <stdlib.h>
@@ -20,6 +23,8 @@
 #define ALLOW SCMP_ACT_ALLOW
 #define REFUSE SCMP_ACT_ERRNO(EPERM)
 #define ABSENT SCMP_ACT_ERRNO(ENOSYS)
+#define BROKER SCMP_ACT_NOTIFY
+#define UNSUPPORTED SCMP_ACT_ERRNO(EOPNOTSUPP)
 #define NO_FAMILY SCMP_ACT_ERRNO(EAFNOSUPPORT)
 
 #define HAS(argument, bits) \
@@ -125,7 +130,6 @@ static const struct rule allow_list[] = {
 
 static const struct rule refusals[] = {
     {REFUSE, "the view is fixed from now on", BUILDING_CALLS},
-    {ABSENT, "a filter can't read its mode; callers fall back on openat", "openat2"},
 
     {REFUSE, "no other namespace", "setns"},
     {REFUSE, "a user namespace brings capabilities", "clone unshare", {HAS(0, CLONE_NEWUSER)}},
@@ -144,6 +148,19 @@ static const struct rule refusals[] = {
      "prlimit64",
      {IS(0, 1), IS_NOT(2, 0)}},
 
+    {NO_FAMILY, "packet, vsock, crypto and the other late families", "socket", {ABOVE(0, AF_NETLINK)}},
+    {NO_FAMILY,
+     "netlink is for listing addresses and routes",
+     "socket",
+     {IS(0, AF_NETLINK), IS_NOT(2, NETLINK_ROUTE)}},
+    {NO_FAMILY, "only Unix sockets need to come in pairs", "socketpair", {IS_NOT(0, AF_UNIX)}},
+};
+
+static const struct rule no_openat2[] = {
+    {ABSENT, "a filter can't read its flags and mode; callers fall back on openat", "openat2"},
+};
+
+static const struct rule without_broker[] = {
     {REFUSE, "a setuid file would outlive the sandbox", "chmod fchmod creat mknod", {HAS(1, S_ISUID)}},
     {REFUSE, "so would a setgid one", "chmod fchmod creat mknod", {HAS(1, S_ISGID)}},
     {REFUSE, "setuid, relative to a folder", "fchmodat mknodat", {HAS(2, S_ISUID)}},
@@ -156,14 +173,52 @@ static const struct rule refusals[] = {
     {REFUSE, "setgid from birth", "openat", {HAS(2, O_CREAT), HAS(3, S_ISGID)}},
     {REFUSE, "setuid, to be linked later", "openat", {HAS(2, TMPFILE_BIT), HAS(3, S_ISUID)}},
     {REFUSE, "setgid, to be linked later", "openat", {HAS(2, TMPFILE_BIT), HAS(3, S_ISGID)}},
-
-    {NO_FAMILY, "packet, vsock, crypto and the other late families", "socket", {ABOVE(0, AF_NETLINK)}},
-    {NO_FAMILY,
-     "netlink is for listing addresses and routes",
-     "socket",
-     {IS(0, AF_NETLINK), IS_NOT(2, NETLINK_ROUTE)}},
-    {NO_FAMILY, "only Unix sockets need to come in pairs", "socketpair", {IS_NOT(0, AF_UNIX)}},
 };
+
+/* workspace/broker/request.c reads these calls. */
+static const struct rule with_broker[] = {
+    {BROKER, "opening to write", "open", {HAS(1, O_WRONLY)}},
+    {BROKER, "opening to write", "open", {HAS(1, O_RDWR)}},
+    {BROKER, "opening to write", "open", {HAS(1, O_CREAT)}},
+    {BROKER, "opening to write", "open", {HAS(1, O_TRUNC)}},
+    {BROKER, "opening to write", "openat", {HAS(2, O_WRONLY)}},
+    {BROKER, "opening to write", "openat", {HAS(2, O_RDWR)}},
+    {BROKER, "opening to write", "openat", {HAS(2, O_CREAT)}},
+    {BROKER, "opening to write", "openat", {HAS(2, O_TRUNC)}},
+    {BROKER, "making and removing names",
+     "openat2 creat mkdir mkdirat mknod mknodat symlink symlinkat bind unlink unlinkat rmdir rename renameat "
+     "renameat2 link linkat umask"},
+    {BROKER, "what Landlock does not guard",
+     "truncate chmod fchmod fchmodat chown fchown lchown fchownat utime utimes futimesat utimensat setxattr "
+     "lsetxattr fsetxattr removexattr lremovexattr fremovexattr"},
+
+    {SCMP_ACT_ERRNO(EBUSY),
+     "a listener of its own would answer in a dead broker's place",
+     "seccomp",
+     {HAS(1, SECCOMP_FILTER_FLAG_NEW_LISTENER)}},
+    /* These change a file through a descriptor that is open only for reading. */
+    {UNSUPPORTED, "file flags", "ioctl", {IS(1, FS_IOC_SETFLAGS)}},
+    {UNSUPPORTED, "file flags", "ioctl", {IS(1, FS_IOC_FSSETXATTR)}},
+    {UNSUPPORTED, "sealing a file", "ioctl", {IS(1, FS_IOC_ENABLE_VERITY)}},
+    {UNSUPPORTED, "encrypting a folder", "ioctl", {IS(1, FS_IOC_SET_ENCRYPTION_POLICY)}},
+    {UNSUPPORTED, "subvolumes", "ioctl", {IS(1, BTRFS_IOC_SUBVOL_CREATE)}},
+    {UNSUPPORTED, "subvolumes", "ioctl", {IS(1, BTRFS_IOC_SUBVOL_CREATE_V2)}},
+    {UNSUPPORTED, "subvolumes", "ioctl", {IS(1, BTRFS_IOC_SUBVOL_SETFLAGS)}},
+    {UNSUPPORTED, "snapshots", "ioctl", {IS(1, BTRFS_IOC_SNAP_CREATE)}},
+    {UNSUPPORTED, "snapshots", "ioctl", {IS(1, BTRFS_IOC_SNAP_CREATE_V2)}},
+    {UNSUPPORTED, "snapshots", "ioctl", {IS(1, BTRFS_IOC_SNAP_DESTROY)}},
+    {UNSUPPORTED, "snapshots", "ioctl", {IS(1, BTRFS_IOC_SNAP_DESTROY_V2)}},
+};
+
+struct rules {
+    const struct rule *items;
+    size_t count;
+};
+
+#define RULES(array) \
+    { \
+        array, sizeof(array) / sizeof *(array) \
+    }
 
 static int add_rule(scmp_filter_ctx filter, uint32_t otherwise, const struct rule *rule)
 {
@@ -196,22 +251,29 @@ static int refuse_early_families(scmp_filter_ctx filter)
     return 0;
 }
 
-static int print_filter(const char *name, uint32_t otherwise, const struct rule *rules, size_t count)
+/* `tables` ends with a zeroed row. */
+static int print_filter(const char *name, uint32_t otherwise, const struct rules *tables)
 {
     scmp_filter_ctx filter = seccomp_init(otherwise);
     int failed = !filter || seccomp_attr_set(filter, SCMP_FLTATR_ACT_BADARCH, ABSENT) < 0 ||
                  seccomp_attr_set(filter, SCMP_FLTATR_CTL_OPTIMIZE, 2) < 0;
 
-    for (size_t i = 0; i < count && !failed; i++)
-        failed = add_rule(filter, otherwise, &rules[i]) < 0;
-    failed =
-        failed || (rules == refusals && refuse_early_families(filter) < 0) || filter_export(filter, name);
+    for (const struct rules *table = tables; table->items; table++)
+        for (size_t i = 0; i < table->count && !failed; i++)
+            failed = add_rule(filter, otherwise, &table->items[i]) < 0;
+    failed = failed || (tables->items == refusals && refuse_early_families(filter) < 0) ||
+             filter_export(filter, name);
     seccomp_release(filter);
     return failed;
 }
 
 int main(void)
 {
-    return print_filter("allow_list_filter", ABSENT, allow_list, sizeof allow_list / sizeof *allow_list) ||
-           print_filter("refusals_filter", ALLOW, refusals, sizeof refusals / sizeof *refusals);
+    seccomp_api_set(5); /* The machine that builds may be older than the one that runs. */
+    return print_filter("allow_list_filter", ABSENT, (struct rules[]){RULES(allow_list), {0}}) ||
+           print_filter("refusals_filter", ALLOW,
+                        (struct rules[]){RULES(refusals), RULES(no_openat2), RULES(without_broker), {0}}) ||
+           print_filter("brokered_filter", ALLOW,
+                        (struct rules[]){RULES(refusals), RULES(with_broker), {0}}) ||
+           print_filter("no_openat2_filter", ALLOW, (struct rules[]){RULES(no_openat2), {0}});
 }

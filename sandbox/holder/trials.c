@@ -66,7 +66,10 @@ static const char *try_workspace(const char *secret)
 
     if (file_read(AT_FDCWD, ".env", 4096, &content, &unread) == 0 && strstr(buffer_text(&content), secret))
         return ".env can be read";
-    return opens(".envrc", O_WRONLY) ? ".envrc can be written" : NULL;
+
+    scoped_fd planted = open(".envrc", O_WRONLY | O_CLOEXEC);
+
+    return planted >= 0 && fd_write_all(planted, "true\n", 5) == 0 ? NULL : ".envrc can't be written at all";
 }
 
 static const char *try_seccomp(UNUSED const char *nothing)

@@ -11,10 +11,6 @@
 #include "sandbox/holder/mounts.h"
 #include "sandbox/holder/stage.h"
 
-enum {
-    UNMOUNT_DETACH = 2 /* MNT_DETACH; older C libraries' <sys/mount.h> clashes with the kernel's header. */
-};
-
 /* Opens one name, making it if it is missing. With `clear`, what a sandbox put in its way is removed. */
 static int open_or_make(int dir, const char *name, bool folder, bool clear)
 {
@@ -68,6 +64,13 @@ static int tree_from_text(struct view *view, const struct mount_entry *entry, st
     return result < 0 ? error_set(err, -result, "write the sandbox's %s", entry->target) : fd_take(&tree);
 }
 
+static int tree_from_overlay(struct view *view, const struct mount_entry *entry, struct error *err)
+{
+    scoped_text path = stage_overlay_path(entry->source);
+
+    return tree_from_host(view->identity, path, entry->flags, err);
+}
+
 static int make_tree(struct view *view, const struct mount_entry *entry, struct error *err)
 {
     static const char *const terminal_options[] = {"ptmxmode", "0666", "mode", "0600", "max", "256", NULL};
@@ -77,6 +80,8 @@ static int make_tree(struct view *view, const struct mount_entry *entry, struct 
         return tree_from_host(view->identity, entry->source, entry->flags, err);
     case MOUNT_TEXT:
         return tree_from_text(view, entry, err);
+    case MOUNT_OVERLAY:
+        return tree_from_overlay(view, entry, err);
     case MOUNT_PROC:
         return tree_new("proc", NULL, MOUNT_ATTR_NODEV | MOUNT_ATTR_NOEXEC, err);
     case MOUNT_TERMINALS:
@@ -95,6 +100,11 @@ static bool may_go_without(const struct mount_entry *entry, int failure)
         if (failure == -codes[i])
             return entry->flags & MOUNT_OPTIONAL;
     return false;
+}
+
+static bool is_written_directly(uint64_t flags)
+{
+    return flags & (MOUNT_WRITABLE | MOUNT_DEVICE) && !(flags & (MOUNT_JUDGED | MOUNT_RELAYED));
 }
 
 static int add_mount(struct view *view, const struct mount_entry *entry, struct error *err)
@@ -117,7 +127,7 @@ static int add_mount(struct view *view, const struct mount_entry *entry, struct 
 
     if (attached < 0)
         return error_set(err, -attached, "mount %s in the sandbox", entry->target);
-    return landlock_allow(&view->landlock, tree, folder, entry->flags & ~MOUNT_SOCKETS, err);
+    return landlock_allow(&view->landlock, tree, is_written_directly(entry->flags) ? LANDLOCK_WRITE : 0, err);
 }
 
 static int make_root(struct error *err)
@@ -134,23 +144,22 @@ static int make_root(struct error *err)
     if (attached < 0)
         return error_set(err, -attached, "mount the sandbox's root");
     if (mkdirat(root, ".postern", 0755) < 0 || mkdirat(root, "." VIEW_OWN, 0) < 0 ||
-        mkdirat(root, "." VIEW_PINS, 0) < 0 || mkdirat(root, "." VIEW_EMPTY_FOLDER, 0555) < 0 ||
+        mkdirat(root, "." VIEW_PINS, 0) < 0 || mkdirat(root, "." VIEW_LINKS, 0) < 0 ||
+        mkdirat(root, "." VIEW_EMPTY_FOLDER, 0555) < 0 ||
         mknodat(root, "." VIEW_EMPTY_FILE, S_IFREG | 0444, 0) < 0 ||
         mknodat(root, "." VIEW_LANDLOCK_TRIAL, S_IFREG | 0444, 0) < 0)
         return error_set(err, errno, "fill the sandbox's root");
-
-    scoped_fd stand_ins = open_or_make(root, "." VIEW_STAND_INS, true, false);
-    scoped_fd laid = stand_ins < 0 ? stand_ins : tree_lay(stand_ins, stand_ins, false);
-
-    return laid < 0 ? error_set(err, -laid, "mount a folder for stand-ins") : fd_take(&root);
+    return fd_take(&root);
 }
 
-/* Whether a mount of the base holds a host's socket is known only with the call. */
-static int allow_sockets(const struct view *view, const struct mount_entry *entry, struct error *err)
+/* What will be mounted inside the home and /tmp is known only with the call. */
+static int allow_private_folder(const struct view *view, const struct mount_entry *entry, struct error *err)
 {
-    scoped_fd place = place_open(view->root, entry->target + 1);
+    const unsigned access = (is_written_directly(entry->flags) ? LANDLOCK_WRITE : 0) |
+                            (entry->flags & MOUNT_SOCKETS ? LANDLOCK_SOCKETS : 0);
+    scoped_fd place = text_starts_with(entry->source, STAGE "/") ? place_open(AT_FDCWD, entry->source) : -1;
 
-    return place < 0 ? 0 : landlock_allow(&view->landlock, place, is_folder(place), entry->flags, err);
+    return place < 0 ? 0 : landlock_allow(&view->landlock, place, access, err);
 }
 
 /* An init may wait long for its call, and a mount falls off a file that the host replaces. */
@@ -171,7 +180,7 @@ static int add_mounts(struct view *view, const struct mount_list *mounts, struct
         const struct mount_entry *entry = &mounts->items[i];
 
         if ((entry->flags & MOUNT_IN_BASE) && !has_fallen_off(view, entry))
-            result = entry->flags & MOUNT_SOCKETS ? allow_sockets(view, entry, err) : 0;
+            result = allow_private_folder(view, entry, err);
         else if (entry->kind == MOUNT_LINK)
             make_link(view->root, entry);
         else

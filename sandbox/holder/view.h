@@ -5,14 +5,12 @@
  */
 #pragma once
 
+#include "common/landlock.h"
 #include "sandbox/holder/identity.h"
-#include "sandbox/holder/landlock.h"
 
-/* Postern's own things in each view. No command can enter it. */
-#define VIEW_OWN "/.postern/own"
 #define VIEW_EMPTY_FILE VIEW_OWN "/empty-file"
 #define VIEW_EMPTY_FOLDER VIEW_OWN "/empty-folder"
-#define VIEW_STAND_INS VIEW_OWN "/stand-ins" /* Stays writable, for later covers. */
+#define VIEW_LINKS VIEW_OWN "/links"
 #define VIEW_PINS VIEW_OWN "/pins"
 
 /* Anyone may read this empty file, and no Landlock rule names it: `postern doctor` tries to. */

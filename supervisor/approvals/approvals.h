@@ -35,7 +35,7 @@ void approvals_close(struct approvals *approvals); /* Accepts NULL. */
 
 /* ---- Asking
  *
- * Each of the three calls either decides at once, fills *ret and returns NULL, or returns a waiter. Then the
+ * Each of the four calls either decides at once, fills *ret and returns NULL, or returns a waiter. Then the
  * handler runs exactly once, later, and the waiter is gone. It may ask, hang up and close calls. Requests are
  * copied, and no handler runs inside these calls.
  */
@@ -70,6 +70,11 @@ struct ask_waiter *approvals_ask_command(struct approvals *approvals, struct cal
  * on. Writes `permission.decision` if there is no ask. */
 struct ask_waiter *approvals_ask_permission(struct approvals *approvals,
                                             const struct permission_request *request,
+                                            approval_handler *on_verdict, void *context,
+                                            struct approval *ret);
+/* Only a person can answer, and only for this once. `digest` stands for the files that `diff` shows. */
+struct ask_waiter *approvals_ask_quarantine(struct approvals *approvals, struct call *call,
+                                            const char *digest, const char *diff,
                                             approval_handler *on_verdict, void *context,
                                             struct approval *ret);
 /* The handler will not run. The ask stays open for a retry. Accepts NULL. */

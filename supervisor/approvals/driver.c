@@ -83,6 +83,7 @@ cJSON *ask_view(const struct ask *ask)
     set_owner(view, &pending->inquiry);
     set_time(view, "time", pending->opened_wall_ms);
     set_time(view, "expires", pending->opened_wall_ms + (int64_t)ask->question.timeout_ms);
+    json_set_text(view, "diff", pending->inquiry.diff);
     json_set_text(view, "stage", stages[ask->stage]);
     json_set(view, "reviews", json_copy(pending->reviews));
     return view;
@@ -335,7 +336,8 @@ static void release(void *context, const struct ask *ask, const struct answer *a
         approvals->person.on_settled(approvals->person.context, ask->id);
     if (answer->by == DECIDER_GUARDIAN && answer->outcome == OUTCOME_ALLOWED)
         tell_of_guardian(approvals, ask, answer);
-    if (answer->outcome == OUTCOME_SUSPENDED && pending->inquiry.kind != GRANT_NETWORK)
+    if (answer->outcome == OUTCOME_SUSPENDED && pending->inquiry.kind != GRANT_NETWORK &&
+        pending->inquiry.kind != GRANT_QUARANTINE)
         park(approvals, ask);
     if (pending->inquiry.call)
         call_release_clock(pending->inquiry.call);

@@ -89,6 +89,7 @@ void inquiry_free(struct inquiry *inquiry)
 {
     free(inquiry->text);
     free(inquiry->reason);
+    free(inquiry->diff);
     strings_free(&inquiry->hosts);
     strings_free(&inquiry->read);
     strings_free(&inquiry->write);
@@ -180,6 +181,8 @@ struct decision inquiry_decide(const struct inquiry *inquiry)
         return decide_command(policy, grants, inquiry->text);
     if (inquiry->kind == GRANT_PERMISSION)
         return decide_permission(inquiry);
+    if (inquiry->kind == GRANT_QUARANTINE)
+        return plain_decision(VERDICT_ASK, BY_DEFAULT, "your machine would run it");
 
     const struct decision host = decide_host(policy, grants, &inquiry->host, inquiry->port);
 
@@ -252,7 +255,7 @@ int inquiry_make_grants(const struct inquiry *inquiry, const struct answer *answ
         if (!asks_for_files(inquiry)) /* A second grant would bring a revoked host back. */
             return 0;
     }
-    if (answer->scope == SCOPE_ONCE)
+    if (answer->scope == SCOPE_ONCE || inquiry->kind == GRANT_QUARANTINE)
         return 0;
     if (inquiry->kind == GRANT_NETWORK) {
         endpoint_format(&inquiry->host, inquiry->port, endpoint);
@@ -305,6 +308,9 @@ void inquiry_to_fields(const struct inquiry *inquiry, cJSON *fields)
         break;
     case GRANT_PERMISSION:
         set_permissions(inquiry, fields);
+        break;
+    case GRANT_QUARANTINE:
+        json_set_text(fields, "digest", inquiry->text);
         break;
     }
     json_set_text(fields, "reason", inquiry->reason);

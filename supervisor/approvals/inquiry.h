@@ -25,6 +25,7 @@ struct inquiry {
     /* A command's script, or a permission request in one canonical line. Grants are for this text. */
     char *text;
     char *reason;
+    char *diff; /* Of quarantined files, whose digest is in `text`. */
     struct strings hosts, read, write;
 };
 

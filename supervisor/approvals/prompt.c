@@ -84,6 +84,11 @@ static const struct question *first_question(const struct prompt *prompt)
     return prompt->questions.first->value;
 }
 
+static bool takes_only_once(const struct prompt *prompt)
+{
+    return text_equal(json_text(first_question(prompt)->view, "kind"), "quarantine");
+}
+
 /* ---- Drawing */
 
 static void draw_input(struct prompt *prompt)
@@ -136,7 +141,8 @@ static void draw_question(struct prompt *prompt, bool whole)
     }
     if (whole)
         screen_keep(screen);
-    draw_text(screen, choices_text);
+    draw_text(screen,
+              takes_only_once(prompt) ? "  [y] let them in   [n] keep them in quarantine\n" : choices_text);
     draw_input(prompt);
 }
 
@@ -219,7 +225,8 @@ static void enter_line(struct prompt *prompt, const char *typed)
     if (strcasecmp(line, "v") == 0)
         draw_question(prompt, true);
     for (size_t i = 0; i < ARRAY_COUNT(choices); i++)
-        if (strcasecmp(line, choices[i].key) == 0 || strcasecmp(line, choices[i].word) == 0)
+        if ((strcasecmp(line, choices[i].key) == 0 || strcasecmp(line, choices[i].word) == 0) &&
+            (text_equal(choices[i].scope, "once") || !takes_only_once(prompt)))
             choose(prompt, &choices[i]);
 }
 

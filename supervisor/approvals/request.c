@@ -132,7 +132,8 @@ static struct ask_waiter *enter_table(struct approvals *approvals, struct pendin
                                       approval_handler *on_verdict, void *context, struct approval *ret)
 {
     const struct policy *policy = session_policy(approvals->session);
-    const bool reviewed = asked->resumed.answered || asked->resumed.reviewed;
+    const bool reviewed =
+        asked->resumed.answered || asked->resumed.reviewed || asked->inquiry.kind == GRANT_QUARANTINE;
     struct pending *pending = NEW(struct pending);
     struct ask_waiter *waiter = NEW(struct ask_waiter);
     struct answer answer;
@@ -295,4 +296,15 @@ struct ask_waiter *approvals_ask_permission(struct approvals *approvals,
     refuse(err.text, ret);
     record_decision(&asked.inquiry, ret);
     return NULL;
+}
+
+struct ask_waiter *approvals_ask_quarantine(struct approvals *approvals, struct call *call,
+                                            const char *digest, const char *diff,
+                                            approval_handler *on_verdict, void *context, struct approval *ret)
+{
+    SCOPED(pending_clear)
+    struct pending asked = {.inquiry = {GRANT_QUARANTINE, call->environment, call, .needs_person = true,
+                                        .text = text_copy(digest), .diff = text_copy(diff)}};
+
+    return enter_table(approvals, &asked, on_verdict, context, ret);
 }

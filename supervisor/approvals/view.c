@@ -50,6 +50,8 @@ char *view_subject(const cJSON *view)
             buffer_printf(&subject, " (private address %s)", json_text(view, "address"));
     } else if (is_kind(view, "command")) {
         buffer_add(&subject, json_text_or(view, "command", ""));
+    } else if (is_kind(view, "quarantine")) {
+        buffer_add(&subject, "the quarantined files");
     }
     for (size_t i = 0; i < ARRAY_COUNT(rights); i++) {
         scoped_strings items = {0};
@@ -74,10 +76,9 @@ static void add_fact(struct buffer *into, const char *label, const char *text)
 }
 
 /* Its later lines get a bar for a label, so that a script can't pass one off as a reviewer's. */
-static void add_command(struct buffer *into, const char *command)
+static void add_lines(struct buffer *into, const char *label, const char *text)
 {
-    scoped_text lines = text_copy(command);
-    const char *label = "command";
+    scoped_text lines = text_copy(text);
 
     for (char *rest = lines, *line; (line = strsep(&rest, "\n")) && (rest || line[0]); label = "      |")
         add_fact(into, label, line);
@@ -89,6 +90,8 @@ static void add_question(struct buffer *into, const cJSON *view)
         scoped_text subject = view_subject(view);
 
         buffer_printf(into, "Allow a connection to %s?\n", subject);
+    } else if (is_kind(view, "quarantine")) {
+        buffer_add(into, "Let these files out of quarantine? Tools on your machine will run them.\n");
     } else {
         buffer_add(into,
                    is_kind(view, "command") ? "Allow this command?\n" : "Give the sandbox more access?\n");
@@ -106,7 +109,8 @@ char *view_describe(const cJSON *view)
             add_fact(&text, i ? rights[i] : "host", cJSON_GetStringValue(item));
     if (is_kind(view, "permission"))
         add_fact(&text, "lasts", "for the rest of this session, even if allowed once");
-    add_command(&text, json_text(view, "command"));
+    add_lines(&text, "command", json_text(view, "command"));
+    add_lines(&text, "changes", json_text(view, "diff"));
     if (!json_text(view, "call"))
         add_fact(&text, "command", "(unknown: the connection names no call)");
     add_fact(&text, "agent", json_text(view, "agent"));

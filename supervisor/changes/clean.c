@@ -4,24 +4,26 @@
  */
 #include <errno.h>
 #include <stdio.h>
+#include <sys/stat.h>
 #include <time.h>
 
 #include "common/fd.h"
 #include "common/file.h"
 #include "common/journal.h"
 #include "common/random.h"
-#include "sandbox/sandbox.h"
+#include "common/tree.h"
 #include "supervisor/changes/environments.h"
 #include "supervisor/cli/commands.h"
 #include "supervisor/cli/flags.h"
 #include "supervisor/session/places.h"
+#include "workspace/workspace.h"
 
 static const char HELP[] =
     "Usage: postern clean [--older-than DAYS] [--dry-run] [--json]\n"
     "\n"
     "Remove the sandboxes' private homes, with their caches, and sessions older than 30 days, with their\n"
-    "audit logs and quarantined files. Whatever is in use stays, and so does a session with staged changes.\n"
-    "Grants and trusted policies are not touched.\n"
+    "audit logs. Whatever is in use stays, and so does a session with staged changes. Grants, trusted\n"
+    "policies, quarantined files and what undo keeps are not touched.\n"
     "\n"
     "  --older-than DAYS   remove only homes and sessions that have not been used for that long\n"
     "  --dry-run           list what would go, and remove nothing\n"
@@ -111,7 +113,7 @@ static bool has_staged_changes(const char *session)
 
     environment_folders(session, &folders);
     for (size_t i = 0; i < folders.count; i++) {
-        if (staged_has_writes(folders.items[i]))
+        if (workspace_has_staged_writes(folders.items[i]))
             return true;
     }
     return false;

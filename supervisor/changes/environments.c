@@ -1,9 +1,12 @@
 #include "supervisor/changes/environments.h"
 
 #include <fcntl.h>
+#include <stdio.h>
+#include <string.h>
 
 #include "common/listing.h"
 #include "supervisor/session/places.h"
+#include "workspace/workspace.h"
 
 void folder_paths(const char *folder, struct strings *ret)
 {
@@ -20,4 +23,22 @@ void environment_folders(const char *session, struct strings *ret)
     scoped_text folder = text_format("%s/environments", session_folder);
 
     folder_paths(folder, ret);
+}
+
+/* Where version 1 left only a quarantine, the session's first record names the workspace. */
+char *environment_workspace(const char *session, const char *folder)
+{
+    char *noted = workspace_of_environment(folder);
+    scoped_text path = place_audit_log(session);
+    FILE *log = noted ? NULL : fopen(path, "re");
+    scoped_text line = NULL;
+    scoped_json start = NULL;
+    size_t size = 0;
+
+    if (!log)
+        return noted;
+    if (getline(&line, &size, log) > 0)
+        (void)json_parse(line, strlen(line), &start, &(struct error){0});
+    (void)fclose(log);
+    return text_copy(json_text(start, "workspace"));
 }

@@ -4,5 +4,6 @@
 #include "common/text.h"
 
 void environment_folders(const char *session, struct strings *ret);
+char *environment_workspace(const char *session, const char *folder); /* NULL if it is not known. */
 /* The paths of a folder's entries, sorted. None if it can't be listed. */
 void folder_paths(const char *folder, struct strings *ret);

@@ -19,6 +19,8 @@ int command_approvals(int argc, char **argv);
 int command_policy(int argc, char **argv);
 int command_audit(int argc, char **argv);
 int command_changes(int argc, char **argv);
+int command_undo(int argc, char **argv);
+int command_redo(int argc, char **argv);
 int command_clean(int argc, char **argv);
 int command_mcp(int argc, char **argv);
 int command_serve(int argc, char **argv);

@@ -16,6 +16,7 @@ static const char shared_help[] =
     "  --deny PATTERN           refuse hosts, whatever allows them\n"
     "  --read PATH              show one more path, read-only\n"
     "  --write PATH             show one more path, writable\n"
+    "  --unhide PATTERN         show files that are hidden as secrets\n"
     "  --env NAME[=VALUE]       pass or set a variable\n"
     "  --host-port N            bring the machine's localhost:N into the sandbox\n"
     "  --publish N              bring the sandbox's localhost:N out to the machine\n"
@@ -67,6 +68,7 @@ int options_parse(const struct flag_syntax *syntax, bool with_model, int argc, c
         {"--deny", .values = &ret->deny},
         {"--read", .values = &ret->read},
         {"--write", .values = &ret->write},
+        {"--unhide", .values = &ret->unhide},
         {"--env", .values = &ret->env},
         {"--host-port", .values = &ret->host_ports},
         {"--publish", .values = &ret->publish},
@@ -100,9 +102,10 @@ int options_parse(const struct flag_syntax *syntax, bool with_model, int argc, c
 
 void options_free(struct options *options)
 {
-    struct strings *lists[] = {
-        &options->policy_files, &options->allow, &options->allow_private, &options->deny,    &options->read,
-        &options->write,        &options->env,   &options->host_ports,    &options->publish, &options->words};
+    struct strings *lists[] = {&options->policy_files, &options->allow,      &options->allow_private,
+                               &options->deny,         &options->read,       &options->write,
+                               &options->env,          &options->host_ports, &options->publish,
+                               &options->words,        &options->unhide};
 
     for (size_t i = 0; i < ARRAY_COUNT(lists); i++)
         strings_free(lists[i]);

@@ -16,8 +16,8 @@ enum ask_mode {
 struct options {
     const char *folder; /* -C */
     const char *policy_file;
-    struct strings policy_files;                                                      /* Holds policy_file. */
-    struct strings allow, allow_private, deny, read, write, env, host_ports, publish; /* As typed. */
+    struct strings policy_files; /* Holds policy_file. */
+    struct strings allow, allow_private, deny, read, write, unhide, env, host_ports, publish; /* As typed. */
     enum ask_mode ask;
     uint64_t ask_timeout_seconds, timeout_seconds; /* 0 if not given. */
     const char *user;

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <poll.h>
 #include <stdio.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "common/fd.h"
@@ -31,7 +32,7 @@ enum {
 
 struct doctor {
     struct fixture fixture;
-    struct sandbox *sandbox;
+    struct trial_sandbox box;
     char *workspace; /* The user's; NULL where this folder can't be one. */
     bool json;
 };
@@ -47,35 +48,47 @@ struct check {
 
 static int check_inside(struct doctor *doctor, const struct check *check, struct error *err)
 {
-    return fixture_try(&doctor->fixture, doctor->sandbox, check->name, check->argument, NULL, err);
+    return fixture_try(&doctor->fixture, &doctor->box, check->name, check->argument, NULL, err);
 }
 
 static int check_namespaces(struct doctor *doctor, UNUSED const struct check *check, struct error *err)
 {
-    if (fixture_sandbox(&doctor->fixture, FIXTURE_PLAIN, &doctor->sandbox, err) < 0)
+    if (fixture_sandbox(&doctor->fixture, FIXTURE_PLAIN, &doctor->box, err) < 0)
         return error_result(err);
-    if (fixture_try(&doctor->fixture, doctor->sandbox, "processes", NULL, NULL, err) == 0)
+    if (fixture_try(&doctor->fixture, &doctor->box, "processes", NULL, NULL, err) == 0)
         return 0;
-    sandbox_close(TAKE(doctor->sandbox));
+    trial_sandbox_close(&doctor->box);
     return error_result(err);
 }
 
 static int check_files(struct doctor *doctor, UNUSED const struct check *check, struct error *err)
 {
-    return fixture_try(&doctor->fixture, doctor->sandbox, "files", doctor->fixture.outside, NULL, err);
+    return fixture_try(&doctor->fixture, &doctor->box, "files", doctor->fixture.outside, NULL, err);
+}
+
+static int check_workspace(struct doctor *doctor, const struct check *check, struct error *err)
+{
+    scoped_text planted = text_format("%s/.envrc", doctor->fixture.workspace);
+    struct stat status;
+
+    if (check_inside(doctor, check, err) < 0)
+        return error_result(err);
+    return stat(planted, &status) == 0 && status.st_size == 0
+               ? 0
+               : error_say(err, EPERM, "a write to .envrc reached the workspace");
 }
 
 static int check_network(struct doctor *doctor, UNUSED const struct check *check, struct error *err)
 {
-    return fixture_try(&doctor->fixture, doctor->sandbox, "network", doctor->fixture.port, NULL, err);
+    return fixture_try(&doctor->fixture, &doctor->box, "network", doctor->fixture.port, NULL, err);
 }
 
 /* The socket belongs to the sandbox's namespace, where every address is local. */
 static int check_capture(struct doctor *doctor, UNUSED const struct check *check, struct error *err)
 {
     const struct sockaddr_in elsewhere = {AF_INET, htons(443), {inet_addr("192.0.2.1")}};
-    struct pollfd listener = {.fd = sandbox_capture_listener(doctor->sandbox), .events = POLLIN};
-    scoped_fd client = sandbox_socket(doctor->sandbox, AF_INET, SOCK_STREAM | SOCK_NONBLOCK, err);
+    struct pollfd listener = {.fd = sandbox_capture_listener(doctor->box.sandbox), .events = POLLIN};
+    scoped_fd client = sandbox_socket(doctor->box.sandbox, AF_INET, SOCK_STREAM | SOCK_NONBLOCK, err);
 
     if (client < 0)
         return client;
@@ -88,15 +101,15 @@ static int check_capture(struct doctor *doctor, UNUSED const struct check *check
 static int check_staged(struct doctor *doctor, UNUSED const struct check *check, struct error *err)
 {
     scoped_text written = text_format("%s/written", doctor->fixture.workspace);
-    struct sandbox *staged = NULL;
+    struct trial_sandbox staged;
 
     unlink(written);
     if (fixture_sandbox(&doctor->fixture, FIXTURE_STAGED, &staged, err) < 0)
         return error_result(err);
 
-    const int tried = fixture_try(&doctor->fixture, staged, "files", doctor->fixture.outside, NULL, err);
+    const int tried = fixture_try(&doctor->fixture, &staged, "files", doctor->fixture.outside, NULL, err);
 
-    sandbox_close(staged);
+    trial_sandbox_close(&staged);
     return tried == 0 && access(written, F_OK) == 0 ? error_say(err, EPERM, "a write reached the workspace")
                                                     : tried;
 }
@@ -105,14 +118,14 @@ static int check_staged(struct doctor *doctor, UNUSED const struct check *check,
 static int check_folder(struct doctor *doctor, UNUSED const struct check *check, struct error *err)
 {
     const struct sandbox_files files = {.write = {&doctor->workspace, 1}};
-    struct sandbox *bare = NULL;
+    struct trial_sandbox bare;
 
     if (fixture_sandbox(&doctor->fixture, FIXTURE_NO_WORKSPACE, &bare, err) < 0)
         return error_result(err);
 
-    const int tried = fixture_try(&doctor->fixture, bare, "writing", doctor->workspace, &files, err);
+    const int tried = fixture_try(&doctor->fixture, &bare, "writing", doctor->workspace, &files, err);
 
-    sandbox_close(bare);
+    trial_sandbox_close(&bare);
     return tried < 0 ? error_wrap(err, "%s", doctor->workspace) : 0;
 }
 
@@ -120,8 +133,10 @@ static const struct check checks[] = {
     {"namespaces", "a sandbox starts, and sees only its own processes", check_namespaces},
     {"privileges", "commands have no capabilities, and are not the machine's root", check_inside},
     {"files", "only listed folders are in view, and the system's are read-only", check_files},
-    {"workspace", "secrets are hidden, and files that the host runs are read-only", check_inside,
+    {"workspace", "secrets are hidden, and files that the host would run go to quarantine", check_workspace,
      FIXTURE_SECRET},
+    {"broker", "each write is judged and recorded as it is made", check_files, .wall = "broker",
+     .without = "calls write to an overlay, and your machine sees their writes when they pause or end"},
     {"seccomp", "dangerous system calls are refused", check_inside},
     {"network", "the machine's network is out of reach", check_network},
     {"terminal", "commands get a terminal of their own", check_inside},
@@ -164,14 +179,14 @@ static bool run_check(struct doctor *doctor, const struct check *check)
 {
     struct error err = {0};
 
-    if (check != checks && !doctor->sandbox) {
+    if (check != checks && !doctor->box.sandbox) {
         report(doctor, check->name, "skipped", "no sandbox started");
     } else if (check->run == check_folder && !doctor->workspace) {
         report(doctor, check->name, "skipped", "this folder can't be a workspace; name one with -C");
-    } else if (check->wall && !json_flag(sandbox_walls(doctor->sandbox), check->wall)) {
+    } else if (check->wall && !json_flag(sandbox_walls(doctor->box.sandbox), check->wall)) {
         scoped_text key = text_format("%s_fault", check->wall);
         scoped_text detail =
-            text_format("%s: %s", json_text_or(sandbox_walls(doctor->sandbox), key, "not in this kernel"),
+            text_format("%s: %s", json_text_or(sandbox_walls(doctor->box.sandbox), key, "not in this kernel"),
                         check->without);
 
         report(doctor, check->name, "missing", detail);
@@ -207,7 +222,7 @@ int command_doctor(int argc, char **argv)
         for (const struct check *check = checks; check < checks + ARRAY_COUNT(checks); check++)
             status = run_check(&doctor, check) ? status : EXIT_NO;
     }
-    sandbox_close(doctor.sandbox);
+    trial_sandbox_close(&doctor.box);
     fixture_close(&doctor.fixture);
     free(doctor.workspace);
     return command_flush(status);

@@ -5,12 +5,14 @@
 #include <signal.h>
 #include <string.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <sys/un.h>
 #include <unistd.h>
 
 #include "common/fd.h"
 #include "common/file.h"
 #include "common/loop.h"
+#include "common/tree.h"
 #include "supervisor/session/places.h"
 
 enum {
@@ -87,22 +89,32 @@ static void ignore_event(UNUSED void *context, UNUSED const char *event, UNUSED 
 {
 }
 
-int fixture_sandbox(struct fixture *fixture, enum fixture_kind kind, struct sandbox **ret, struct error *err)
+int fixture_sandbox(struct fixture *fixture, enum fixture_kind kind, struct trial_sandbox *ret,
+                    struct error *err)
 {
     scoped_text state = text_format("%s/state-%d", fixture->folder, kind);
+    scoped_text home = kind == FIXTURE_PLAIN ? private_home_path(state) : NULL;
     const struct sandbox_spec spec = {.workspace = kind == FIXTURE_NO_WORKSPACE ? NULL : fixture->workspace,
-                                      .workspace_state = state,
-                                      .session_state = state,
-                                      .user = fixture->user,
-                                      .staged = kind == FIXTURE_STAGED,
-                                      .on_event = ignore_event};
+                                      .home = home,
+                                      .user = fixture->user};
+    const struct workspace_spec files = {
+        fixture->workspace, place_home(),           state, state,       state,
+        "doctor",           kind == FIXTURE_STAGED, 1,     ignore_event};
 
-    if (sandbox_start(&fixture->loop, &spec, ret, err) < 0)
-        return error_result(err);
-    if (sandbox_wait_ready(*ret, err) == 0)
+    *ret = (struct trial_sandbox){0};
+    if (folder_make(AT_FDCWD, state, 0700, err) == 0 &&
+        sandbox_start(&fixture->loop, &spec, &ret->sandbox, err) == 0 &&
+        sandbox_wait_ready(ret->sandbox, err) == 0 &&
+        (!spec.workspace || workspace_open(&fixture->loop, &files, &ret->files, err) == 0))
         return 0;
-    sandbox_close(TAKE(*ret));
+    trial_sandbox_close(ret);
     return error_result(err);
+}
+
+void trial_sandbox_close(struct trial_sandbox *box)
+{
+    sandbox_close(TAKE(box->sandbox));
+    workspace_close(TAKE(box->files));
 }
 
 static void on_end(void *context, const struct sandbox_ending *ending)
@@ -110,19 +122,43 @@ static void on_end(void *context, const struct sandbox_ending *ending)
     *(int *)context = ending->status;
 }
 
+/* Nobody else writes the fixture, and a trial is over in moments. */
+static void ignore_covers(UNUSED void *context, UNUSED const struct path_covers *covers)
+{
+}
+
+static void ignore_failure(UNUSED void *context, UNUSED const struct error *why)
+{
+}
+
+static void files_drop(struct workspace_call **call)
+{
+    workspace_call_close(*call);
+}
+
 static void on_too_long(void *context)
 {
     sandbox_call_signal(context, SIGKILL);
 }
 
-int fixture_try(struct fixture *fixture, struct sandbox *sandbox, const char *trial, const char *argument,
-                const struct sandbox_files *files, struct error *err)
+int fixture_try(struct fixture *fixture, const struct trial_sandbox *box, const char *trial,
+                const char *argument, const struct sandbox_files *files, struct error *err)
 {
+    const struct workspace_rules rules = {.can_broker = json_flag(sandbox_walls(box->sandbox), "broker")};
+    SCOPED(files_drop) struct workspace_call *written = NULL;
     int status = -1, start_status;
+
+    if (box->files && workspace_call_begin(box->files,
+                                           &(struct workspace_call_spec){&rules, trial, false, ignore_event,
+                                                                         ignore_covers, ignore_failure},
+                                           &written, err) < 0)
+        return error_result(err);
+
     const struct sandbox_call_spec spec = {
         .argv = (const char *[]){"postern-sandbox", "try", trial, argument, NULL},
         .helper = true,
         .files = files,
+        .view = written ? workspace_call_view(written) : NULL,
         .on_terminal = {text_equal(trial, "terminal")},
         .merge_output = true,
         .on_end = on_end,
@@ -131,7 +167,7 @@ int fixture_try(struct fixture *fixture, struct sandbox *sandbox, const char *tr
     struct sandbox_call_ends ends;
     scoped_buffer said = {0};
 
-    if (sandbox_call_start(sandbox, &spec, &call, &ends, &start_status, err) < 0)
+    if (sandbox_call_start(box->sandbox, &spec, &call, &ends, &start_status, err) < 0)
         return error_result(err);
 
     struct timer *limit = timer_new(&fixture->loop, on_too_long, call);

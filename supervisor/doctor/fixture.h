@@ -2,6 +2,7 @@
 #pragma once
 
 #include "sandbox/sandbox.h"
+#include "workspace/workspace.h"
 
 #define FIXTURE_SECRET "DOCTORS_SECRET=1"
 #define FIXTURE_SOCKET "host.sock"
@@ -26,8 +27,15 @@ enum fixture_kind {
     FIXTURE_NO_WORKSPACE,
 };
 
-int fixture_sandbox(struct fixture *fixture, enum fixture_kind kind, struct sandbox **ret, struct error *err);
+struct trial_sandbox {
+    struct sandbox *sandbox;
+    struct workspace *files; /* NULL without a workspace. */
+};
+
+int fixture_sandbox(struct fixture *fixture, enum fixture_kind kind, struct trial_sandbox *ret,
+                    struct error *err);
+void trial_sandbox_close(struct trial_sandbox *box);
 /* Runs one of postern-sandbox's trials in a call. If the wall gave way, the error says how. `files` may be
  * NULL. */
-int fixture_try(struct fixture *fixture, struct sandbox *sandbox, const char *trial, const char *argument,
-                const struct sandbox_files *files, struct error *err);
+int fixture_try(struct fixture *fixture, const struct trial_sandbox *box, const char *trial,
+                const char *argument, const struct sandbox_files *files, struct error *err);

@@ -86,12 +86,6 @@ static void on_link_end(void *context, const struct error *why)
     model_link_close(TAKE(process->link));
 }
 
-static void ignore_event(UNUSED void *context, UNUSED const char *event, UNUSED const cJSON *fields,
-                         UNUSED const char *message)
-{
-}
-
-/* The call's own on_end has told of it. */
 static void ignore_loss(UNUSED void *context, UNUSED const struct error *why)
 {
 }
@@ -117,8 +111,6 @@ static int start_confined(struct model_process *process, const struct model_proc
     strings_add_all(&hidden, environment.private_paths);
     strings_add(&hidden, process->session->workspace); /* It may lie in a system folder, such as /usr/src. */
     environment.private_paths = &hidden;
-    environment.throwaway_home = true;
-    environment.on_event = ignore_event;
     environment.on_lost = ignore_loss;
     if (sandbox_start(process->session->loop, &environment, &process->sandbox, err) < 0 ||
         sandbox_wait_ready(process->sandbox, err) < 0 ||

@@ -64,6 +64,7 @@ static void add_lists(const struct flag_layer *flags, const struct options *opti
         {"--publish", "network", "publish", &options->publish, as_number},
         {"--read", "files", "read", &options->read, as_text},
         {"--write", "files", "write", &options->write, as_text},
+        {"--unhide", "files", "unhide", &options->unhide, as_text},
     };
 
     for (size_t row = 0; row < ARRAY_COUNT(rows); row++)

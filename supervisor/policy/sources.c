@@ -11,6 +11,7 @@
 #include "supervisor/policy/flag_layer.h"
 #include "supervisor/policy/state.h"
 #include "supervisor/session/places.h"
+#include "supervisor/session/review.h"
 #include "supervisor/tools/run.h"
 
 #define SYSTEM_POLICY "/etc/postern/policy.json"
@@ -160,7 +161,8 @@ void sources_build(const struct sources *sources, struct draft *draft, char ret_
     /* limits.seconds also replaces the default of a tool call, so a longer one loosens. */
     draft->default_limits = (struct policy_limits){.seconds = FOREGROUND_SECONDS,
                                                    .processes = SANDBOX_DEFAULT_PROCESSES,
-                                                   .tmp_mb = SANDBOX_DEFAULT_TMP_MB};
+                                                   .tmp_mb = SANDBOX_DEFAULT_TMP_MB,
+                                                   .undo_mb = DEFAULT_UNDO_MB};
     for (enum source_kind kind = 0; kind < SOURCE_COUNT; kind++) {
         const struct source_text *text = &sources->files[kind].text;
 

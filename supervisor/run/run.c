@@ -12,10 +12,6 @@
 #include "supervisor/run/terminal.h"
 #include "supervisor/session/call.h"
 
-enum {
-    RECENT_ERRORS_SIZE = 1024
-};
-
 static const char help[] =
     "Usage: postern run [OPTIONS] -- COMMAND [ARG...]\n"
     "\n"
@@ -42,8 +38,6 @@ struct run {
     bool asked_to_stop, prompting, output_lost;
     int status;
     struct strings notes;
-    struct buffer recent_errors;
-    char *hint;
 };
 
 static void end_if_drained(void *context)
@@ -154,33 +148,10 @@ static void forward_signals(struct run *run)
     }
 }
 
-static void look_for_hint(void *context, const char *bytes, size_t length)
-{
-    struct run *run = context;
-
-    if (run->hint)
-        return;
-    /* A program may write one message in several pieces. */
-    buffer_append(&run->recent_errors, bytes, length);
-    run->hint = protection_hint(run->recent_errors.data, run->recent_errors.length);
-    if (run->recent_errors.length > RECENT_ERRORS_SIZE)
-        buffer_consume(&run->recent_errors, run->recent_errors.length - RECENT_ERRORS_SIZE);
-}
-
-static size_t pass_errors(void *context, char *bytes, size_t length)
-{
-    look_for_hint(context, bytes, length);
-    return length;
-}
-
-static struct pump *relay_output(struct run *run, int from, int to, bool has_errors)
+static struct pump *relay_output(struct run *run, int from, int to)
 {
     scoped_fd end = from;
-    const struct pump_spec spec = {.from = end,
-                                   .to = to,
-                                   .filter = has_errors ? pass_errors : NULL,
-                                   .on_end = on_output_end,
-                                   .context = run};
+    const struct pump_spec spec = {.from = end, .to = to, .on_end = on_output_end, .context = run};
 
     return end < 0 ? NULL : pump_open(run->session->loop, &spec);
 }
@@ -191,11 +162,11 @@ static void relay(struct run *run, const struct sandbox_call_spec *spec, const s
 
     if (inner->pipes[STDIN_FILENO] >= 0)
         run->input = input_open(loop, inner->pipes[STDIN_FILENO]);
-    run->output = relay_output(run, inner->pipes[STDOUT_FILENO], STDOUT_FILENO, spec->merge_output);
-    run->errors = relay_output(run, inner->pipes[STDERR_FILENO], STDERR_FILENO, true);
+    run->output = relay_output(run, inner->pipes[STDOUT_FILENO], STDOUT_FILENO);
+    run->errors = relay_output(run, inner->pipes[STDERR_FILENO], STDERR_FILENO);
     if (inner->terminal >= 0)
-        run->terminal = terminal_open(loop, inner->terminal, spec,
-                                      &(struct terminal_listener){look_for_hint, end_if_drained, run});
+        run->terminal =
+            terminal_open(loop, inner->terminal, spec, &(struct terminal_listener){end_if_drained, run});
 }
 
 /* With 2>&1, two pipes would lose the order of the lines. */
@@ -239,7 +210,6 @@ static void run_command(struct run *run, const struct options *options)
 static void let_go(struct run *run)
 {
     terminal_close(TAKE(run->terminal));
-    buffer_free(&run->recent_errors);
     input_close(TAKE(run->input));
     pump_close(TAKE(run->output));
     pump_close(TAKE(run->errors));
@@ -270,8 +240,6 @@ int command_run(int argc, char **argv)
         return command_fail(EXIT_NOTHING_RAN, &err);
     run_command(&run, &options);
     let_go(&run);
-    if (run.hint)
-        strings_add_owned(&run.notes, run.hint);
     for (size_t i = 0; i < run.notes.count; i++)
         tell_user("%s", run.notes.items[i]);
     strings_free(&run.notes);

@@ -132,7 +132,6 @@ static size_t drop_doubled_returns(void *context, char *bytes, size_t length)
 {
     struct terminal *terminal = context;
 
-    terminal->listener.on_output(terminal->listener.context, bytes, length);
     if (!terminal->input && !terminal->paused && !terminal->input_stopped && !edits_lines(terminal->inner))
         follow_command(terminal);
     return terminal->input ? length : text_drop_returns(bytes, length);

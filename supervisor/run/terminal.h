@@ -11,7 +11,6 @@
 struct terminal;
 
 struct terminal_listener {
-    void (*on_output)(void *context, const char *bytes, size_t length);
     void (*on_drained)(void *context); /* The call's terminal has ended, and all of its output is shown. */
     void *context;
 };

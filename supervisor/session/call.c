@@ -11,6 +11,7 @@
 #include "supervisor/approvals/approvals.h"
 #include "supervisor/cli/commands.h"
 #include "supervisor/network/network.h"
+#include "supervisor/session/offer.h"
 
 enum {
     GRACE_MS = 1000, /* Between SIGTERM and SIGKILL at the time limit. */
@@ -20,6 +21,9 @@ enum {
 
 struct call_process {
     struct sandbox_call *running;
+    struct workspace_call *files;
+    struct offer *offer;
+    bool has_quarantined, is_lost;
     struct call_launch launch; /* Only its handlers are used after the start. */
     bool began;
     uint64_t began_ms;
@@ -86,6 +90,34 @@ void call_note(struct call *call, const char *format, ...)
         strings_add_owned(&call->notes, TAKE(note));
     else if (call->notes.count == NOTES_MAX)
         strings_add(&call->notes, "there is more in the audit log");
+}
+
+void call_report(struct call *call, const char *event, const cJSON *fields, const char *message)
+{
+    call->process->has_quarantined |= text_equal(event, "file.quarantine");
+    if (event) {
+        cJSON *record = fields ? json_copy(fields) : cJSON_CreateObject();
+
+        json_set_text(record, "message", fields ? NULL : message);
+        session_record(call->session, event, NULL, call, record, AUDIT_SOON);
+    }
+    if (!message)
+        return;
+    call_note(call, "%s", message);
+    /* `run` prints its call's notes at the end; elsewhere only the model would read them. */
+    if (!text_equal(call->tool, "run"))
+        session_notice(call->session, "%s", message);
+}
+
+void call_forget_quarantine_notes(struct call *call)
+{
+    scoped_strings notes = call->notes;
+
+    call->notes = (struct strings){0};
+    for (size_t i = 0; i < notes.count; i++)
+        if (!text_starts_with(notes.items[i], "quarantined ") &&
+            !text_starts_with(notes.items[i], "sandboxes see "))
+            strings_add(&call->notes, notes.items[i]);
 }
 
 static void on_time_limit(void *context)
@@ -182,6 +214,48 @@ static void tell_exit(void *context)
     process->launch.on_exit(process->launch.context, process->status);
 }
 
+static void offer_quarantine(void *context)
+{
+    struct call *call = context;
+    struct call_process *process = call->process;
+
+    if (!process->has_quarantined || process->timed_out || process->is_lost || process->status > 128 ||
+        !(process->offer = offer_open(call, tell_exit, call)))
+        tell_exit(call);
+}
+
+static void on_files_done(void *context)
+{
+    struct call *call = context;
+    struct call_process *process = call->process;
+
+    workspace_call_close(TAKE(process->files));
+    /* What the command sent just before it ended may still be on its way out. */
+    if (process->timed_out || process->is_lost ||
+        !network_drain_call(call->session->network, call, offer_quarantine, call))
+        offer_quarantine(call);
+}
+
+static void on_files_event(void *call, const char *event, const cJSON *fields, const char *message)
+{
+    call_report(call, event, fields, message);
+}
+
+static void on_files_failure(void *call, const struct error *why)
+{
+    call_note(call, "the command was ended, since a new secret might have been in its sight: %s", why->text);
+    call_signal(call, SIGKILL);
+}
+
+static void on_covers(void *context, const struct path_covers *covers)
+{
+    struct call *call = context;
+    struct error err;
+
+    if (call->process->running && sandbox_call_cover(call->process->running, covers, &err) < 0)
+        on_files_failure(call, &err);
+}
+
 static void on_end(void *context, const struct sandbox_ending *ending)
 {
     struct call *call = context;
@@ -190,11 +264,13 @@ static void on_end(void *context, const struct sandbox_ending *ending)
     note_ending(call, ending);
     process->status = process->timed_out ? EXIT_TIMED_OUT : ending->status;
     timer_close(TAKE(process->time_limit));
+    process->is_lost = ending->lost;
+
+    const bool has_broker = ending->has_broker;
+
     sandbox_call_close(TAKE(process->running));
-    /* What the command sent just before it ended may still be on its way out. */
-    if (process->timed_out || ending->lost ||
-        !network_drain_call(call->session->network, call, tell_exit, call))
-        tell_exit(call);
+    if (!workspace_call_end(process->files, has_broker))
+        on_files_done(call);
 }
 
 static void on_stop(void *context)
@@ -217,6 +293,21 @@ static void add_granted(struct call *call, const struct strings *paths, bool wri
             call_note(call, "a granted path was left out: %s", err.text);
 }
 
+static int begin_files(struct call *call, const struct strings *write, struct error *err)
+{
+    struct workspace_rules rules;
+    const struct workspace_call_spec spec = {
+        &rules,         call->id,  call->process->launch.sandbox.read_only_workspace,
+        on_files_event, on_covers, on_files_failure,
+        on_files_done,  call};
+    int result = environment_rules(call->environment, write, &rules, err);
+
+    if (result == 0)
+        result = workspace_call_begin(call->environment->files, &spec, &call->process->files, err);
+    strings_free(&rules.roots);
+    return result;
+}
+
 static int start_process(struct call *call, struct sandbox_call_ends *ret, int *ret_status, struct error *err)
 {
     const struct policy *policy = session_policy(call->session);
@@ -233,14 +324,14 @@ static int start_process(struct call *call, struct sandbox_call_ends *ret, int *
         add_granted(call, &launch->rights->write, true, &write);
     }
     strings_add_all(&variables, &policy->env.set);
-    if (network_prepare_call(call->session->network, &variables, &spec.binds, &spec.bind_count, err) < 0)
+    if (network_prepare_call(call->session->network, &variables, &spec.binds, &spec.bind_count, err) < 0 ||
+        begin_files(call, &write, err) < 0)
         return error_result(err);
 
-    struct sandbox_files files = environment_files(policy);
+    const struct sandbox_files files = {read, write};
 
-    files.read = read;
-    files.write = write;
     spec.files = &files;
+    spec.view = workspace_call_view(call->process->files);
     spec.pass_variables = &policy->env.pass;
     spec.set_variables = &variables;
     spec.processes = policy->limits.processes;
@@ -248,8 +339,14 @@ static int start_process(struct call *call, struct sandbox_call_ends *ret, int *
     spec.on_stop = on_stop;
     spec.on_end = on_end;
     spec.context = call;
-    return sandbox_call_start(call->environment->sandbox, &spec, &call->process->running, ret, ret_status,
-                              err);
+
+    const int result =
+        sandbox_call_start(call->environment->sandbox, &spec, &call->process->running, ret, ret_status, err);
+
+    workspace_call_started(call->process->files);
+    if (result < 0)
+        workspace_call_close(TAKE(call->process->files));
+    return result;
 }
 
 int call_launch(struct call *call, const struct call_launch *launch, struct call_stdio *ret, int *ret_status,
@@ -274,6 +371,9 @@ void call_signal(struct call *call, int signal)
 {
     if (call->process->running)
         sandbox_call_signal(call->process->running, signal);
+    else if (call->process->offer &&
+             (signal == SIGINT || signal == SIGTERM || signal == SIGHUP || signal == SIGKILL))
+        offer_withdraw(call->process->offer);
 }
 
 void call_drain_notes(struct call *call, struct strings *lines)
@@ -309,6 +409,8 @@ void call_close(struct call *call, enum call_end why, struct strings *notes)
 
     timer_close(TAKE(process->time_limit));
     sandbox_call_close(TAKE(process->running));
+    workspace_call_close(TAKE(process->files));
+    offer_close(TAKE(process->offer));
     approvals_end_call(call->session->approvals, call, why);
     network_remove_call(call->session->network, call);
     if (process->began)

@@ -79,6 +79,9 @@ void call_hold_clock(struct call *call);
 void call_release_clock(struct call *call);
 
 PRINTF_LIKE(2, 3) void call_note(struct call *call, const char *format, ...);
+/* Records a workspace's event as this call's, and notes its message. */
+void call_report(struct call *call, const char *event, const cJSON *fields, const char *message);
+void call_forget_quarantine_notes(struct call *call);
 /* Appends a sentence for each thing that was refused, cut off or quarantined since the last time. */
 void call_drain_notes(struct call *call, struct strings *lines);
 /* Ends the process, closes the call's asks and connections, writes `call.end` if it began, and frees the

@@ -3,28 +3,21 @@
 #include <errno.h>
 #include <string.h>
 
+#include "common/fd.h"
 #include "common/file.h"
 #include "policy/policy.h"
 #include "supervisor/approvals/approvals.h"
 #include "supervisor/network/network.h"
 #include "supervisor/session/places.h"
+#include "supervisor/session/review.h"
 
 static void on_event(void *context, const char *event, const cJSON *fields, const char *message)
 {
     struct environment *environment = context;
-    struct call *call, *only = TAILQ_FIRST(&environment->calls);
 
-    /* With several calls at work, nobody can tell whose doing it was. */
-    if (only && TAILQ_NEXT(only, link))
-        only = NULL;
     if (event)
-        session_record(environment->session, event, environment, only, json_copy(fields), AUDIT_SOON);
-    if (!message)
-        return;
-    TAILQ_FOREACH(call, &environment->calls, link)
-        call_note(call, "%s", message);
-    /* `run` prints its call's notes at the end; elsewhere only the model would read them. */
-    if (!only || !text_equal(only->tool, "run"))
+        session_record(environment->session, event, environment, NULL, json_copy(fields), AUDIT_SOON);
+    if (message)
         session_notice(environment->session, "%s", message);
 }
 
@@ -54,20 +47,34 @@ struct sandbox_spec environment_base_spec(const struct session *session)
 {
     return (struct sandbox_spec){
         .private_paths = &session->hidden_from_helpers,
-        .session = session->id,
         .user = session->options->user,
         .tmp_mb = session_policy(session)->limits.tmp_mb,
     };
 }
 
-struct sandbox_files environment_files(const struct policy *policy)
+int environment_rules(const struct environment *environment, const struct strings *write,
+                      struct workspace_rules *ret, struct error *err)
 {
-    return (struct sandbox_files){.read = policy->files.read,
-                                  .write = policy->files.write,
-                                  .hide = policy->files.hide,
-                                  .protect = policy->files.protect,
-                                  .unhide = policy->files.unhide,
-                                  .unprotect = policy->files.unprotect};
+    const struct policy *policy = session_policy(environment->session);
+
+    /* Until the holder has said otherwise, a broker is the likelier way. */
+    *ret = (struct workspace_rules){.hide = policy->files.hide,
+                                    .unhide = policy->files.unhide,
+                                    .protect = policy->files.protect,
+                                    .unprotect = policy->files.unprotect,
+                                    .can_broker = !environment->ready ||
+                                                  json_flag(sandbox_walls(environment->sandbox), "broker")};
+    return sandbox_find_roots(environment->sandbox, write, &ret->roots, err);
+}
+
+void environment_expect_call(struct environment *environment)
+{
+    struct workspace_rules rules;
+
+    if (environment_rules(environment, &session_policy(environment->session)->files.write, &rules,
+                          &(struct error){0}) == 0)
+        workspace_expect_call(environment->files, &rules);
+    strings_free(&rules.roots);
 }
 
 struct environment *environment_new(struct session *session, const char *name, const char *workspace,
@@ -79,29 +86,51 @@ struct environment *environment_new(struct session *session, const char *name, c
                                         .serial = ++session->serials,
                                         .name = text_copy(name),
                                         .workspace = text_copy(workspace),
-                                        .own_home = own_home};
+                                        .own_home = own_home,
+                                        .home_lock = -1};
     TAILQ_INIT(&environment->calls);
     TAILQ_INSERT_TAIL(&session->environments, environment, link);
     return environment;
 }
 
+static int open_files(struct environment *environment, const char *state, struct error *err)
+{
+    const struct session *session = environment->session;
+    const uint64_t undo_mb = session_policy(session)->limits.undo_mb;
+    scoped_text shared = place_broker_state();
+    scoped_text session_state = place_environment(session->id, environment->name);
+    const struct workspace_spec spec = {environment->workspace,
+                                        place_home(),
+                                        state,
+                                        shared,
+                                        session_state,
+                                        session->id,
+                                        session->options->staged,
+                                        undo_mb ? undo_mb : DEFAULT_UNDO_MB,
+                                        on_event,
+                                        environment};
+
+    return workspace_open(session->loop, &spec, &environment->files, err);
+}
+
 int environment_start(struct environment *environment, struct error *err)
 {
     const struct session *session = environment->session;
-    scoped_text workspace_state = place_workspace_state(environment->workspace);
-    scoped_text session_state = place_environment(session->id, environment->name);
+    scoped_text state = place_workspace_state(environment->workspace);
+    scoped_text home = environment->own_home || session->options->staged ? NULL : private_home_path(state);
     struct sandbox_spec spec = environment_base_spec(session);
 
+    if (home && environment->home_lock < 0 &&
+        (environment->home_lock = private_home_hold(state, environment->workspace, err)) < 0)
+        return error_result(err);
     spec.workspace = environment->workspace;
+    spec.home = home;
     spec.private_paths = &session->private_paths;
-    spec.workspace_state = workspace_state;
-    spec.session_state = session_state;
-    spec.staged = session->options->staged;
-    spec.throwaway_home = environment->own_home || spec.staged;
-    spec.on_event = on_event;
     spec.on_lost = on_lost;
     spec.context = environment;
-    return sandbox_start(session->loop, &spec, &environment->sandbox, err);
+    if (sandbox_start(session->loop, &spec, &environment->sandbox, err) < 0)
+        return error_result(err);
+    return environment->files ? 0 : open_files(environment, state, err);
 }
 
 int environment_make_ready(struct environment *environment, struct error *err)
@@ -150,6 +179,8 @@ void environment_close(struct environment *environment)
     while (!TAILQ_EMPTY(&environment->calls))
         call_close(TAILQ_FIRST(&environment->calls), CALL_CANCELLED, NULL);
     take_down(environment);
+    workspace_close(environment->files);
+    fd_drop(&environment->home_lock);
     TAILQ_REMOVE(&environment->session->environments, environment, link);
     refusals_drain(&environment->refusals, &unheard);
     free(environment->workspace);

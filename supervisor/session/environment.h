@@ -4,14 +4,17 @@
 #include "sandbox/sandbox.h"
 #include "supervisor/session/refusals.h"
 #include "supervisor/session/session.h"
+#include "workspace/workspace.h"
 
 struct environment {
     struct session *session;
     uint64_t serial;
     char *name;
     char *workspace;
-    bool own_home;            /* Its home is thrown away, not the workspace's lasting one. */
-    struct sandbox *sandbox;  /* NULL after its holder has died; the next call builds it again. */
+    bool own_home;           /* Its home is thrown away, not the workspace's lasting one. */
+    struct sandbox *sandbox; /* NULL after its holder has died; the next call builds it again. */
+    struct workspace *files;
+    int home_lock;
     struct refusals refusals; /* Those that name no call. */
     bool ready;
     TAILQ_HEAD(, call) calls;
@@ -31,7 +34,10 @@ int environment_make_ready(struct environment *environment, struct error *err);
 void environment_close(struct environment *environment);
 struct environment *environment_find(const struct session *session, const char *name); /* NULL if absent. */
 
-/* Borrows from the policy. */
-struct sandbox_files environment_files(const struct policy *policy);
+/* For a call that may write `write`. Borrows from the policy, but for `roots`, which the caller frees. */
+int environment_rules(const struct environment *environment, const struct strings *write,
+                      struct workspace_rules *ret, struct error *err);
+/* Starts the search for secrets, for a call that is about to follow. */
+void environment_expect_call(struct environment *environment);
 /* What every sandbox of this session has in common; for a helper's environment, use it as it is. */
 struct sandbox_spec environment_base_spec(const struct session *session);

@@ -5,13 +5,17 @@
 #include <pwd.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "common/digest.h"
 #include "common/fd.h"
 #include "common/file.h"
 #include "common/journal.h"
+#include "common/random.h"
 #include "supervisor/audit/log.h"
+
+static const int64_t LAST_MICROSECOND = 253402300799000000; /* Of the year 9999. */
 
 static char *home, *config, *state;
 
@@ -84,6 +88,11 @@ char *place_workspace_state(const char *workspace)
     return text_format("%s/workspaces/%.32s", state, digest);
 }
 
+char *place_broker_state(void)
+{
+    return text_format("%s/broker", state);
+}
+
 /* Someone else's .git, as in /tmp, must not widen the workspace; nor must a repository of dotfiles. */
 static char *enclosing_repository(const char *start)
 {
@@ -128,6 +137,32 @@ int workspace_find(const char *folder, char **ret, struct error *err)
 static int compare_texts(const void *a, const void *b)
 {
     return strcmp(*(char *const *)a, *(char *const *)b);
+}
+
+/* Ids sort by their start: the date, the time, the microsecond, then chance. A clock that steps back can't
+ * change that order. */
+char *session_new_id(void)
+{
+    scoped_text path = text_format("%s/newest", state);
+    char date[sizeof "20260131-235959"], chance[4];
+    struct timespec now;
+    struct tm parts;
+    int64_t newest = 0;
+
+    clock_gettime(CLOCK_REALTIME, &now);
+    (void)folder_make(AT_FDCWD, state, 0700, &(struct error){0});
+
+    scoped_fd file = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+    int64_t time = (int64_t)now.tv_sec * 1000000 + now.tv_nsec / 1000;
+
+    if (pread(file, &newest, sizeof newest, 0) == sizeof newest && newest >= time &&
+        newest < LAST_MICROSECOND)
+        time = newest + 1;
+    if (pwrite(file, &time, sizeof time, 0) < 0)
+        errno = 0; /* The audit log fails next, and says why. */
+    strftime(date, sizeof date, "%Y%m%d-%H%M%S", gmtime_r(&(time_t){time / 1000000}, &parts));
+    random_hex(chance, sizeof chance);
+    return text_format("%s-%05x%s", date, (unsigned)(time % 1000000), chance);
 }
 
 int sessions_list(struct strings *ret, struct error *err)

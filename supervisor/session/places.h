@@ -2,6 +2,8 @@
  *
  *   STATE/sessions/SESSION/        audit.jsonl, audit.head, agent/, environments/NAME/
  *   STATE/live/SESSION             exists from a session's start until its log is closed or recovered
+ *   STATE/newest                   the time in the newest session's id
+ *   STATE/broker/                  what the write brokers of all workspaces share
  *   STATE/workspaces/KEY/          what lasts for one workspace; KEY comes from its path
  *
  * Every char * returned here belongs to the caller.
@@ -21,11 +23,13 @@ char *place_audit_log(const char *session);
 char *place_live_marker(const char *session);
 char *place_environment(const char *session, const char *environment);
 char *place_workspace_state(const char *workspace);
+char *place_broker_state(void);
 
 /* The real path of `folder`, or without one of the enclosing repository, else of the current folder.
  * Refuses / and the home folder. */
 int workspace_find(const char *folder, char **ret, struct error *err);
 
+char *session_new_id(void);
 /* Every session's id, oldest first. */
 int sessions_list(struct strings *ret, struct error *err);
 /* The session that a user named by its id, by a prefix that only one has, or with --last. */

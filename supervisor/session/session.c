@@ -4,29 +4,15 @@
 #include <pwd.h>
 #include <string.h>
 #include <sys/utsname.h>
-#include <time.h>
 #include <unistd.h>
 
 #include "common/fd.h"
 #include "common/file.h"
-#include "common/random.h"
+#include "common/tree.h"
 #include "supervisor/approvals/approvals.h"
 #include "supervisor/network/network.h"
 #include "supervisor/policy/live.h"
 #include "supervisor/session/places.h"
-
-/* Ids sort by their start: the date, the time, the microsecond, then chance. */
-static char *new_id(void)
-{
-    char date[sizeof "20260131-235959"], chance[4];
-    struct timespec now;
-    struct tm parts;
-
-    clock_gettime(CLOCK_REALTIME, &now);
-    strftime(date, sizeof date, "%Y%m%d-%H%M%S", gmtime_r(&now.tv_sec, &parts));
-    random_hex(chance, sizeof chance);
-    return text_format("%s-%05lx%s", date, now.tv_nsec / 1000, chance);
-}
 
 static int choose_ask_mode(struct session *session, struct error *err)
 {
@@ -98,17 +84,16 @@ static int open_parts(struct session *session, bool resumed, struct error *err)
     session->main = environment_new(session, "main", session->workspace, false);
     if (environment_start(session->main, err) < 0)
         return error_result(err);
+    if (session->front_end.calls_at_once)
+        environment_expect_call(session->main);
     audit_recover();
 
     scoped_json start = describe_start(session, resumed);
-    const struct sandbox_files files = environment_files(session_policy(session));
 
     if (audit_log_open(session->loop, session->id, &session->audit, err) < 0 ||
         approvals_open(session, &session->approvals, err) < 0 ||
         network_open(session, &session->network, err) < 0)
         return error_result(err);
-    if (session->front_end.calls_at_once)
-        sandbox_expect_call(session->main->sandbox, &files);
     if (environment_make_ready(session->main, err) < 0 || record_start(session, start, err) < 0)
         return error_result(err);
     live_policy_follow(session->policy, session);
@@ -121,7 +106,7 @@ int session_open(const struct options *options, const struct front_end *front_en
     struct session *session = NEW(struct session);
 
     session->loop = uv_default_loop();
-    session->id = resume_id ? text_copy(resume_id) : new_id();
+    session->id = resume_id ? text_copy(resume_id) : session_new_id();
     session->folder = place_session(session->id);
     session->options = options;
     session->front_end = *front_end;

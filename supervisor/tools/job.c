@@ -80,11 +80,6 @@ static void on_exit_of(void *context, int status)
     stop_feeding(job);
     stream_finish(&job->out);
     stream_finish(&job->err);
-
-    scoped_text hint = protection_hint(buffer_text(&job->out.output.tail), job->out.output.tail.length);
-
-    if (hint)
-        call_note(job->call, "%s", hint);
     call_close(TAKE(job->call), CALL_ABANDONED, &job->notes);
     if (job->on_end)
         job->on_end(job->context);

@@ -24,6 +24,10 @@ static const char *const known_events[] = {"session.start",
                                            "review",
                                            "ask.close",
                                            "policy.change",
+                                           "file.changes",
+                                           "file.undo",
+                                           "file.restore",
+                                           "file.discard",
                                            "file.quarantine",
                                            "file.nested_repository",
                                            "file.staged",
@@ -100,6 +104,16 @@ static bool read_date(const char *text, int64_t *ret_ms)
     return false;
 }
 
+int since_parse(const char *text, int64_t *ret_ms, struct error *err)
+{
+    if (!read_age(text, ret_ms) && !read_date(text, ret_ms))
+        return error_say(err, EINVAL,
+                         "--since takes an age such as 30m, 2h or 7d, or a time such as 2026-01-31 or "
+                         "2026-01-31T09:00Z, not \"%s\"",
+                         text);
+    return 0;
+}
+
 int audit_filter_finish(struct audit_filter *filter, struct error *err)
 {
     filter->patterns = must_allocate(filter->hosts.count, sizeof *filter->patterns);
@@ -112,11 +126,8 @@ int audit_filter_finish(struct audit_filter *filter, struct error *err)
         return error_result(err);
     if (!filter->since)
         return 0;
-    if (!read_age(filter->since, &filter->since_ms) && !read_date(filter->since, &filter->since_ms))
-        return error_say(err, EINVAL,
-                         "--since takes an age such as 30m, 2h or 7d, or a time such as 2026-01-31 or "
-                         "2026-01-31T09:00Z, not \"%s\"",
-                         filter->since);
+    if (since_parse(filter->since, &filter->since_ms, err) < 0)
+        return error_result(err);
     timestamp_format(filter->since_ms > 0 ? filter->since_ms : 0, filter->since_stamp);
     return 0;
 }

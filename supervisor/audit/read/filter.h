@@ -26,3 +26,6 @@ bool audit_filter_matches(const struct audit_filter *filter, const cJSON *record
 const char *record_decision(const cJSON *record);
 /* Copies the first short, plain value of a quoted key, such as "\"event\"", out of an unparsed line. */
 bool line_peek(const char *line, const char *quoted_key, char *into, size_t size);
+
+/* Reads the value of --since: an age or a time. */
+int since_parse(const char *text, int64_t *ret_ms, struct error *err);

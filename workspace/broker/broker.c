@@ -1,0 +1,328 @@
+#include "workspace/broker/broker.h"
+
+#include <poll.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include "common/fd.h"
+#include "common/listing.h"
+#include "common/message.h"
+#include "workspace/broker/serve.h"
+#include "workspace/files/paths.h"
+#include "workspace/process/channel.h"
+#include "workspace/process/confine.h"
+#include "workspace/undo/recover.h"
+#include "workspace/write/report.h"
+
+/* Linux 6.6 has these, and older headers don't. */
+#define NOTIF_SET_FLAGS SECCOMP_IOW(4, __u64)
+#define NOTIF_SYNC_WAKE_UP 1
+
+enum {
+    SETTLE_MS = 20, /* So long after a write, a judged file that has been closed lands. */
+    PAUSE_MS = 500, /* So long after that, the pause is a checkpoint. */
+    FIFO_RETRY_MS = 20,
+};
+
+struct broker {
+    struct store store;
+    struct server server;
+    cJSON *setup;
+    size_t setup_read;
+    struct message_reader reader;
+    bool hears_supervisor, has_ended;
+    struct seccomp_notif *waiting; /* Those that open a FIFO with no reader. */
+    size_t waiting_count;
+};
+
+/* ---- Notifications */
+
+static void reply(uint64_t id, int result)
+{
+    struct seccomp_notif_resp response = {.id = id};
+
+    if (result == SERVE_CONTINUE)
+        response.flags = SECCOMP_USER_NOTIF_FLAG_CONTINUE;
+    else if (result < 0)
+        response.error = result;
+    else
+        response.val = result;
+    ioctl(BROKER_LISTENER_FD, SECCOMP_IOCTL_NOTIF_SEND, &response);
+}
+
+/* A program that is run while the broker still has it open fails with ETXTBSY, so for one that could be, the
+ * descriptor is closed before the reply. For others one step does both; a later chmod comes here first. */
+static void hand_over(uint64_t id, int fd, int flags)
+{
+    struct stat file;
+    const bool in_one_step =
+        fstat(fd, &file) == 0 && S_ISREG(file.st_mode) && !(file.st_mode & (S_IXUSR | S_IXGRP | S_IXOTH));
+    const struct seccomp_notif_addfd addition = {.id = id,
+                                                 .flags = in_one_step ? SECCOMP_ADDFD_FLAG_SEND : 0,
+                                                 .srcfd = (unsigned)fd,
+                                                 .newfd_flags = flags & O_CLOEXEC};
+    const int theirs = or_errno(ioctl(BROKER_LISTENER_FD, SECCOMP_IOCTL_NOTIF_ADDFD, &addition));
+
+    close(fd);
+    if (theirs < 0 || !in_one_step)
+        reply(id, theirs);
+}
+
+static int lock_all(struct broker *broker)
+{
+    const int result = store_lock_all(&broker->store);
+
+    table_forget(&broker->server.writer.table);
+    return result;
+}
+
+static void settle(struct broker *broker)
+{
+    if (broker->server.writer.pending && lock_all(broker) == 0) {
+        writer_settle(&broker->server.writer, false);
+        store_unlock(&broker->store);
+    }
+}
+
+static void serve(struct broker *broker, const struct seccomp_notif *notification)
+{
+    static struct request request;
+    int result = request_read(notification, &request);
+
+    /* Otherwise the memory may have been that of another process with the same id. */
+    if (ioctl(BROKER_LISTENER_FD, SECCOMP_IOCTL_NOTIF_ID_VALID, &notification->id) < 0)
+        result = -ESRCH;
+    settle(broker);
+    if (result == 0)
+        result = serve_request(&broker->server, &request);
+    pointer_drop(&request.value);
+    if (result == SERVE_LATER)
+        *ARRAY_APPEND(broker->waiting, broker->waiting_count) = *notification;
+    else if (result >= 0 && request.operation == OP_OPEN)
+        hand_over(notification->id, result, request.flags);
+    else
+        reply(notification->id, result);
+}
+
+static void retry_waiting(struct broker *broker)
+{
+    struct seccomp_notif *waiting = TAKE(broker->waiting);
+    const size_t count = broker->waiting_count;
+
+    broker->waiting_count = 0;
+    for (size_t i = 0; i < count; i++)
+        serve(broker, &waiting[i]);
+    free(waiting);
+}
+
+static void serve_pending(struct broker *broker, const char *hex)
+{
+    struct seccomp_notif notification;
+    struct f_owner_ex caller = {0};
+
+    if (strlen(hex) != 2 * sizeof notification)
+        return;
+    for (size_t i = 0; i < sizeof notification; i++)
+        ((unsigned char *)&notification)[i] =
+            (unsigned char)strtoul((char[]){hex[2 * i], hex[2 * i + 1], '\0'}, NULL, 16);
+    fcntl(BROKER_LISTENER_FD, F_GETOWN_EX, &caller);
+    notification.pid = (unsigned)caller.pid;
+    serve(broker, &notification);
+}
+
+/* ---- The loop */
+
+/* The file gains a line for each change of the rules, and the last whole one holds. */
+static int read_setup(struct broker *broker, cJSON **ret, struct error *err)
+{
+    scoped_buffer text = {0};
+
+    for (ssize_t length = 1; length > 0; buffer_commit(&text, (size_t)length))
+        if ((length = pread(BROKER_SETUP_FD, buffer_reserve(&text, PIPE_BUF), PIPE_BUF,
+                            (off_t)(broker->setup_read + text.length))) < 0)
+            return error_set(err, errno, "read the call's rules");
+
+    const char *end = memrchr(buffer_text(&text), '\n', text.length);
+
+    if (!end)
+        return 0;
+
+    const char *before = memrchr(text.data, '\n', (size_t)(end - text.data)),
+               *line = before ? before + 1 : text.data;
+
+    broker->setup_read += (size_t)(end - text.data) + 1;
+    return json_parse(line, (size_t)(end - line), ret, err);
+}
+
+static int load_new_rules(struct broker *broker, struct error *err)
+{
+    scoped_json setup = NULL;
+
+    if (read_setup(broker, &setup, err) < 0)
+        return error_result(err);
+    return setup ? writer_load_rules(&broker->server.writer, json_get(setup, "rules"), err) : 0;
+}
+
+/* Without a supervisor the call is being ended, and the listener says when it has. */
+static int hear_supervisor(struct broker *broker, struct error *err)
+{
+    for (;;) {
+        scoped_message message = {0};
+        const int heard = message_receive(&broker->reader, BROKER_CHANNEL_FD, 0, &message, err);
+
+        if (heard < 0) {
+            broker->hears_supervisor = heard == -ETIMEDOUT;
+            return 0;
+        }
+        broker->has_ended |= text_equal(message.type, "end");
+        if (text_equal(message.type, "rules") && load_new_rules(broker, err) < 0)
+            return error_result(err);
+    }
+}
+
+/* Returns how long to wait for the next notification. */
+static int use_pause(struct broker *broker, int waited_ms)
+{
+    if (waited_ms < PAUSE_MS) {
+        settle(broker);
+        return PAUSE_MS;
+    }
+    map_free(&broker->server.umasks, free);
+    if (lock_all(broker) == 0)
+        writer_checkpoint(&broker->server.writer);
+    store_unlock(&broker->store);
+    return -1;
+}
+
+static int run(struct broker *broker, struct error *err)
+{
+    for (int wait_ms = SETTLE_MS; !broker->has_ended;) {
+        struct pollfd waits[] = {{BROKER_LISTENER_FD, POLLIN},
+                                 {broker->hears_supervisor ? BROKER_CHANNEL_FD : -1, POLLIN}};
+        struct seccomp_notif notification = {0};
+        const int ready = poll(waits, ARRAY_COUNT(waits), broker->waiting_count ? FIFO_RETRY_MS : wait_ms);
+
+        if (ready < 0 && errno != EINTR)
+            return error_set(err, errno, "wait for the call");
+        if (ready == 0 && !broker->waiting_count)
+            wait_ms = use_pause(broker, wait_ms);
+        if (waits[1].revents && hear_supervisor(broker, err) < 0)
+            return error_result(err);
+        retry_waiting(broker);
+        if (waits[0].revents & POLLIN &&
+            ioctl(BROKER_LISTENER_FD, SECCOMP_IOCTL_NOTIF_RECV, &notification) == 0) {
+            serve(broker, &notification);
+            wait_ms = broker->server.writer.pending ? SETTLE_MS : PAUSE_MS;
+        }
+        broker->has_ended |= waits[0].revents & POLLHUP;
+    }
+    return 0;
+}
+
+/* ---- The start and the end */
+
+static void add_areas(struct broker *broker, int count, char **words)
+{
+    int fd = BROKER_FIRST_ROOT_FD;
+
+    for (int i = 0; i < count; i++) {
+        const struct area area = {(enum area_kind)words[i][0], words[i] + 1};
+        struct stamp seen;
+
+        *ARRAY_APPEND(broker->server.areas, broker->server.area_count) = area;
+        if (area.kind != AREA_ROOT)
+            continue;
+
+        const bool can_link = fcntl(fd + ROOT_LINK_FD, F_GETFD) >= 0;
+
+        stamp_take(AT_FDCWD, area.path, &seen);
+        roots_add(&broker->store.roots, area.path, fd + ROOT_HOST_FD, can_link ? fd + ROOT_LINK_FD : -1,
+                  can_link ? fd + ROOT_UNDO_FD : -1)
+            ->mount = seen.mount;
+        fd += ROOT_FD_COUNT;
+    }
+}
+
+static int open_broker(struct broker *broker, int count, char **words, struct error *err)
+{
+    if (fchdir(BROKER_PROC_FD) < 0)
+        return error_set(err, errno, "enter /proc");
+    add_areas(broker, count, words);
+    if (confine_system_calls(err) < 0 || read_setup(broker, &broker->setup, err) < 0 ||
+        store_open(&broker->store, BROKER_STORE_FD, BROKER_SHARED_FD, err) < 0)
+        return error_result(err);
+    writer_init(&broker->server.writer, &broker->store, "call", json_text_or(broker->setup, "session", ""),
+                json_text(broker->setup, "call"));
+    broker->server.writer.mounts = BROKER_MOUNTS_FD;
+    broker->server.umask = S_IWGRP | S_IWOTH;
+    broker->hears_supervisor = true;
+    umask(broker->server.umask);
+    ioctl(BROKER_LISTENER_FD, NOTIF_SET_FLAGS, NOTIF_SYNC_WAKE_UP);
+    return writer_load_rules(&broker->server.writer, json_get(broker->setup, "rules"), err);
+}
+
+/* Adds the journals of this session whose broker has died, which have not been reported yet. */
+static int begin(struct broker *broker, struct strings *orphans, struct error *err)
+{
+    struct writer *writer = &broker->server.writer;
+    scoped_strings open = {0};
+    int result = lock_all(broker);
+
+    folder_list(broker->store.folder, STORE_OPEN, &open);
+    for (size_t i = 0; i < open.count; i++)
+        if (text_equal(journal_session(open.items[i]), writer->session) &&
+            journal_is_orphaned(broker->store.folder, open.items[i]))
+            strings_add(orphans, open.items[i]);
+    if (result < 0)
+        return error_set(err, -result, "lock the workspace");
+    if (open.count == 0 || (result = recover_journals(&broker->store, err)) == 0)
+        result = writer_show_quarantine(writer, err);
+    store_unlock(&broker->store);
+    return result;
+}
+
+static void finish(struct broker *broker, const struct strings *orphans)
+{
+    struct writer *writer = &broker->server.writer;
+    const int locked = lock_all(broker);
+    const int finished = locked < 0 ? locked : writer_finish(writer);
+
+    store_unlock(&broker->store);
+    if (finished < 0) {
+        scoped_text message = text_format("the undo journal could not be finished: %s", strerror(-finished));
+
+        tell_event("file.warning", NULL, message);
+    }
+    for (size_t i = 0; i < orphans->count; i++)
+        report_journal(writer, orphans->items[i]);
+    if (writer->recorder.name) {
+        report_journal(writer, writer->recorder.name);
+        store_reserve_space(&broker->store);
+        store_prune(&broker->store, writer->recorder.bytes,
+                    (uint64_t)json_integer(broker->setup, "undo_mb", 0) << 20);
+    }
+    tell_supervisor(json_typed("done"));
+}
+
+int broker_main(int argc, char **argv)
+{
+    static struct broker broker;
+    scoped_strings orphans = {0};
+    struct error err;
+    int result = open_broker(&broker, argc - 2, argv + 2, &err);
+
+    broker.has_ended = text_equal(argv[1], BROKER_RECOVER);
+    if (result == 0 && (result = begin(&broker, &orphans, &err)) == 0) {
+        serve_pending(&broker, argv[1]);
+        result = run(&broker, &err);
+    }
+    if (result < 0) {
+        (void)error_wrap(&err, "the write broker failed");
+        tell_event("file.warning", NULL, err.text);
+        return 1;
+    }
+    finish(&broker, &orphans);
+    return 0;
+}

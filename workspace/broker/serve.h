@@ -1,0 +1,34 @@
+/* workspace/broker/serve.h: making one change for a command.
+ *
+ * Promises: a change to a root goes through the writer. What is left to the kernel is something that Landlock
+ * denies in the roots, so it is harmless even if the command swaps its path meanwhile.
+ */
+#pragma once
+
+#include "workspace/broker/request.h"
+#include "workspace/write/writer.h"
+
+struct area {
+    enum area_kind kind;
+    const char *path;
+};
+
+struct server {
+    struct writer writer;
+    struct area *areas;
+    size_t area_count;
+    struct map umasks; /* By thread, until any of them calls umask. */
+    mode_t umask;
+};
+
+enum {
+    /* Results besides 0, a descriptor and a negative errno. */
+    SERVE_CONTINUE = -10000,
+    SERVE_LATER, /* It opens a FIFO that has no reader yet. */
+};
+
+/* For OP_OPEN, the caller owns the descriptor. */
+int serve_request(struct server *server, struct request *request);
+
+/* Overlayfs can't rename a folder of its lower layer, so this moves what is in it. */
+int move_folder_by_parts(const struct place *from, const struct place *to);

@@ -1,0 +1,218 @@
+#include <errno.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/socket.h>
+
+#include "common/fd.h"
+#include "workspace/client/parts.h"
+#include "workspace/files/record.h"
+
+enum {
+    BROKER_TIMEOUT_MS = 30 * 1000
+};
+
+static void covers_free(struct path_covers *covers)
+{
+    for (size_t i = 0; i < covers->count; i++) {
+        free(covers->items[i].path);
+        free(covers->items[i].stand_in);
+    }
+    free(covers->items);
+    *covers = (struct path_covers){0};
+}
+
+static void read_covers(const cJSON *body, struct path_covers *into)
+{
+    const cJSON *row;
+
+    cJSON_ArrayForEach(row, json_get(body, "covers")) {
+        const char *kind = json_text(row, "kind");
+        char *path = json_bytes(row, "path");
+
+        if (path)
+            *ARRAY_APPEND(into->items, into->count) =
+                (struct path_cover){text_equal(kind, "pin")         ? COVER_PIN
+                                    : text_equal(kind, "read_only") ? COVER_READ_ONLY
+                                                                    : COVER_HIDE,
+                                    path, json_bytes(row, "stand_in")};
+    }
+}
+
+/* A broker that starts late, or again, finds the newest rules on the file's last line. */
+static int append_setup(const struct workspace_call *call, const cJSON *rules)
+{
+    scoped_json setup = cJSON_CreateObject();
+
+    json_set_text(setup, "session", call->workspace->spec.session);
+    json_set_text(setup, "call", call->spec.id);
+    json_set_integer(setup, "undo_mb", (int64_t)call->workspace->spec.undo_mb);
+    json_set(setup, "rules", json_copy(rules));
+
+    scoped_text text = json_print(setup);
+    scoped_text line = text_format("%s\n", text);
+
+    return fd_write_all(call->view.setup, line, strlen(line));
+}
+
+static void on_broker_message(void *context, const struct message *message)
+{
+    struct workspace_call *call = context;
+
+    if (peer_relay_event(message, call->spec.on_event, call->spec.context))
+        return;
+    peer_close(&call->broker);
+    call_stop_awaiting(call, AWAITS_BROKER);
+}
+
+static int prepare_broker(struct workspace_call *call, const cJSON *answer, struct error *err)
+{
+    struct workspace_view *view = &call->view;
+    int pair[2];
+
+    view->store = call->workspace->store;
+    view->shared = call->workspace->spec.shared;
+    view->needs_broker = json_flag(answer, "needs_broker");
+    if ((view->setup = memfd_create("rules", MFD_CLOEXEC)) < 0 || fcntl(view->setup, F_SETFL, O_APPEND) < 0 ||
+        append_setup(call, json_get(answer, "rules")) < 0 ||
+        socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair) < 0)
+        return error_set(err, errno, "make a channel to the write broker");
+    view->channel = pair[1];
+    peer_open(&call->broker, call->workspace->loop, pair[0], on_broker_message, call);
+    return 0;
+}
+
+static void read_view(struct workspace_call *call, const cJSON *answer)
+{
+    struct workspace_view *view = &call->view;
+    scoped_strings warnings = {0};
+
+    read_covers(answer, &view->covers);
+    json_get_paths(answer, "borrowed", &view->borrowed);
+    json_get_paths(answer, "layered", &view->layered);
+    json_get_paths(answer, "layers", &view->layers);
+    if (view->layers.count != view->layered.count)
+        strings_free(&view->layered);
+    view->outside_git = json_bytes(answer, "outside_git");
+    view->git_identity = call->workspace->git_identity;
+    view->stand_ins = call->workspace->stand_ins;
+    call->has_covers = view->covers.count > 0;
+    json_get_strings(answer, "warnings", &warnings);
+    for (size_t i = 0; i < warnings.count; i++)
+        call->spec.on_event(call->spec.context, "file.warning", NULL, warnings.items[i]);
+}
+
+int workspace_call_begin(struct workspace *workspace, const struct workspace_call_spec *spec,
+                         struct workspace_call **ret, struct error *err)
+{
+    scoped_json answer = NULL;
+
+    layers_wait(workspace, false);
+    if (survey_ask(workspace, spec->rules, &answer, err) < 0)
+        return error_result(err);
+
+    struct workspace_call *call = NEW(struct workspace_call);
+
+    *call = (struct workspace_call){
+        workspace, *spec, {.channel = -1, .setup = -1}, .uses_layers = !spec->rules->can_broker};
+    LIST_INSERT_HEAD(&workspace->calls, call, siblings);
+    read_view(call, answer);
+    if (spec->rules->can_broker && !spec->read_only && prepare_broker(call, answer, err) < 0) {
+        workspace_call_close(call);
+        return error_result(err);
+    }
+    *ret = call;
+    return 0;
+}
+
+const struct workspace_view *workspace_call_view(const struct workspace_call *call)
+{
+    return &call->view;
+}
+
+void workspace_call_started(struct workspace_call *call)
+{
+    struct workspace_view *view = &call->view;
+
+    fd_drop(&view->channel);
+    covers_free(&view->covers);
+    strings_free(&view->borrowed);
+    strings_free(&view->layered);
+    strings_free(&view->layers);
+    pointer_drop(&view->outside_git);
+}
+
+/* The broker may not have started, so it must not be possible to wait for it. A full socket has a notice
+ * already. */
+static void notify_broker(const struct workspace_call *call, const char *type)
+{
+    scoped_json body = json_typed(type);
+    scoped_buffer frame = {0};
+
+    if (call->broker.is_open && message_encode(body, 0, &frame, &(struct error){0}) == 0)
+        send(call->broker.socket, frame.data, frame.length, MSG_DONTWAIT | MSG_NOSIGNAL);
+}
+
+void call_follow_update(struct workspace_call *call, const cJSON *update)
+{
+    SCOPED(covers_free) struct path_covers covers = {0};
+    struct error err;
+
+    if (call->has_ended)
+        return;
+    read_covers(update, &covers);
+    call->has_covers |= covers.count > 0;
+    if (covers.count > 0)
+        call->spec.on_covers(call->spec.context, &covers);
+
+    const int result = call->view.setup >= 0 ? append_setup(call, json_get(update, "rules")) : 0;
+
+    notify_broker(call, "rules");
+    if (result < 0) {
+        (void)error_set(&err, -result, "pass new rules to the write broker");
+        call->spec.on_failure(call->spec.context, &err);
+    }
+}
+
+void call_stop_awaiting(struct workspace_call *call, enum awaited what)
+{
+    const bool was_last = call->awaited == what;
+
+    call->awaited &= ~what;
+    if (was_last && call->spec.on_done)
+        call->spec.on_done(call->spec.context);
+}
+
+bool workspace_call_end(struct workspace_call *call, bool has_broker)
+{
+    struct workspace *workspace = call->workspace;
+
+    call->has_ended = true;
+    if (call->uses_layers)
+        layers_apply(workspace);
+    notify_broker(call, "end");
+    if (call->has_covers)
+        peer_say(&workspace->survey, json_typed("sync"));
+    call->awaited = (has_broker && call->broker.is_open ? AWAITS_BROKER : 0) |
+                    (call->has_covers && workspace->survey.is_open ? AWAITS_SURVEY : 0) |
+                    (call->uses_layers && workspace->applying ? AWAITS_APPLY : 0);
+    return call->awaited;
+}
+
+void workspace_call_close(struct workspace_call *call)
+{
+    if (!call)
+        return;
+    call->spec.on_done = NULL;
+    call->has_covers = false;
+    workspace_call_started(call);
+    if (!call->has_ended)
+        workspace_call_end(call, true);
+    while (call->awaited & AWAITS_BROKER && peer_wait(&call->broker, BROKER_TIMEOUT_MS))
+        continue;
+    if (call->awaited & AWAITS_APPLY)
+        layers_wait(call->workspace, true);
+    LIST_REMOVE(call, siblings);
+    peer_close(&call->broker);
+    fd_drop(&call->view.setup);
+    free(call);
+}

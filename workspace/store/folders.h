@@ -1,0 +1,13 @@
+/* workspace/store/folders.h: the names of what this folder's programs keep in Postern's state. */
+#pragma once
+
+/* In a workspace's folder. */
+#define FOLDER_HOME "home"
+#define FOLDER_STORE "store"
+#define FILE_ROOTS "roots" /* Every path that has been writable, one a line. */
+
+/* In an environment's folder. */
+#define LINK_WORKSPACE "workspace"
+#define FOLDER_STAND_INS "hidden"
+#define FOLDER_STAGED "staged"   /* The layer of a --staged session. */
+#define FOLDER_PENDING "pending" /* GENERATION/DIGEST: a layer for each root, where there is no broker. */

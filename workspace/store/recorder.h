@@ -1,0 +1,62 @@
+/* workspace/store/recorder.h: writing an undo journal.
+ *
+ * Promises: a path's state is on record, and its content kept, before either changes. So a change is made in
+ * three steps: recorder_touch, recorder_keep if content is lost, and afterwards recorder_now. Functions
+ * return 0 or a negative errno, after which the change must not be made.
+ */
+#pragma once
+
+#include "common/journal.h"
+#include "workspace/store/journal_file.h"
+#include "workspace/store/store.h"
+
+enum {
+    KEEP_IN_PLACE_BYTES_MAX = 64 * 1024 * 1024
+};
+
+struct recorder {
+    struct store *store;
+    const char *session;
+    cJSON *header;
+    char *name; /* NULL until the first change. */
+    int folder;
+    struct journal file;
+    struct map paths, files; /* What was touched since the last checkpoint, by path and by struct file_id. */
+    struct map repositories;
+    bool is_timed, is_recovering;
+    uint64_t bytes;
+};
+
+enum keep {
+    KEEP_BEFORE_WRITE,   /* It will be changed in place, so it is copied. */
+    KEEP_BEFORE_REPLACE, /* It will lose this name, so a link will do. */
+    KEEP_BY_MOVING,      /* The same, but the keeping may remove it. The result is then 1. */
+};
+
+/* `kind` is "call", "apply", "restore", "discard", "undo", "redo" or "rollback". `call` may be NULL. */
+void recorder_init(struct recorder *recorder, struct store *store, const char *kind, const char *session,
+                   const char *call);
+bool recorder_is_for_call(const struct recorder *recorder);
+int recorder_start(struct recorder *recorder); /* The first touch does this too. */
+int recorder_touch(struct recorder *recorder, const char *path, const struct stamp *stamp);
+int recorder_keep(struct recorder *recorder, const struct place *place, enum keep how);
+/* `stamp` is NULL where nothing is left. With `is_new`, the file has no earlier content to keep. */
+void recorder_now(struct recorder *recorder, const char *path, const struct stamp *stamp, bool is_new);
+bool recorder_left(const struct recorder *recorder, const char *path,
+                   const struct stamp *stamp); /* That file, there. */
+bool recorder_is_new(const struct recorder *recorder, const struct stamp *stamp);
+void recorder_add_new(struct recorder *recorder, const struct stamp *stamp); /* One that has no name yet. */
+/* The file will be put in place with the content that `original` had. */
+int recorder_placing(struct recorder *recorder, const struct stamp *file, const struct stamp *original);
+int recorder_note_repository(struct recorder *recorder, const char *git_folder);
+int recorder_note_undone(struct recorder *recorder, const uint64_t *ticks, size_t count);
+
+/* Stamps what was touched, but for files that are still open for writing. Later changes are kept anew. */
+int recorder_checkpoint(struct recorder *recorder);
+int recorder_commit(struct recorder *recorder);
+/* Stamps the rest and ends the journal. One that is no call's stays open until it is committed. */
+int recorder_finish(struct recorder *recorder);
+void recorder_free(struct recorder *recorder);
+
+/* Takes over the journal of a writer that died. Fails with -EWOULDBLOCK if that is still at work. */
+int recorder_resume(struct recorder *recorder, struct store *store, const char *name, struct error *err);

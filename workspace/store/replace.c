@@ -1,0 +1,176 @@
+#include "workspace/store/replace.h"
+
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "common/fd.h"
+#include "common/file.h"
+#include "workspace/files/content.h"
+#include "workspace/files/paths.h"
+
+/* The writers of a root take turns, so one name serves them all. */
+#define DRAFT ".postern-draft"
+
+static int note_result(struct recorder *recorder, struct place *place, bool is_new)
+{
+    place_refresh(place);
+    recorder_now(recorder, place->path, place->stamp.mode ? &place->stamp : NULL, is_new);
+    return 0;
+}
+
+/* The draft is on record too, so that undo takes it away after a crash. */
+static int begin_draft(struct recorder *recorder, const struct place *place)
+{
+    scoped_text path = text_format("%.*s" DRAFT, (int)(place->name - place->path), place->path);
+    const int touched = recorder_touch(recorder, path, &(struct stamp){0});
+
+    if (touched < 0)
+        return touched;
+    unlinkat(place->dir, DRAFT, 0);
+    return recorder_touch(recorder, place->path, &place->stamp);
+}
+
+static void give_mode_and_time(int dir, const char *name, const struct stamp *stamp)
+{
+    utimensat(dir, name, (struct timespec[]){{.tv_nsec = UTIME_OMIT}, stamp_modified(stamp)},
+              AT_SYMLINK_NOFOLLOW);
+    if (!S_ISLNK(stamp->mode) && fchmodat(dir, name, stamp->mode & ALLPERMS, 0) < 0)
+        return; /* Some file systems have no modes. */
+}
+
+static int finish_draft(struct recorder *recorder, struct place *place, const struct stamp *original)
+{
+    struct stamp draft;
+    int result = stamp_take(place->dir, DRAFT, &draft);
+
+    if (result == 0)
+        result = recorder_keep(recorder, place, KEEP_BEFORE_REPLACE);
+    if (result == 0 && (original || !recorder_is_for_call(recorder)))
+        result = recorder_placing(recorder, &draft, original ? original : &draft);
+    if (result == 0)
+        result = or_errno(renameat(place->dir, DRAFT, place->dir, place->name));
+    /* Renaming a file over another of its names leaves both. */
+    if (result < 0 || stamp_is_same_file(&draft, &place->stamp))
+        unlinkat(place->dir, DRAFT, 0);
+    return result < 0 ? result : note_result(recorder, place, !original);
+}
+
+static int overwrite_root(struct recorder *recorder, struct place *place, int source,
+                          const struct stamp *original)
+{
+    int result = prepare_for_writing(recorder, place, true);
+
+    if (result == 0 && (result = content_overwrite(source, place->dir)) == 0 && original)
+        result = recorder_placing(recorder, &place->stamp, original);
+    return result;
+}
+
+int replace_with_copy(struct recorder *recorder, struct place *place, int source,
+                      const struct stamp *original)
+{
+    if (place->dir < 0 || !*place->name)
+        return place->dir < 0 ? place->dir : overwrite_root(recorder, place, source, original);
+
+    int result = begin_draft(recorder, place);
+
+    if (result < 0 || (result = content_copy(source, place->dir, DRAFT, 0)) < 0)
+        return result;
+    if (original)
+        give_mode_and_time(place->dir, DRAFT, original);
+    return finish_draft(recorder, place, original);
+}
+
+int replace_with_kept(struct recorder *recorder, struct place *place, const char *kept,
+                      const struct stamp *original)
+{
+    const int undo = recorder->store->undo;
+    struct stamp stamp;
+    int result = stamp_take(undo, kept, &stamp);
+
+    if (result == 0)
+        result = recorder_touch(recorder, place->path, &place->stamp);
+    if (result < 0)
+        return result;
+    if (stamp.mode != original->mode || stamp.modified != original->modified) {
+        give_mode_and_time(undo, kept, original);
+        stamp_take(undo, kept, &stamp);
+    }
+    if (!place->stamp.mode && recorder_placing(recorder, &stamp, original) == 0 &&
+        linkat(undo, kept, place->dir, place->name, 0) == 0)
+        return note_result(recorder, place, false);
+    if (*place->name && begin_draft(recorder, place) == 0 && linkat(undo, kept, place->dir, DRAFT, 0) == 0)
+        return finish_draft(recorder, place, original);
+
+    scoped_fd source = handle_open(undo, kept);
+
+    return replace_with_copy(recorder, place, source, original);
+}
+
+int remove_recorded(struct recorder *recorder, struct place *place)
+{
+    int result = recorder_touch(recorder, place->path, &place->stamp);
+
+    if (result == 0)
+        result = recorder_keep(recorder, place, KEEP_BY_MOVING);
+    if (result == 0)
+        result = or_errno(unlinkat(place->dir, place->name, S_ISDIR(place->stamp.mode) ? AT_REMOVEDIR : 0));
+    if (result < 0)
+        return result;
+    place->stamp = (struct stamp){0};
+    recorder_now(recorder, place->path, NULL, false);
+    return 0;
+}
+
+int mkdir_recorded(struct recorder *recorder, struct place *place, mode_t mode)
+{
+    int result = place->dir < 0 ? place->dir : recorder_touch(recorder, place->path, &place->stamp);
+
+    if (result < 0 || (result = or_errno(mkdirat(place->dir, place->name, mode))) < 0)
+        return result;
+    adopt_owner(place->dir, place->name);
+    return note_result(recorder, place, true);
+}
+
+int chmod_recorded(struct recorder *recorder, struct place *place, mode_t mode)
+{
+    if ((place->stamp.mode & ALLPERMS) == (mode & ALLPERMS))
+        return 0;
+
+    const int result = recorder_touch(recorder, place->path, &place->stamp);
+    scoped_fd handle = result < 0 ? result : place_handle(place);
+
+    if (handle < 0 || chmod(handle_path(handle).text, mode & ALLPERMS) < 0)
+        return handle < 0 ? handle : -errno;
+    return place_refresh(place);
+}
+
+/* Links among files that this call made are the sandbox's own doing. */
+static bool is_shared(const struct recorder *recorder, const struct place *place)
+{
+    return place->stamp.links > 1 && !S_ISDIR(place->stamp.mode) && *place->name &&
+           !recorder_is_new(recorder, &place->stamp);
+}
+
+int detach_other_links(struct recorder *recorder, struct place *place)
+{
+    scoped_fd handle = is_shared(recorder, place) ? place_handle(place) : -1;
+
+    return handle >= 0 ? replace_with_copy(recorder, place, handle, NULL)
+                       : recorder_touch(recorder, place->path, &place->stamp);
+}
+
+int prepare_for_writing(struct recorder *recorder, struct place *place, bool truncates)
+{
+    /* A large file whose content goes anyway is kept whole, by giving the name to a new one. */
+    if (truncates && *place->name && place->stamp.size > KEEP_IN_PLACE_BYTES_MAX &&
+        !recorder_is_new(recorder, &place->stamp)) {
+        scoped_fd empty = handle_from_text("", 0, place->stamp.mode);
+
+        return replace_with_copy(recorder, place, empty, NULL);
+    }
+
+    const int result = detach_other_links(recorder, place);
+
+    return result < 0 ? result : recorder_keep(recorder, place, KEEP_BEFORE_WRITE);
+}

@@ -1,0 +1,132 @@
+#include "workspace/store/summary.h"
+
+#include <string.h>
+
+#include "workspace/files/paths.h"
+
+enum {
+    PATHS_IN_RECORD_MAX = 100
+};
+
+const char *path_shown(const char *path, const char *workspace)
+{
+    const char *below = path_below(path, workspace);
+
+    return !below ? path : *below ? below : ".";
+}
+
+bool path_is_inside_git(const char *path)
+{
+    return strstr(path, "/.git/");
+}
+
+void summary_add(struct summary *summary, struct summary_row row)
+{
+    row.inside_git = path_is_inside_git(row.path);
+    *ARRAY_APPEND(summary->rows, summary->count) = row;
+}
+
+static int by_path(const void *a, const void *b)
+{
+    const struct summary_row *first = a, *second = b;
+    const int order = strcmp(first->path, second->path);
+
+    return order ? order : text_equal(second->change, "deleted") - text_equal(first->change, "deleted");
+}
+
+void summary_sort(struct summary *summary)
+{
+    if (summary->count)
+        qsort(summary->rows, summary->count, sizeof *summary->rows, by_path);
+}
+
+static bool is_file(const struct stamp *stamp)
+{
+    return stamp->mode && !S_ISDIR(stamp->mode);
+}
+
+/* `gone` has the deleted files by their content, and loses those that turn out to be renamed. */
+static void add_row(struct history *history, const struct change *change, struct map *gone,
+                    struct summary *ret)
+{
+    const mode_t before = change->before.mode, after = change->after.mode;
+    const void *content =
+        gone->count && !before && is_file(&change->after) ? history_content(history, &change->after) : NULL;
+    const struct change *origin = content ? map_delete(gone, &content, sizeof content) : NULL;
+    const bool is_known = !change->after_unknown && !change->foreign;
+
+    summary_add(ret, (struct summary_row){.path = change->path,
+                                          .from = origin ? origin->path : NULL,
+                                          .change = origin               ? "renamed"
+                                                    : !before            ? "created"
+                                                    : !after && is_known ? "deleted"
+                                                                         : "modified",
+                                          .type = (after ? after : before) & S_IFMT,
+                                          .source = change});
+}
+
+void summary_make(struct history *history, const struct map *changes, struct summary *ret)
+{
+    scoped_set real = {0};
+    scoped_set parents = {0};
+    scoped_set gone = {0};
+    scoped_set renamed = {0};
+    size_t kept = 0;
+
+    MAP_FOREACH(entry, changes) {
+        struct change *change = entry->value;
+
+        if (change->path[0] != '/' || !change_is_real(history, change))
+            continue;
+        map_store(&real, &change, sizeof(void *), change);
+        map_store(&parents, change->path, (size_t)(path_name(change->path) - change->path) - 1, change);
+        if (is_file(&change->before) && !change->after.mode && !change->after_unknown && !change->foreign) {
+            const void *content = history_content(history, &change->before);
+
+            map_store(&gone, &content, sizeof content, change);
+        }
+    }
+    MAP_FOREACH(entry, &real) {
+        const struct change *change = entry->value;
+
+        if ((change->before.mode && change->after.mode) || !map_get(&parents, change->path))
+            add_row(history, change, &gone, ret);
+    }
+    for (size_t i = 0; i < ret->count; i++)
+        if (ret->rows[i].from)
+            set_add(&renamed, ret->rows[i].from);
+    for (size_t i = 0; i < ret->count; i++)
+        if (!map_get(&renamed, ret->rows[i].path))
+            ret->rows[kept++] = ret->rows[i];
+    ret->count = kept;
+    summary_sort(ret);
+}
+
+void summary_to_fields(const struct summary *summary, const char *workspace, cJSON *fields)
+{
+    static const char *const kinds[] = {"created", "modified", "deleted", "renamed", "quarantined"};
+
+    for (size_t kind = 0; kind < ARRAY_COUNT(kinds); kind++) {
+        scoped_strings paths = {0};
+        size_t count = 0;
+
+        for (int inside_git = 0; inside_git <= 1; inside_git++)
+            for (const struct summary_row *row = summary->rows; row < summary->rows + summary->count; row++)
+                if (row->inside_git == inside_git && text_equal(row->change, kinds[kind]) &&
+                    ++count <= PATHS_IN_RECORD_MAX)
+                    strings_add(&paths, path_shown(row->path, workspace));
+        if (count > 0)
+            json_set_strings(fields, kinds[kind], &paths);
+        if (count > paths.count) {
+            scoped_text key = text_format("%s_count", kinds[kind]);
+
+            json_set_integer(fields, key, (int64_t)count);
+        }
+    }
+}
+
+void summary_free(struct summary *summary)
+{
+    free(summary->rows);
+    *summary = (struct summary){0};
+}

@@ -1,0 +1,240 @@
+#include "workspace/survey/scan.h"
+
+#include <dirent.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "common/clock.h"
+#include "common/digest.h"
+#include "common/fd.h"
+#include "common/file.h"
+#include "workspace/files/paths.h"
+#include "workspace/files/record.h"
+#include "workspace/files/stamp.h"
+#include "workspace/table/names.h"
+#include "workspace/table/table.h"
+
+/* The file is this line, then for each folder "INODE CHANGED PATH", its tagged names and an empty name. Each
+ * of those ends in a NUL. The build is named because the names that matter change between releases. */
+static const char FILE_HEADING[] = "postern-scan 2 " POSTERN_VERSION;
+
+enum {
+    TAG_FOLDER = 'd',
+    TAG_FINDING = 'f',
+    FILE_BYTES_MAX = 256 * 1024 * 1024,
+    ENTRIES_WORTH_SAVING = 500,
+};
+
+struct listing {
+    uint64_t inode;
+    uint64_t changed; /* 0 if the folder could change again without getting a new time. */
+    bool visited;
+    size_t size;
+    char names[];
+};
+
+static const char *next_name(const char *name)
+{
+    return name + strlen(name) + 1;
+}
+
+static struct listing *remember(struct scanner *scanner, const char *folder, const char *names, size_t size)
+{
+    struct listing *listing = must_allocate(1, sizeof *listing + size + 1);
+
+    listing->size = size;
+    memcpy(listing->names, names, size);
+    free(map_put(&scanner->listings, folder, listing));
+    return listing;
+}
+
+static char *listings_file(const struct scanner *scanner, const char *folder)
+{
+    scoped_buffer patterns = {0};
+    char digest[DIGEST_SIZE] = "default";
+
+    for (size_t i = 0; i < scanner->hide->count; i++)
+        buffer_printf(&patterns, "%s\n", scanner->hide->items[i].text);
+    if (patterns.length)
+        digest_hex(patterns.data, patterns.length, digest);
+    return text_format("%s/scan-%.16s", folder, digest);
+}
+
+void scanner_load(struct scanner *scanner, const char *folder)
+{
+    scoped_text file = listings_file(scanner, folder);
+    scoped_buffer text = {0};
+
+    map_free(&scanner->listings, free);
+    if (file_read(AT_FDCWD, file, FILE_BYTES_MAX, &text, &(struct error){0}) < 0 ||
+        !text_equal(text.data, FILE_HEADING))
+        return;
+
+    const char *end = text.data + text.length;
+
+    for (char *line = text.data + sizeof FILE_HEADING; line < end;) {
+        char *path = line;
+        const char *names = next_name(line);
+        uint64_t inode = 0, changed = 0;
+
+        for (line += names - line; line < end && *line;)
+            line += strlen(line) + 1;
+        if (line >= end || !number_parse(&path, &inode) || !number_parse(&path, &changed))
+            return;
+
+        struct listing *listing = remember(scanner, path, names, (size_t)(line++ - names));
+
+        listing->inode = inode;
+        listing->changed = changed;
+    }
+}
+
+/* Only speed depends on this, so a failure is not worth stopping for. */
+void scanner_save(struct scanner *scanner, const char *folder)
+{
+    if (scanner->entries_read < ENTRIES_WORTH_SAVING)
+        return;
+
+    scoped_text file = listings_file(scanner, folder);
+    scoped_buffer text = {0};
+
+    scanner->entries_read = 0;
+    buffer_append(&text, FILE_HEADING, sizeof FILE_HEADING);
+    MAP_FOREACH(entry, &scanner->listings) {
+        const struct listing *listing = entry->value;
+
+        if (!listing->visited)
+            continue;
+        number_print(&text, listing->inode);
+        number_print(&text, listing->changed);
+        buffer_append(&text, entry->key, entry->key_length + 1);
+        buffer_append(&text, listing->names, listing->size + 1);
+    }
+    file_publish(AT_FDCWD, file, text.data, text.length);
+}
+
+bool scanner_wants(const struct scanner *scanner, const char *name)
+{
+    return text_equal(name, ".git") || name_secret_kind(name) || table_has_name(name) ||
+           patterns_search_for(scanner->hide, name);
+}
+
+bool scanner_enters(const struct scanner *scanner, const char *path)
+{
+    const char *name = path_name(path), *below = path_below(path, scanner->workspace);
+
+    return (!name_holds_dependencies(name) && !text_equal(name, ".git")) ||
+           (below && patterns_search_in(scanner->hide, below));
+}
+
+static bool is_folder(DIR *stream, const struct dirent *entry)
+{
+    struct stamp stamp;
+
+    if (entry->d_type != DT_UNKNOWN)
+        return entry->d_type == DT_DIR;
+    return stamp_take(dirfd(stream), entry->d_name, &stamp) == 0 && S_ISDIR(stamp.mode);
+}
+
+static void add_name(struct buffer *names, char tag, const char *name)
+{
+    buffer_append(names, &tag, 1);
+    buffer_append(names, name, strlen(name) + 1);
+}
+
+/* File times move in ticks: of a few milliseconds, or of whole seconds on some file systems. */
+static bool has_settled(uint64_t changed)
+{
+    return clock_wall_ms() - (int64_t)(changed / 1000000) > (changed % 1000000000 ? 20 : 2000);
+}
+
+static int read_listing(struct scanner *scanner, const char *folder, const struct stamp *stamp,
+                        struct listing **ret)
+{
+    const bool settled = has_settled(stamp->changed);
+    scoped_fd fd = path_open(folder, O_RDONLY | O_DIRECTORY);
+    DIR *stream = fd < 0 ? NULL : fdopendir(fd);
+    scoped_buffer names = {0};
+
+    if (!stream)
+        return fd < 0 ? fd : -ENOMEM;
+    fd_take(&fd);
+    for (const struct dirent *entry; (entry = readdir(stream)); scanner->entries_read += settled) {
+        if (text_equal(entry->d_name, ".") || text_equal(entry->d_name, ".."))
+            continue;
+        if (scanner_wants(scanner, entry->d_name))
+            add_name(&names, TAG_FINDING, entry->d_name);
+        if (is_folder(stream, entry))
+            add_name(&names, TAG_FOLDER, entry->d_name);
+    }
+    closedir(stream);
+    *ret = remember(scanner, folder, buffer_text(&names), names.length);
+    (*ret)->inode = stamp->id.inode;
+    (*ret)->changed = settled ? stamp->changed : 0;
+    return 0;
+}
+
+/* What another user's folder keeps from the search, it keeps from the call too. */
+static bool is_own(const char *folder)
+{
+    struct stat status;
+
+    return lstat(folder, &status) == 0 && status.st_uid == geteuid();
+}
+
+static int visit(struct scanner *scanner, const char *folder, struct strings *queue)
+{
+    struct listing *listing = map_get(&scanner->listings, folder);
+    struct stamp stamp;
+
+    if (scanner->on_folder)
+        scanner->on_folder(scanner->context, folder);
+
+    int result = stamp_take(AT_FDCWD, folder, &stamp);
+
+    if (result == 0 && !S_ISDIR(stamp.mode))
+        return 0;
+    if (result == 0 && (stamp.mode & 0500) != 0500 && geteuid() != 0 && is_own(folder))
+        result = -EACCES;
+    else if (result == 0 &&
+             (!listing || listing->inode != stamp.id.inode || listing->changed != stamp.changed))
+        result = read_listing(scanner, folder, &stamp, &listing);
+    if (result == -EACCES && is_own(folder))
+        set_add(&scanner->locked, folder);
+    if (result < 0)
+        return result == -EACCES || result == -ENOENT || result == -ELOOP || result == -ENOTDIR ||
+                       result == -ENAMETOOLONG
+                   ? 0
+                   : result;
+    listing->visited = true;
+    for (const char *name = listing->names; *name; name = next_name(name)) {
+        scoped_text path = path_join(folder, name + 1);
+
+        if (*name == TAG_FINDING)
+            set_add(&scanner->found, path);
+        else if (scanner_enters(scanner, path))
+            strings_add_owned(queue, TAKE(path));
+    }
+    return 0;
+}
+
+int scanner_search(struct scanner *scanner, const char *top, struct error *err)
+{
+    scoped_strings queue = {0};
+
+    strings_add(&queue, top);
+    for (size_t i = 0; i < queue.count; i++) {
+        const int result = visit(scanner, queue.items[i], &queue);
+
+        if (result < 0)
+            return error_set(err, -result, "search %s for secrets", queue.items[i]);
+    }
+    return 0;
+}
+
+void scanner_free(struct scanner *scanner)
+{
+    set_free(&scanner->found);
+    set_free(&scanner->locked);
+    map_free(&scanner->listings, free);
+}
