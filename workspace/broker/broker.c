@@ -24,6 +24,7 @@ enum {
     SETTLE_MS = 20, /* So long after a write, a judged file that has been closed lands. */
     PAUSE_MS = 500, /* So long after that, the pause is a checkpoint. */
     FIFO_RETRY_MS = 20,
+    TRIES_MAX = 20,
 };
 
 struct broker {
@@ -95,7 +96,8 @@ static void serve(struct broker *broker, const struct seccomp_notif *notificatio
     if (ioctl(BROKER_LISTENER_FD, SECCOMP_IOCTL_NOTIF_ID_VALID, &notification->id) < 0)
         result = -ESRCH;
     settle(broker);
-    if (result == 0)
+    /* The host may replace a file at the moment that a private version is laid over it. */
+    for (int tries = 0; tries == 0 ? result == 0 : result == -ESTALE && tries < TRIES_MAX; tries++)
         result = serve_request(&broker->server, &request);
     pointer_drop(&request.value);
     if (result == SERVE_LATER)

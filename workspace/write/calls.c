@@ -14,6 +14,15 @@ static int open_at(const struct place *place, int flags, mode_t mode)
     return or_errno(openat(place->dir, place->name, flags | O_NOFOLLOW | O_NOCTTY | O_CLOEXEC, mode));
 }
 
+static int open_private(const struct writer *writer, const struct place *place, int flags)
+{
+    scoped_fd handle = private_handle(writer, place);
+
+    return handle < 0 ? handle
+                      : or_errno(open(handle_path(handle).text,
+                                      (flags & ~(O_CREAT | O_EXCL | O_NOFOLLOW)) | O_CLOEXEC));
+}
+
 static mode_t current_umask(void)
 {
     const mode_t mask = umask(0);
@@ -28,7 +37,7 @@ static int create_private(struct writer *writer, struct place *place, const stru
 {
     scoped_fd empty = handle_from_text("", 0, S_IRUSR | S_IWUSR);
     const int begun = empty < 0 ? empty : private_begin(writer, place, empty, verdict);
-    const int fd = begun < 0 ? begun : open_at(place, flags & ~(O_CREAT | O_EXCL), 0);
+    const int fd = begun < 0 ? begun : open_private(writer, place, flags);
 
     if (fd >= 0)
         fchmod(fd, mode & ~current_umask() & ACCESSPERMS);
@@ -71,9 +80,9 @@ static int open_existing(struct writer *writer, struct place *place, enum view_k
     if (verdict.rule == RULE_LOCK && view == VIEW_HOST)
         return -EPERM;
     if (view != VIEW_HOST || !rule_is_plain(verdict.rule))
-        result = private_begin(writer, place, -1, &verdict);
-    else
-        result = prepare_for_writing(&writer->recorder, place, flags & O_TRUNC);
+        return (result = private_begin(writer, place, -1, &verdict)) < 0 ? result
+                                                                         : open_private(writer, place, flags);
+    result = prepare_for_writing(&writer->recorder, place, flags & O_TRUNC);
     return result < 0 ? result : open_at(place, flags & ~O_CREAT, 0);
 }
 
@@ -253,7 +262,7 @@ int writer_open_for_metadata(struct writer *writer, struct place *place, mode_t 
     int result = 0;
 
     if (view == VIEW_COVERED || !place->stamp.mode)
-        return place_handle(place);
+        return view == VIEW_COVERED ? -EROFS : -ENOENT;
     if (place->stamp.mount != place->root->mount && fstatvfs(place->dir, &mount) == 0 &&
         mount.f_flag & ST_RDONLY)
         return -EROFS;
@@ -263,8 +272,10 @@ int writer_open_for_metadata(struct writer *writer, struct place *place, mode_t 
     if (S_ISREG(place->stamp.mode) &&
         (view == VIEW_PRIVATE || (verdict.rule >= RULE_VOUCHED && verdict.rule != RULE_LOCK &&
                                   (changes_attributes || gained & (S_IXUSR | S_IWGRP | S_IWOTH))))) {
-        result = private_begin(writer, place, -1, &verdict);
-    } else if (view == VIEW_HOST) {
+        return (result = private_begin(writer, place, -1, &verdict)) < 0 ? result
+                                                                         : private_handle(writer, place);
+    }
+    if (view == VIEW_HOST) {
         result = detach_other_links(&writer->recorder, place);
         if (result == 0 && changes_attributes)
             result = recorder_keep(&writer->recorder, place, KEEP_BEFORE_WRITE);

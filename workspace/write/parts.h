@@ -34,6 +34,9 @@ int private_show(struct writer *writer, const char *path, int source, const char
 int private_adopt_cover(struct writer *writer, const char *path);
 /* Gives a place a private version to write, and refreshes it. `source` is negative to keep what is seen. */
 int private_begin(struct writer *writer, struct place *place, int source, const struct verdict *verdict);
+/* A handle of the private version at a place. Fails with -ESTALE if the host has just replaced the file under
+ * it, which takes the mount away. */
+int private_handle(const struct writer *writer, const struct place *place);
 int private_unmount(struct writer *writer, const char *path);
 int private_uncover(struct writer *writer, const char *path); /* Takes every mount off it, stand-ins too. */
 int private_discard(struct writer *writer, const char *path);

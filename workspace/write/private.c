@@ -246,6 +246,18 @@ int private_begin(struct writer *writer, struct place *place, int source, const 
     return place_refresh(place);
 }
 
+int private_handle(const struct writer *writer, const struct place *place)
+{
+    scoped_fd seen = place_handle(place);
+    scoped_fd stored = quarantine_open_file(writer->store->folder, place->path);
+    struct stamp first, second;
+
+    if (stamp_take(seen, "", &first) < 0 || stamp_take(stored, "", &second) < 0 ||
+        !stamp_is_same_file(&first, &second))
+        return -ESTALE;
+    return fd_take(&seen);
+}
+
 static void remove_placeholder(struct writer *writer, const char *path)
 {
     scoped_place place = NO_PLACE;
