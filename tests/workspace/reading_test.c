@@ -1,7 +1,7 @@
 /* The readers of git's formats and of patterns, against git itself; and Postern's own stored formats. */
-#include "sandbox/workspace/git/config.h"
-#include "sandbox/workspace/rules.h"
 #include "tests/workspace/inside.h"
+#include "workspace/git/config.h"
+#include "workspace/table/patterns.h"
 
 TestSuite(reading, .init = lab_enter, .fini = lab_leave);
 
