@@ -140,7 +140,10 @@ void read_limit(struct reader *reader, const struct key *key, const cJSON *value
     if (!expect_number(reader, value, NUMBER_MAX, &limit))
         return;
 
-    struct policy *policy = in_force && limit > in_force ? reader_loosen(reader) : reader->policy;
+    /* A smaller undo store is no tighter: it drops what earlier sessions kept. */
+    const bool drops_history = member == offsetof(struct policy_limits, undo_mb) && limit < in_force;
+    struct policy *policy =
+        (in_force && limit > in_force) || drops_history ? reader_loosen(reader) : reader->policy;
 
     *(uint64_t *)((char *)policy + key->offset) = limit;
     record_number(reader, policy, value, limit);

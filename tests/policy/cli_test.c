@@ -282,6 +282,14 @@ Test(cli, an_untrusted_workspace_cannot_lengthen_the_time_of_a_tool_call)
     assert_contains(lab_must("postern policy show"), "limits.seconds");
 }
 
+Test(cli, an_untrusted_workspace_cannot_shrink_the_undo_store)
+{
+    lab_write(".postern/policy.json", "{\"limits\": {\"undo_mb\": 1}}");
+    assert_lacks(lab_must("postern policy show"), "limits.undo_mb");
+    assert_contains(lab_must("postern policy trust"), "limits.undo_mb");
+    assert_contains(lab_must("postern policy show"), "limits.undo_mb");
+}
+
 Test(cli, repeated_rules_cost_no_memory)
 {
 #ifdef __SANITIZE_ADDRESS__
