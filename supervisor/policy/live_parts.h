@@ -32,8 +32,7 @@ void live_tell(struct live_policy *live, enum policy_change_kind kind, const str
 /* Writes `policy.change`. Takes fields. */
 int live_record(struct live_policy *live, const char *change, cJSON *fields);
 
-/* Makes policy files that lie in the workspace read-only to the sandbox, since a change to one takes effect.
- */
+/* Sends a sandbox's writes to policy files in the workspace to quarantine, since a change takes effect. */
 void live_rules_protect(const struct sources *sources, struct policy *policy);
 void live_rules_refresh(struct live_policy *live);
 

@@ -38,7 +38,7 @@ static const char closing[] =
     "    // A deny wins over any allow.\n"
     "    \"deny\": []\n"
     "  },\n"
-    "  // .env files are hidden, and git's settings and hooks are read-only, already. Add patterns of your own.\n"
+    "  // Secrets are hidden, and writes to hooks and editors' settings quarantined, already. Add your own patterns.\n"
     "  \"files\": { \"hide\": [], \"protect\": [] }\n"
     "}\n";
 
