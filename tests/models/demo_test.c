@@ -12,6 +12,7 @@ static const char *run_demo(void)
     assert_contains(out, "The model is a scripted server");
     assert_contains(out, "+    return year % 4 == 0 and (year % 100 != 0 or year % 400 == 0)");
     assert_contains(strstr(out, "postern audit show"), "telemetry.example.com:443");
+    assert_contains(strstr(out, "postern undo"), "Every file is as it was");
     lab_expect("", "ls -A \"$LAB/tmp\"");
     cr_assert_not(lab_exists(lab.state));
     return out;
