@@ -6,7 +6,7 @@ _postern_words() {
     local word
 
     for word in "${COMP_WORDS[@]:1:COMP_CWORD-1}"; do
-        [[ $word == -* || ${#path[@]} == 2 || ${path[0]-} =~ ^(run|agent|resume|mcp|serve)$ ]] && break
+        [[ $word == -* || ${#path[@]} == 2 || ${path[0]-} =~ ^(run|agent|resume|mcp|serve|undo|redo)$ ]] && break
         path+=("$word")
     done
     case $2 in
@@ -16,7 +16,7 @@ _postern_words() {
     --decision) echo allow deny ;;
     --by) echo rule default grant hook guardian user system ;;
     --format) echo csv ;;
-    -C | -o | --policy | --read | --write) ;;
+    -C | -o | --policy | --read | --write | --unhide | --path | --call | --since) ;;
     *)
         if [[ $1 == -* ]]; then
             postern "${path[@]}" --help 2>/dev/null | grep -oE -e '--[a-z][a-z-]+'
@@ -26,9 +26,11 @@ _postern_words() {
             case "${path[*]}" in
             approvals) echo list allow deny grants revoke ;;
             audit) echo show summary verify export report ;;
-            changes) echo diff apply discard restore ;;
+            changes) echo list diff apply discard restore ;;
             policy) echo init check show trust explain allow deny suggest ;;
-            resume | "audit "* | "changes "* | "policy suggest") ls "${XDG_STATE_HOME:-$HOME/.local/state}/postern/sessions" 2>/dev/null ;;
+            resume | undo | "audit "* | "changes "* | "policy suggest")
+                ls "${XDG_STATE_HOME:-$HOME/.local/state}/postern/sessions" 2>/dev/null
+                ;;
             esac
         fi
         ;;

@@ -14,7 +14,7 @@ fi
 local -A below=(
     approvals 'list allow deny grants revoke'
     audit 'show summary verify export report'
-    changes 'diff apply discard restore'
+    changes 'list diff apply discard restore'
     policy 'init check show trust explain allow deny suggest'
 )
 local -A values=(
@@ -37,7 +37,7 @@ elif [[ $PREFIX == -* ]]; then
     compadd -- ${(fu)"$(postern $command_path --help 2>/dev/null | grep -oE -e '--[a-z][a-z-]+')"}
 elif (( CURRENT == 3 && ${+below[${words[2]}]} )); then
     compadd -- ${=below[${words[2]}]}
-elif [[ ${words[2]} == (resume|audit|changes) && ${words[CURRENT-1]} != (-o|-C) ]]; then
+elif [[ ${words[2]} == (resume|undo|audit|changes) && ${words[CURRENT-1]} != (-o|-C|--path|--call|--since) ]]; then
     compadd -- ${XDG_STATE_HOME:-$HOME/.local/state}/postern/sessions/*(N:t)
 else
     _files

@@ -36,8 +36,12 @@ An unknown or repeated key, or a wrong type, stops Postern before anything runs.
 *files.read*, *files.write*
 	More paths for the sandbox.
 
-*files.hide*, *files.protect*, *files.unhide*, *files.unprotect*
-	Patterns in the workspace to hide or make read-only, and exceptions.
+*files.hide*, *files.unhide*
+	Patterns in the workspace to hide beside the usual secrets, and exceptions.
+
+*files.protect*, *files.unprotect*
+	Patterns in the workspace whose writes go to quarantine, beside the files
+	that git, editors, shells and agents run, and exceptions.
 
 *env.pass*, *env.set*
 	Variables to let through, and to set.
@@ -47,7 +51,8 @@ An unknown or repeated key, or a wrong type, stops Postern before anything runs.
 	deny) and *reason*. They never lift the sandbox.
 
 *limits*
-	*seconds*, *processes*, *memory_mb* and *tmp_mb*.
+	*seconds*, *processes*, *memory_mb*, *tmp_mb*, and *undo_mb*: how much
+	*postern undo* keeps for a workspace, 2048 by default.
 
 *approvals*
 	*timeout_seconds*, *hooks* and *guardian*.

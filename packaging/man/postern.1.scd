@@ -17,6 +17,11 @@ workspace and nothing else of yours. A proxy decides each host. What policy does
 not allow goes to review hooks, a guardian model or a person, and every decision
 is written to a hash-chained audit log.
 
+Each write to the workspace is judged and recorded before it is made, so it can
+be undone. What your own tools would run, such as git's hooks and editors'
+settings, goes to quarantine: sandboxes see it, and your machine does not until
+you restore it. Secrets that you have and the repository doesn't are hidden.
+
 # COMMANDS
 
 Every command has *--help* with its own options and examples, and every listing
@@ -45,8 +50,23 @@ has *--json*. *--last* may stand wherever _session_ does.
 	Reads the audit log, filtered by *--host*, *--decision*, *--by*, *--event*
 	and *--since*.
 
-*changes* diff | apply | discard | restore _session_
-	Staged writes, and files that were quarantined.
+*changes* list | diff _session_ [*--call* _id_]
+	What a session changed, staged and put in quarantine.
+
+*changes* apply _session_
+	Writes the changes of a *--staged* session to the workspace.
+
+*changes* restore | discard _session_ [*--path* _path_]
+	Lets quarantined files in, or drops them. Without *--path*, discard drops
+	staged changes too.
+
+*undo* [_session_] [*--call* _id_] [*--since* _time_] [*--path* _path_] [*--dry-run*]
+	Puts back what a session changed; by default this workspace's newest that
+	has changes left. A file that you have changed since is left alone and
+	named, and the status is then 1.
+
+*redo* [*--dry-run*]
+	Reverses this workspace's newest undo.
 
 *mcp* [_options_]
 	The sandboxed tools, as an MCP server on stdio.
@@ -74,6 +94,9 @@ has *--json*. *--last* may stand wherever _session_ does.
 
 *--read* _path_, *--write* _path_, *--env* _name_[=_value_]
 	More files and variables for the sandbox. Repeatable.
+
+*--unhide* _pattern_
+	Shows files that are hidden as secrets. Repeatable.
 
 *--host-port* _n_, *--publish* _n_
 	Bring a loopback port into the sandbox, or out of it. Repeatable.
@@ -125,6 +148,9 @@ _$XDG_CONFIG_HOME/postern/policy.json_
 
 _$XDG_STATE_HOME/postern/sessions/SESSION/audit.jsonl_
 	A session's audit log.
+
+_$XDG_STATE_HOME/postern/workspaces/KEY/store/_
+	A workspace's quarantine, and what *undo* keeps.
 
 # SEE ALSO
 

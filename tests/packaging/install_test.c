@@ -25,11 +25,33 @@ Test(install, uses_its_own_helpers_and_uninstalls_wholly)
     lab_expect("", "$SOURCE/packaging/uninstall $LAB/root /opt/postern && find $LAB/root ! -type d");
 }
 
+Test(install, shows_and_undoes_a_change)
+{
+    lab_write("notes", "before\n");
+    lab_expect("after\n", PREFIX "/bin/postern run -- sh -c 'echo after >notes' && cat notes");
+    assert_contains(lab_must(PREFIX "/bin/postern changes diff --last"), "-before\n+after\n");
+    lab_expect("before\n", PREFIX "/bin/postern undo && cat notes");
+}
+
+Test(install, the_deb_depends_on_what_is_loaded_later)
+{
+    if (lab_sh("command -v dpkg-shlibdeps").status != 0)
+        cr_skip_test("dpkg-dev is not installed");
+    lab_must("mkdir $LAB/build && cd $LAB/build && ln -s $BUILD/bin $BUILD/libexec $BUILD/man . &&"
+             "TMPDIR=$LAB $SOURCE/packaging/make-deb . 1");
+    assert_contains(lab_must("dpkg-deb --field $LAB/build/*.deb Depends"), ", libgit2-");
+    assert_contains(lab_must("dpkg-deb --contents $LAB/build/*.deb"), "/libexec/postern/postern-workspace\n");
+}
+
 Test(install, bash_completes_commands_options_and_values)
 {
     terminal_start(". " PREFIX "/share/bash-completion/completions/postern");
     terminal_keys("'postern aud' Tab sh Tab --dec Tab de Tab");
     terminal_wait_for("postern audit show --decision deny");
+    terminal_keys("C-u 'postern und' Tab --dr Tab");
+    terminal_wait_for("postern undo --dry-run");
+    terminal_keys("C-u 'postern cha' Tab li Tab --ca Tab");
+    terminal_wait_for("postern changes list --call");
 }
 
 Test(install, zsh_completes_commands_options_and_values)
@@ -43,4 +65,8 @@ Test(install, zsh_completes_commands_options_and_values)
     terminal_wait_for("zsh>");
     terminal_keys("'postern aud' Tab sh Tab --dec Tab de Tab");
     terminal_wait_for("postern audit show --decision deny");
+    terminal_keys("C-u 'postern und' Tab --dr Tab");
+    terminal_wait_for("postern undo --dry-run");
+    terminal_keys("C-u 'postern cha' Tab li Tab --ca Tab");
+    terminal_wait_for("postern changes list --call");
 }

@@ -14,3 +14,13 @@ Test(manual, every_policy_that_it_shows_is_valid)
         "    then postern policy check $block >&2 || exit; checked=yes; fi "
         "done; test \"$checked\"");
 }
+
+Test(manual, the_man_page_has_every_command_and_shared_option)
+{
+    lab_must(
+        "postern --help | sed -n '/^Examples/q; s/^  \\([a-z]*\\)  .*/\\1/p' >words && grep -qx undo words &&"
+        "postern run --help | sed -n 's/^  \\(--[a-z-]*\\).*/\\1/p' >>words && grep -qx -e --unhide words");
+    lab_expect("", "for word in $(cat words); do"
+                   "    grep -qF -e \"*$word*\" $SOURCE/packaging/man/postern.1.scd || echo $word; "
+                   "done");
+}
