@@ -204,6 +204,9 @@ int review_redo(struct review *review, struct error *err)
             continue;
         undo.reverses = journal->name;
         undo.session = journal_session(journal->name);
+        /* Only the session's own journals say that a renamed file's two stamps are one content. */
+        if (history_read_session(&undo.history, undo.session, err) < 0)
+            return error_result(err);
         history_select(&undo.history, &(struct selection){.journal = journal->name}, &undo.changes);
         reversal_plan(&undo.reversal, &undo.changes);
         return carry_out(review, &undo, err);
