@@ -31,6 +31,9 @@ Test(install, shows_and_undoes_a_change)
     lab_expect("after\n", PREFIX "/bin/postern run -- sh -c 'echo after >notes' && cat notes");
     assert_contains(lab_must(PREFIX "/bin/postern changes diff --last"), "-before\n+after\n");
     lab_expect("before\n", PREFIX "/bin/postern undo && cat notes");
+    assert_contains(lab_must(PREFIX "/bin/postern audit show --last --event file.changes"), "modified notes");
+    lab_must(PREFIX "/bin/postern run -- mv notes moved && " PREFIX "/bin/postern undo");
+    lab_expect("before\n", PREFIX "/bin/postern redo && cat moved");
 }
 
 Test(install, the_deb_depends_on_what_is_loaded_later)

@@ -59,7 +59,8 @@ static void add_list(struct buffer *into, const char *label, const cJSON *record
 
 char *record_subject(const cJSON *record)
 {
-    static const char *const keys[] = {"command", "subject", "path", "file", "workspace", "tool", "ask"};
+    static const char *const keys[] = {"command",   "subject", "path", "file",
+                                       "workspace", "tool",    "ask",  "action"};
     const char *host = json_text(record, "host");
     struct buffer subject = {0};
 
@@ -108,6 +109,8 @@ char *record_detail(const cJSON *record)
         {"via", "via "},     {"ask", "ask "},     {"resumes", "resumes "},
         {"agent", "agent "},
     };
+    static const char *const lists[] = {"added",   "removed", "created",     "modified",
+                                        "deleted", "renamed", "quarantined", "left"};
     struct buffer detail = {0};
 
     if (json_text(record, "method"))
@@ -121,8 +124,11 @@ char *record_detail(const cJSON *record)
     add_amount(&detail, "asks lost: ", record, "asks_lost", number_in_words);
     for (size_t i = 0; i < ARRAY_COUNT(texts); i++)
         add_part(&detail, texts[i].label, json_text(record, texts[i].key));
-    add_list(&detail, "added ", record, "added");
-    add_list(&detail, "removed ", record, "removed");
+    for (size_t i = 0; i < ARRAY_COUNT(lists); i++) {
+        scoped_text label = text_format("%s ", lists[i]);
+
+        add_list(&detail, label, record, lists[i]);
+    }
     add_missing_walls(&detail, json_get(record, "walls"));
     return buffer_take(&detail);
 }
