@@ -115,13 +115,13 @@ Test(calls, see_what_the_host_did_between_them)
 
     shell(server, "true", false);
     shell(server, "true", false);
-    lab_write(".env", "KEY=secret\n");
+    lab_write(".env", "KEY=hunter2\n");
     lab_write("new", "arrived\n");
 
     const char *answer = shell(server, "cat .env new", false);
 
     assert_contains(answer, "arrived");
-    assert_lacks(answer, "secret");
+    assert_lacks(answer, "hunter2");
 }
 
 Test(root_calls, follow_a_workspace_that_changes_hands)

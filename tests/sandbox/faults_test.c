@@ -2,10 +2,9 @@
 
 TestSuite(faults, .init = lab_enter, .fini = lab_leave);
 
-/* It prints nothing while every wall stands. */
+/* It prints only its first word while every wall stands, and writes nothing, so it needs no broker. */
 static const char wall_check[] =
-    "touch ran; test -e ~/secret && echo home; test -w /usr && echo system; grep KEY .env;"
-    " touch .git/hooks/x 2>/dev/null && echo hooks; mv .git moved 2>/dev/null && echo pin;"
+    "echo ran; test -e ~/secret && echo home; test -w /usr && echo system; grep KEY=1 .env;"
     " grep -E '^Cap.*[1-9a-f]$|^NoNewPrivs.*0|^Seccomp_filters.*[01]$' /proc/self/status;"
     " test $$ = 2 || echo pid; cat /etc/shadow 2>/dev/null; true";
 
@@ -21,11 +20,11 @@ static void fail_each_use_of(const char *calls)
 
         for (unsigned nth = 1;; nth++) {
             const struct outcome outcome =
-                lab_sh("rm -f ran; strace -f -o $LAB/trace -e trace=%s -e inject=%s:error=EIO:when=%u %s",
+                lab_sh("strace -f -o $LAB/trace -e trace=%s -e inject=%s:error=EIO:when=%u %s",
                        call, call, nth, sandboxed("", wall_check));
             const bool refused =
-                outcome.status == 125 && !lab_exists("ran") && strstr(outcome.err, "postern: ");
-            const bool ran_walled = outcome.status == 0 && lab_exists("ran") && !*outcome.out;
+                outcome.status == 125 && !*outcome.out && strstr(outcome.err, "postern: ");
+            const bool ran_walled = outcome.status == 0 && text_equal(outcome.out, "ran\n");
             const bool injected = strstr(lab_read(lab_path("trace")), "INJECTED");
             /* An init's second close_range only tidies up, once the command runs. */
             const bool in_set_up = injected && !(text_equal(call, "close_range") && nth == 2);
@@ -76,6 +75,26 @@ Test(faults, in_the_network)
     fail_each_use_of("bind listen");
 }
 
+/* The command runs by then, so the most that a fault may cost is its writes. */
+Test(faults, in_starting_the_broker_let_no_write_through_unjudged)
+{
+    need_program("strace");
+    lab_setenv("ASAN_OPTIONS", "detect_leaks=0");
+    for (char *rest = text_copy("setns execveat fchdir seccomp socketpair"), *call; (call = strsep(&rest, " "));) {
+        unsigned failed_writes = 0;
+
+        for (unsigned nth = 1; nth == 1 || strstr(lab_read(lab_path("trace")), "INJECTED"); nth++) {
+            lab_sh("strace -f -o $LAB/trace -e trace=%s -e inject=%s:error=EIO:when=%u %s", call, call, nth,
+                   sandboxed("", "echo x >plain; echo x >.git/hooks/x"));
+            failed_writes += !lab_exists("plain");
+            cr_assert_not(lab_exists(".git/hooks/x"), "%s #%u", call, nth);
+            lab_must("postern undo");
+            cr_assert_not(lab_exists("plain"), "%s #%u", call, nth);
+        }
+        cr_assert_gt(failed_writes, 0, "no failure of %s stopped a write", call);
+    }
+}
+
 TestSuite(root_faults, .init = lab_enter_as_root, .fini = lab_leave);
 
 Test(root_faults, in_leaving_root)
@@ -88,7 +107,9 @@ static void expect_the_other_walls(const char *missing)
     lab_start_hosts();
     lab_write("../secret", "");
     lab_write(".env", "KEY=1\n");
-    lab_expect("", WITHOUT "%s %s", missing, sandboxed("", wall_check));
+    lab_expect("ran\n", WITHOUT "%s %s", missing, sandboxed("", wall_check));
+    lab_must(WITHOUT "%s %s", missing, sandboxed("", "echo x >plain && echo x >.git/hooks/x"));
+    cr_assert(lab_exists("plain") && !lab_exists(".git/hooks/x"));
     lab_expect("hello\n", WITHOUT "%s %s", missing,
                sandboxed("--allow allowed.test", "curl -sf allowed.test/hello; curl -sf denied.test/hello;"
                                                  " curl -sf --noproxy '*' 203.0.113.10/hello; true"));

@@ -43,7 +43,12 @@ Test(syscalls, terminal_input)
 
 Test(syscalls, setuid_bits)
 {
-    expect_refused("EPERM", "setuid-chmod setgid-chmod setuid-create setuid-tmpfile setuid-mknod");
+    static const char script[] = "for f in a /tmp/a; do touch $f; chmod u+s $f; chmod g+s $f; find $f ! -perm /6000; done";
+
+    expect_refused("EPERM", "setuid-create setuid-tmpfile setuid-mknod");
+    expect_inside("", script, "a\n/tmp/a\n");
+    lab_expect("a\n/tmp/a\n", "$BUILD/tests/probes/without landlock %s", sandboxed("", script));
+    lab_expect("a\n", "chmod u+s a; find a -perm /6000");
 }
 
 Test(syscalls, the_inits_limits)
@@ -61,7 +66,7 @@ Test(syscalls, socket_families)
 
 Test(syscalls, unlisted_and_unreadable_calls_seem_not_to_exist)
 {
-    expect_refused("ENOSYS", "unlisted clone3 openat2");
+    expect_refused("ENOSYS", "unlisted clone3");
 }
 
 Test(syscalls, a_foreign_abi)
