@@ -101,8 +101,9 @@ void policy_free(struct policy *policy)
         return;
 
     struct strings *const lists[] = {
-        &policy->files.read,   &policy->files.write,     &policy->files.hide, &policy->files.protect,
-        &policy->files.unhide, &policy->files.unprotect, &policy->env.pass,   &policy->env.set,
+        &policy->files.read,     &policy->files.write,  &policy->files.hide,
+        &policy->files.protect,  &policy->files.unhide, &policy->files.unprotect,
+        &policy->files.policies, &policy->env.pass,     &policy->env.set,
     };
     void *const blocks[] = {
         policy->network.unlisted_origin,

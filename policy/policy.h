@@ -98,6 +98,8 @@ struct policy {
     struct {
         struct strings read, write;                      /* Absolute. */
         struct strings hide, protect, unhide, unprotect; /* Patterns, relative to the workspace. */
+        struct strings
+            policies; /* No key sets these: the policy's own files, where they lie in the workspace. */
     } files;
     struct {
         struct strings pass; /* Names. */

@@ -35,7 +35,8 @@ struct workspace_spec {
 struct workspace_rules {
     struct strings roots; /* The real paths that are writable beside the workspace. */
     struct strings hide, unhide, protect, unprotect;
-    bool can_broker; /* Otherwise calls write to layers, which are applied when they pause or end. */
+    struct strings policies; /* Patterns for files that are protected as .postern is. */
+    bool can_broker;         /* Otherwise calls write to layers, which are applied when they pause or end. */
 };
 
 /* Lets the next workspace's survey load while its spec is worked out. Unused, it ends with this process. */

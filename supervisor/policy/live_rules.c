@@ -35,6 +35,7 @@ void live_rules_protect(const struct sources *sources, struct policy *policy)
         buffer_add(&pattern, "./");
         for (; *relative; relative++)
             buffer_printf(&pattern, "%s%c", strchr("*?[\\", *relative) ? "\\" : "", *relative);
+        strings_add(&policy->files.policies, pattern.data);
         strings_add_owned(&policy->files.protect, buffer_take(&pattern));
     }
 }

@@ -62,6 +62,7 @@ int environment_rules(const struct environment *environment, const struct string
                                     .unhide = policy->files.unhide,
                                     .protect = policy->files.protect,
                                     .unprotect = policy->files.unprotect,
+                                    .policies = policy->files.policies,
                                     .can_broker = !environment->ready ||
                                                   json_flag(sandbox_walls(environment->sandbox), "broker")};
     return sandbox_find_roots(environment->sandbox, write, &ret->roots, err);

@@ -81,13 +81,18 @@ Test(live, a_half_written_or_emptied_file_leaves_the_last_good_policy)
 
 Test(live, a_sandbox_never_writes_its_own_rules)
 {
-    lab_must("echo {} >'p[1].json'; mkdir $LAB/out; echo {} >$LAB/out/p.json");
+    lab_must("for text in '{ }' {}; do echo $text >'p[1].json'; git add -A; git commit -qm p; done");
+    lab_must("mkdir $LAB/out; echo {} >$LAB/out/p.json");
 
     struct process *session = start_session("--policy 'p[1].json'");
 
-    cr_assert(succeeds(session, "echo {} >other.json"));
-    cr_assert_not(succeeds(session, "echo {} >'p[1].json'"));
-    cr_assert_not(succeeds(session, "mv other.json 'p[1].json'"));
+    static const char *const attempts[] = {"echo '{\"version\":1}' >'p[1].json'", "git checkout -q HEAD~ .",
+                                           "echo >other; mv other 'p[1].json'", "rm 'p[1].json'"};
+
+    for (size_t i = 0; i < ARRAY_COUNT(attempts); i++) {
+        cr_assert(succeeds(session, attempts[i]), "%s", attempts[i]);
+        cr_assert_str_eq(lab_read("p[1].json"), "{}\n", "%s", attempts[i]);
+    }
     process_finish(session);
 
     scoped_text rewrite = text_format("echo '{\"network\":{\"allow\":[\"*\"]}}' >%s", lab_path("out/p.json"));

@@ -20,10 +20,9 @@ static void fail_each_use_of(const char *calls)
 
         for (unsigned nth = 1;; nth++) {
             const struct outcome outcome =
-                lab_sh("strace -f -o $LAB/trace -e trace=%s -e inject=%s:error=EIO:when=%u %s",
-                       call, call, nth, sandboxed("", wall_check));
-            const bool refused =
-                outcome.status == 125 && !*outcome.out && strstr(outcome.err, "postern: ");
+                lab_sh("strace -f -o $LAB/trace -e trace=%s -e inject=%s:error=EIO:when=%u %s", call, call,
+                       nth, sandboxed("", wall_check));
+            const bool refused = outcome.status == 125 && !*outcome.out && strstr(outcome.err, "postern: ");
             const bool ran_walled = outcome.status == 0 && text_equal(outcome.out, "ran\n");
             const bool injected = strstr(lab_read(lab_path("trace")), "INJECTED");
             /* An init's second close_range only tidies up, once the command runs. */
@@ -80,7 +79,8 @@ Test(faults, in_starting_the_broker_let_no_write_through_unjudged)
 {
     need_program("strace");
     lab_setenv("ASAN_OPTIONS", "detect_leaks=0");
-    for (char *rest = text_copy("setns execveat fchdir seccomp socketpair"), *call; (call = strsep(&rest, " "));) {
+    for (char *rest = text_copy("setns execveat fchdir seccomp socketpair"), *call;
+         (call = strsep(&rest, " "));) {
         unsigned failed_writes = 0;
 
         for (unsigned nth = 1; nth == 1 || strstr(lab_read(lab_path("trace")), "INJECTED"); nth++) {

@@ -43,7 +43,8 @@ Test(syscalls, terminal_input)
 
 Test(syscalls, setuid_bits)
 {
-    static const char script[] = "for f in a /tmp/a; do touch $f; chmod u+s $f; chmod g+s $f; find $f ! -perm /6000; done";
+    static const char script[] =
+        "for f in a /tmp/a; do touch $f; chmod u+s $f; chmod g+s $f; find $f ! -perm /6000; done";
 
     expect_refused("EPERM", "setuid-create setuid-tmpfile setuid-mknod");
     expect_inside("", script, "a\n/tmp/a\n");

@@ -95,10 +95,9 @@ Test(files, a_patch_changes_all_files_or_none)
     assert_contains(tool_fails("apply_patch",
                                text_format("{'input':'%s*** Delete File: absent\\n*** End Patch'}", first)),
                     "absent");
-    assert_contains(
-        tool_fails("apply_patch",
-                   text_format("{'input':'%s*** Add File: .git/hooks/x\\n+y\\n*** End Patch'}", first)),
-        "Read-only");
+    assert_contains(tool_fails("apply_patch",
+                               text_format("{'input':'%s*** Add File: /usr/x\\n+y\\n*** End Patch'}", first)),
+                    "Read-only");
     lab_expect("README\n", "git status --short && ls");
 }
 

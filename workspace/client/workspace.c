@@ -145,6 +145,7 @@ static cJSON *describe_request(struct workspace *workspace, const struct workspa
     json_set_strings(request, "unhide", &rules->unhide);
     json_set_strings(request, "protect", &rules->protect);
     json_set_strings(request, "unprotect", &rules->unprotect);
+    json_set_strings(request, "policies", &rules->policies);
     json_set_flag(request, "has_calls", !LIST_EMPTY(&workspace->calls));
     layers_describe(workspace, rules, request);
     return request;

@@ -81,7 +81,7 @@ static char *layer_folder(const struct findings *findings, const cJSON *request,
 int layers_prepare(struct layers *layers, const struct findings *findings, const cJSON *request,
                    struct error *err)
 {
-    static const char *const keys[] = {"write", "hide", "unhide", "protect", "unprotect"};
+    static const char *const keys[] = {"write", "hide", "unhide", "protect", "unprotect", "policies"};
     scoped_json rules = cJSON_CreateObject();
 
     json_set_bytes(rules, "workspace", findings->workspace);

@@ -16,7 +16,7 @@ static void set_keys(cJSON *object, const char *key, const struct map *set)
 
 cJSON *findings_to_rules(const struct findings *findings, const cJSON *request)
 {
-    static const char *const patterns[] = {"hide", "protect", "unprotect"};
+    static const char *const patterns[] = {"hide", "protect", "unprotect", "policies"};
     cJSON *rules = cJSON_CreateObject();
     scoped_strings global_hooks = {0};
 

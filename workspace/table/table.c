@@ -228,7 +228,9 @@ static void judge_by_policy(const struct table *table, const char *path, struct 
         return;
     if (verdict->rule == RULE_LOCK)
         relative[strlen(relative) - strlen(".lock")] = '\0';
-    if (patterns_decide(&table->protect, &table->unprotect, relative, false))
+    if (patterns_match(&table->policies, relative))
+        tighten(verdict, RULE_POLICY, "it is this session's policy");
+    else if (patterns_decide(&table->protect, &table->unprotect, relative, false))
         tighten(verdict, RULE_VOUCHED, "files.protect names it");
     else if (verdict->rule != RULE_BRANCH && patterns_match(&table->unprotect, relative))
         verdict->rule = RULE_ORDINARY;
@@ -281,6 +283,7 @@ int table_load(struct table *table, const cJSON *rules, struct error *err)
     scoped_strings no_links = {0};
     scoped_strings protect = {0};
     scoped_strings unprotect = {0};
+    scoped_strings policies = {0};
 
     free(table->workspace);
     free(table->outside_git);
@@ -288,6 +291,8 @@ int table_load(struct table *table, const cJSON *rules, struct error *err)
     strings_free(&table->global_hooks);
     patterns_free(&table->protect);
     patterns_free(&table->unprotect);
+    patterns_free(&table->policies);
+    json_get_strings(rules, "policies", &policies);
     table->workspace = json_bytes(rules, "workspace");
     table->outside_git = json_bytes(rules, "outside_git");
     json_get_paths(rules, "hooks", &table->hooks);
@@ -302,7 +307,8 @@ int table_load(struct table *table, const cJSON *rules, struct error *err)
         table_forbid_links(table, no_links.items[i]);
     if (!table->workspace)
         return error_say(err, EBADMSG, "the rules name no workspace");
-    return patterns_add(&table->protect, &protect, err) < 0
+    return patterns_add(&table->protect, &protect, err) < 0 ||
+                   patterns_add(&table->policies, &policies, err) < 0
                ? error_result(err)
                : patterns_add(&table->unprotect, &unprotect, err);
 }
@@ -321,6 +327,7 @@ void table_free(struct table *table)
     free(table->outside_git);
     patterns_free(&table->protect);
     patterns_free(&table->unprotect);
+    patterns_free(&table->policies);
     set_free(&table->named);
     set_free(&table->no_links);
     strings_free(&table->hooks);

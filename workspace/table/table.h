@@ -42,7 +42,7 @@ struct table {
     const struct roots *roots;
     char *workspace;
     char *outside_git; /* The workspace's git folder, if that lies elsewhere. Patterns call it ".git". */
-    struct patterns protect, unprotect;
+    struct patterns protect, unprotect, policies;
     /* Folded paths that git's settings name or that protected links lead to, and the folders above them. */
     struct map named, no_links;
     /* Relative values of core.hooksPath: all of them, and those that hold for every repository. */
