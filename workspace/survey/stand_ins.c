@@ -87,7 +87,7 @@ static int write_tracked(int top, const char *hidden_folder, const char *descrip
 
 static int write_folder(const char *stand_in, const char *path, const struct cover *cover)
 {
-    int result = mkdir(stand_in, 0755) == 0 ? chmod(stand_in, 0755) : 0;
+    int result = mkdirat(AT_FDCWD, stand_in, 0755) == 0 ? chmod(stand_in, 0755) : 0;
     scoped_fd top = handle_open(AT_FDCWD, stand_in);
 
     for (size_t i = 0; i < cover->tracked.count && result == 0; i++)
