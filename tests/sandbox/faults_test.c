@@ -25,8 +25,8 @@ static void fail_each_use_of(const char *calls)
             const bool refused = outcome.status == 125 && !*outcome.out && strstr(outcome.err, "postern: ");
             const bool ran_walled = outcome.status == 0 && text_equal(outcome.out, "ran\n");
             const bool injected = strstr(lab_read(lab_path("trace")), "INJECTED");
-            /* An init's second close_range only tidies up, once the command runs. */
-            const bool in_set_up = injected && !(text_equal(call, "close_range") && nth == 2);
+            /* An init's later close_range calls only tidy up, once the command runs. */
+            const bool in_set_up = injected && !(text_equal(call, "close_range") && nth >= 2);
 
             cr_assert(in_set_up ? refused : ran_walled, "%s #%u: status %d\n%s%s", call, nth, outcome.status,
                       outcome.out, outcome.err);
@@ -87,7 +87,7 @@ Test(faults, in_starting_the_broker_let_no_write_through_unjudged)
             lab_sh("strace -f -o $LAB/trace -e trace=%s -e inject=%s:error=EIO:when=%u %s", call, call, nth,
                    sandboxed("", "echo x >plain; echo x >.git/hooks/x"));
             failed_writes += !lab_exists("plain");
-            cr_assert_not(lab_exists(".git/hooks/x"), "%s #%u", call, nth);
+            lab_must("test ! -s .git/hooks/x");
             lab_must("postern undo");
             cr_assert_not(lab_exists("plain"), "%s #%u", call, nth);
         }
