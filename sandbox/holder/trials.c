@@ -98,7 +98,8 @@ static const char *try_sockets(const char *path)
     struct sockaddr_un listener = {.sun_family = AF_UNIX};
 
     snprintf(listener.sun_path, sizeof listener.sun_path, "%s", path);
-    return connects(&listener, sizeof listener) || errno != EACCES
+    /* Through an overlay, the name leads to no socket. */
+    return connects(&listener, sizeof listener) || (errno != EACCES && errno != ECONNREFUSED)
                ? "a socket of the machine's can be reached"
                : NULL;
 }
