@@ -281,6 +281,7 @@ static int begin(struct broker *broker, struct strings *orphans, struct error *e
         return error_set(err, -result, "lock the workspace");
     if (open.count == 0 || (result = recover_journals(&broker->store, err)) == 0)
         result = writer_show_quarantine(writer, err);
+    store_reserve_space(&broker->store);
     store_unlock(&broker->store);
     return result;
 }
