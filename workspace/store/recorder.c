@@ -348,10 +348,11 @@ static int find_next(struct sealing *sealing, const char *path)
     return place_refresh(place);
 }
 
-/* Opening a file for writing is not yet changing it. */
-static void drop_needless_copy(struct recorder *recorder, const struct place *place,
-                               const struct stamp *first)
+/* Opening a file for writing is not yet changing it, and nor is `touch`. */
+static void compare_with_copy(struct sealing *sealing, const struct stamp *first)
 {
+    struct recorder *recorder = sealing->recorder;
+    const struct place *place = &sealing->folder;
     char key[STAMP_KEY_SIZE];
 
     stamp_key(first, key);
@@ -359,7 +360,11 @@ static void drop_needless_copy(struct recorder *recorder, const struct place *pl
     scoped_fd kept = handle_open(recorder->folder, key);
     scoped_fd live = place_handle(place);
 
-    if (content_is_same(kept, live) && unlinkat(recorder->folder, key, 0) == 0)
+    if (!content_is_same(kept, live))
+        return;
+    if (place->stamp.changed != first->changed)
+        add_same(&sealing->lines, &place->stamp, first);
+    else if (unlinkat(recorder->folder, key, 0) == 0)
         recorder->bytes -= first->size;
 }
 
@@ -410,8 +415,8 @@ static void seal_path(struct sealing *sealing, const char *path, const struct to
     }
     if (is_same)
         add_same(&sealing->lines, &after, &file->first);
-    else if (file && file->is_kept && after.changed == file->first.changed)
-        drop_needless_copy(recorder, place, &file->first);
+    else if (file && file->is_kept && after.size == file->first.size)
+        compare_with_copy(sealing, &file->first);
     begin_line(&sealing->lines, LINE_AFTER);
     number_print(&sealing->lines, touched->tick);
     number_print(&sealing->lines, sealing->tick);
