@@ -1,4 +1,4 @@
-/* postern clean: removes private homes and old sessions.
+/* postern clean: removes private homes, old sessions, and the stores of workspaces that have gone.
  *
  * Each is first renamed into STATE/trash while its lock is held, so nobody ever sees half of one.
  */
@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <sys/stat.h>
 #include <time.h>
+#include <unistd.h>
 
 #include "common/fd.h"
 #include "common/file.h"
@@ -22,10 +23,11 @@ static const char HELP[] =
     "Usage: postern clean [--older-than DAYS] [--dry-run] [--json]\n"
     "\n"
     "Remove the sandboxes' private homes, with their caches, and sessions older than 30 days, with their\n"
-    "audit logs. Whatever is in use stays, and so does a session with staged changes. Grants, trusted\n"
-    "policies, quarantined files and what undo keeps are not touched.\n"
+    "audit logs. Whatever is in use stays, and so does a session with staged or quarantined files.\n"
+    "What undo and the quarantine keep goes only once its workspace no longer exists: at once if the folder\n"
+    "above is still there, and otherwise after 30 days. Grants and trusted policies are not touched.\n"
     "\n"
-    "  --older-than DAYS   remove only homes and sessions that have not been used for that long\n"
+    "  --older-than DAYS   remove only what has not been used for that long\n"
     "  --dry-run           list what would go, and remove nothing\n"
     "  --json              one object a line\n"
     "\n"
@@ -44,6 +46,7 @@ struct cleaning {
     uint64_t home_days, session_days;
     bool dry_run, json;
     char *trash;
+    struct strings in_quarantine; /* Sessions. */
     size_t removed;
     int status;
 };
@@ -53,7 +56,7 @@ static bool is_older(time_t last_used, uint64_t days)
     return days == 0 || time(NULL) - last_used >= (time_t)(days * DAY_SECONDS);
 }
 
-/* `key` says what `name` is: the "session" itself, or the "workspace" of a home. */
+/* `key` says what `name` is: the "session" itself, or the "workspace" of a home or a store. */
 static void print_removal(const struct cleaning *cleaning, const char *kind, const char *key,
                           const char *name)
 {
@@ -69,7 +72,10 @@ static void print_removal(const struct cleaning *cleaning, const char *kind, con
         puts(text);
     else
         printf("%s %s %s\n", cleaning->dry_run ? "would remove" : "removed",
-               text_equal(kind, "home") ? "the private home of" : kind, text);
+               text_equal(kind, "home")   ? "the private home of"
+               : text_equal(kind, "undo") ? "the undo store of"
+                                          : kind,
+               text);
 }
 
 static bool move_to_trash(struct cleaning *cleaning, const char *folder)
@@ -107,6 +113,21 @@ static void clean_home(struct cleaning *cleaning, const char *workspace_state)
     }
 }
 
+/* Where the folder above has gone too, a disk may only be unmounted. */
+static void clean_store(struct cleaning *cleaning, const char *workspace_state)
+{
+    SCOPED(workspace_store_close) struct workspace_store store = {.lock = -1};
+    scoped_text parent =
+        workspace_store_open_abandoned(workspace_state, &store) == 0 ? path_parent(store.workspace) : NULL;
+
+    if (parent &&
+        is_older(store.last_used, access(parent, F_OK) == 0 ? cleaning->home_days : cleaning->session_days) &&
+        move_to_trash(cleaning, workspace_state))
+        print_removal(cleaning, "undo", "workspace", store.workspace);
+    else
+        workspace_sessions_in_quarantine(workspace_state, &cleaning->in_quarantine);
+}
+
 static bool has_staged_changes(const char *session)
 {
     scoped_strings folders = {0};
@@ -136,6 +157,12 @@ static void clean_session(struct cleaning *cleaning, const char *session)
     if (has_staged_changes(session)) {
         tell_user("kept session %s, which has staged changes; apply or discard them with `postern changes`",
                   session);
+        return;
+    }
+    if (strings_contain(&cleaning->in_quarantine, session)) {
+        tell_user(
+            "kept session %s, which has files in quarantine; restore or discard them with `postern changes`",
+            session);
         return;
     }
     /* Taking the writer's lock keeps the session from being resumed meanwhile. */
@@ -177,10 +204,13 @@ int command_clean(int argc, char **argv)
     if (sessions_list(&sessions, &err) < 0)
         return command_fail(EXIT_NO, &err);
     folder_paths(workspaces_folder, &workspaces);
-    for (size_t i = 0; i < workspaces.count; i++)
+    for (size_t i = 0; i < workspaces.count; i++) {
         clean_home(&cleaning, workspaces.items[i]);
+        clean_store(&cleaning, workspaces.items[i]);
+    }
     for (size_t i = 0; i < sessions.count; i++)
         clean_session(&cleaning, sessions.items[i]);
+    strings_free(&cleaning.in_quarantine);
     if (!cleaning.dry_run && tree_remove(AT_FDCWD, trash, &err) < 0)
         return command_fail(EXIT_NO, &err);
     if (cleaning.removed == 0 && cleaning.status == 0)

@@ -71,6 +71,41 @@ Test(clean, keeps_staged_changes_and_grants)
     assert_contains(lab_must("postern approvals grants"), "example.com");
 }
 
+Test(clean, keeps_a_session_whose_files_are_in_quarantine)
+{
+    inside_must("echo held >.envrc");
+    assert_contains(lab_sh("postern clean --older-than 0").err, "has files in quarantine");
+    lab_expect("held\n", "postern changes restore --last && cat .envrc");
+    assert_contains(lab_must("postern clean --older-than 0"), "removed session");
+}
+
+Test(clean, undo_outlasts_the_session)
+{
+    inside_must("rm README");
+    assert_contains(lab_must("postern clean --older-than 0"), "removed session");
+    lab_expect("README\n", "postern undo && ls && postern audit verify --last >&2");
+}
+
+Test(clean, removes_what_is_kept_for_a_workspace_that_has_gone)
+{
+    lab_must(
+        "mkdir ../other && echo sesame >../other/a && postern run -C ../other -- sh -c 'rm a; echo x >.envrc'");
+    assert_lacks(lab_must("postern clean"), "undo");
+    lab_must("rmdir ../other");
+    assert_contains(lab_must("postern clean --dry-run"),
+                    text_format("would remove the undo store of %s/other", lab.home));
+    lab_must("grep -rq sesame %s/workspaces", lab.state);
+    assert_contains(lab_must("postern clean --json"), "\"kind\":\"undo\"");
+    lab_expect("", "ls %s/workspaces", lab.state);
+}
+
+Test(clean, waits_where_a_disk_may_only_be_unmounted)
+{
+    lab_must("mkdir -p ../disk/other && postern run -C ../disk/other -- touch a && mv ../disk ../away");
+    assert_lacks(lab_must("postern clean"), "undo");
+    assert_contains(lab_must("postern clean --older-than 0"), "removed the undo store of");
+}
+
 Test(clean, needs_no_state_and_refuses_a_bad_age)
 {
     assert_contains(lab_sh("postern clean").err, "nothing to remove");

@@ -4,10 +4,13 @@
 /* In a workspace's folder. */
 #define FOLDER_HOME "home"
 #define FOLDER_STORE "store"
-#define FILE_ROOTS "roots" /* Every path that has been writable, one a line. */
+#define FILE_ROOTS "roots"         /* Every path that has been writable, one a line. */
+#define LINK_WORKSPACE "workspace" /* An environment's folder has one too. */
+
+/* In the store. */
+#define FILE_SESSIONS "sessions" /* Each running session locks a byte of it. */
 
 /* In an environment's folder. */
-#define LINK_WORKSPACE "workspace"
 #define FOLDER_STAND_INS "hidden"
 #define FOLDER_STAGED "staged"   /* The layer of a --staged session. */
 #define FOLDER_PENDING "pending" /* GENERATION/DIGEST: a layer for each root, where there is no broker. */

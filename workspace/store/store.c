@@ -14,9 +14,9 @@
 #include "workspace/files/paths.h"
 #include "workspace/files/record.h"
 #include "workspace/git/index.h"
+#include "workspace/store/folders.h"
 
 #define RESERVE "reserve"
-#define SESSIONS "sessions"
 #define SIZE "size"
 
 enum {
@@ -141,7 +141,7 @@ uint64_t store_tick(struct store *store)
 
 int store_hold_session(int folder, const char *session)
 {
-    scoped_fd fd = open_or_make(folder, SESSIONS);
+    scoped_fd fd = open_or_make(folder, FILE_SESSIONS);
     struct flock byte = byte_of(session, F_RDLCK);
 
     return fd < 0 || fcntl(fd, F_OFD_SETLK, &byte) == 0 ? fd_take(&fd) : -errno;
@@ -188,7 +188,7 @@ static bool is_running(const struct store *store, int sessions, const char *name
 /* Returns how many bytes are left. */
 static uint64_t remove_oldest(const struct store *store, uint64_t limit)
 {
-    scoped_fd sessions = open_or_make(store->folder, SESSIONS);
+    scoped_fd sessions = open_or_make(store->folder, FILE_SESSIONS);
     scoped_strings names = {0};
     scoped_set doomed = {0};
     uint64_t total = 0;

@@ -336,6 +336,7 @@ static int serve_open(struct survey *survey, const cJSON *request, struct error 
     scoped_text shared = json_bytes(request, "shared");
     scoped_text git_files = path_join(survey->stand_ins, STAND_INS_GIT);
     scoped_text link = path_join(session_state, LINK_WORKSPACE);
+    scoped_text owner = path_join(survey->state, LINK_WORKSPACE);
 
     if (folder_make(AT_FDCWD, survey->state, 0700, err) < 0 || folder_make(AT_FDCWD, shared, 0700, err) < 0 ||
         folder_make(AT_FDCWD, session_state, 0700, err) < 0 || folder_make(AT_FDCWD, undo, 0755, err) < 0 ||
@@ -343,6 +344,8 @@ static int serve_open(struct survey *survey, const cJSON *request, struct error 
         return error_result(err);
     if (symlinkat(survey->workspace, AT_FDCWD, link) < 0 && errno != EEXIST)
         return error_set(err, errno, "make %s", link);
+    if (symlinkat(survey->workspace, AT_FDCWD, owner) < 0 && errno != EEXIST)
+        return error_set(err, errno, "make %s", owner);
     survey->store = handle_open(AT_FDCWD, store);
     survey->session_lock = store_hold_session(survey->store, json_text_or(request, "session", ""));
     strings_add(&readable, "/");
