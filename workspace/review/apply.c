@@ -11,6 +11,10 @@
 #include "workspace/survey/survey.h"
 #include "workspace/write/report.h"
 
+enum {
+    TRIES_MAX = 3
+};
+
 int review_open_staged(struct review *review, const char *top, struct staged *staged, struct writer *writer,
                        struct error *err)
 {
@@ -80,13 +84,24 @@ static int apply_layers(struct review *review, const char *top, bool is_last, si
                                     : remove_applied(&staged, top, err);
 }
 
+/* A file that changes during an apply rolls it back, and the next one finds it as a conflict. */
+static int apply_with_retries(struct review *review, const char *top, bool is_last, size_t *ret_count,
+                              struct error *err)
+{
+    int result = -ESTALE;
+
+    for (int tries = 0; tries < TRIES_MAX && result == -ESTALE; tries++)
+        result = apply_layers(review, top, is_last, ret_count, err);
+    return result;
+}
+
 int review_apply(struct review *review, struct error *err)
 {
     review->is_empty = review->staged.count == 0;
     for (size_t i = 0; i < review->staged.count; i++) {
         size_t count = 0;
 
-        if (apply_layers(review, review->staged.items[i], true, &count, err) < 0)
+        if (apply_with_retries(review, review->staged.items[i], true, &count, err) < 0)
             return error_result(err);
         if (count != SIZE_MAX)
             tell_note("applied %zu change%s to %s", count, count == 1 ? "" : "s", review->workspace);
@@ -99,7 +114,8 @@ int review_land(struct review *review, struct error *err)
     size_t count = 0;
 
     if (review->staged.count == 1 &&
-        apply_layers(review, review->staged.items[0], json_flag(review->request, "is_last"), &count, err) < 0)
+        apply_with_retries(review, review->staged.items[0], json_flag(review->request, "is_last"), &count,
+                           err) < 0)
         return error_wrap(err,
                           "the command's writes are still staged; `postern changes apply %s` tries again",
                           review->session);

@@ -45,17 +45,17 @@ static void print_heading(const struct file_diff *diff, const char *a, const cha
     scoped_text to = diff->from ? label("", diff->path) : NULL;
 
     fprintf(style->output, style->colour ? "\033[1mdiff --git %s %s\033[m\n" : "diff --git %s %s\n", a, b);
-    if (from)
-        fprintf(style->output, "similarity index 100%%\nrename from %s\nrename to %s\n", from, to);
-    else if (!before)
+    if (!before)
         fprintf(style->output, "new file mode %o\n", after);
     else if (!after)
         fprintf(style->output, "deleted file mode %o\n", before);
     else if (before != after)
         fprintf(style->output, "old mode %o\nnew mode %o\n", before, after);
-    else if (S_ISLNK(after))
+    else if (S_ISLNK(after) && !from)
         fprintf(style->output, "index 0000000..0000000 %o\n",
                 after); /* The only place that says it is a link. */
+    if (from)
+        fprintf(style->output, "similarity index 100%%\nrename from %s\nrename to %s\n", from, to);
 }
 
 /* Off a terminal, text in another encoding and CRLF stay as they are, so that the diff still applies. */
@@ -154,10 +154,11 @@ static int print_file(const struct file_diff *diff, struct diff_style *style, st
     if (result == 0 && before.length == after.length &&
         memcmp(buffer_text(&before), buffer_text(&after), after.length) == 0)
         return 0;
-    if (result < 0 || is_binary(&before) || is_binary(&after)) {
+    if (result < 0 || (!style->raw && (is_binary(&before) || is_binary(&after)))) {
         fprintf(style->output, "%s %s and %s differ\n", result < 0 ? "Files" : "Binary files", hunks.from,
                 hunks.to);
         style->unshown_files++;
+        style->escaped_lines += result == 0 && !style->on_terminal;
         return 0;
     }
     if (libgit2_load(err) < 0)

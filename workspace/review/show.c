@@ -45,6 +45,7 @@ static void print_json(const struct display *display, const struct row *row)
     json_set_text(object, "path", path_shown(row->path, workspace));
     json_set_text(object, "change",
                   !display->is_diff ? row->change
+                  : row->from       ? "rename"
                   : !row->before    ? "add"
                   : row->after      ? "modify"
                                     : "delete");
@@ -98,8 +99,10 @@ static void show_diff(struct display *display, const struct row *row, int before
                                    after};
     struct error err;
 
-    if (diff_print(&diff, &display->style, &err) < 0)
+    if (diff_print(&diff, &display->style, &err) < 0) {
         strings_add_owned(&display->notes, text_format("not shown: %s: %s", diff.path, err.text));
+        display->review->status = 1;
+    }
 }
 
 static int show_journals(struct display *display, struct error *err)
@@ -122,8 +125,8 @@ static int show_journals(struct display *display, struct error *err)
 
         stamp_take(live, "", &now);
 
-        const struct row row = {found->path, found->from, found->change,
-                                found->from ? change->after.mode : change->before.mode,
+        const struct change *origin = found->from ? map_get(&changes, found->from) : change;
+        const struct row row = {found->path, found->from, found->change, origin->before.mode,
                                 change->foreign ? S_IFREG
                                 : is_unknown    ? now.mode
                                                 : change->after.mode};
@@ -142,39 +145,57 @@ static int show_journals(struct display *display, struct error *err)
     return 0;
 }
 
+static void show_staged_change(struct display *display, struct writer *writer,
+                               const struct staged_change *change)
+{
+    const struct review *review = display->review;
+    const struct staged_change *origin = staged_is_rename(change) ? change->partner : NULL;
+    scoped_fd after = change->after.mode && !S_ISDIR(change->after.mode) ? staged_open_content(change) : -1;
+    const char *held = change->refusal || after < 0 ? NULL : writer_foresee(writer, change->path, after);
+    const struct row row = {change->path,
+                            origin ? origin->path : NULL,
+                            origin                 ? "renamed"
+                            : !change->before.mode ? "created"
+                            : change->after.mode   ? "modified"
+                                                   : "deleted",
+                            origin ? origin->before.mode : change->before.mode,
+                            change->after.mode,
+                            display->json && change->refusal ? change->refusal : held,
+                            true};
+
+    if ((change->refusal || held) && !display->json)
+        strings_add_owned(&display->notes,
+                          text_format("apply will %s %s: %s", held ? "quarantine" : "leave out",
+                                      path_shown(row.path, review->workspace),
+                                      held ? held : change->refusal));
+    if (show_row(display, &row)) {
+        scoped_fd before = roots_open(&review->store.roots, change->path);
+
+        show_diff(display, &row, before, after);
+    }
+}
+
+/* As in a journal's summary, a folder that comes or goes with something in it gets no row. */
 static int show_staged(struct display *display, const char *top, struct error *err)
 {
-    struct review *review = display->review;
     SCOPED(writer_free) struct writer writer;
     scoped_staged staged = {0};
+    scoped_set parents = {0};
 
-    if (review_open_staged(review, top, &staged, &writer, err) < 0)
+    if (review_open_staged(display->review, top, &staged, &writer, err) < 0)
         return error_result(err);
-    for (const struct staged_change *change = staged.changes; change < staged.changes + staged.count;
-         change++) {
-        scoped_fd after =
-            change->after.mode && !S_ISDIR(change->after.mode) ? staged_open_content(change) : -1;
-        const char *held = change->refusal || after < 0 ? NULL : writer_foresee(&writer, change->path, after);
-        const struct row row = {change->path,
-                                NULL,
-                                !change->before.mode ? "created"
-                                : change->after.mode ? "modified"
-                                                     : "deleted",
-                                change->before.mode,
-                                change->after.mode,
-                                display->json ? change->refusal ? change->refusal : held : held,
-                                true};
 
-        if ((change->refusal || held) && !display->json)
-            strings_add_owned(&display->notes,
-                              text_format("apply will %s %s: %s", held ? "quarantine" : "leave out",
-                                          path_shown(row.path, review->workspace),
-                                          held ? held : change->refusal));
-        if (show_row(display, &row)) {
-            scoped_fd before = roots_open(&review->store.roots, change->path);
+    struct staged_change *end = staged.changes + staged.count;
 
-            show_diff(display, &row, before, after);
-        }
+    for (struct staged_change *change = staged.changes; change < end; change++)
+        map_store(&parents, change->path, (size_t)(path_name(change->path) - change->path) - 1, change);
+    for (const struct staged_change *change = staged.changes; change < end; change++) {
+        const mode_t before = change->before.mode, after = change->after.mode;
+        const bool is_implied =
+            S_ISDIR(before | after) && !(before && after) && map_get(&parents, change->path);
+
+        if (change->refusal || !(is_implied || (!after && staged_is_rename(change))))
+            show_staged_change(display, &writer, change);
     }
     return 0;
 }
@@ -271,7 +292,7 @@ static int show(struct review *review, bool is_diff, struct error *err)
     if (display.inside_git > 0)
         tell_note("not shown: git's own files (%zu); --json lists them", display.inside_git);
     if (display.style.escaped_lines > 0)
-        tell_note("control characters were escaped; for a diff that applies, add --raw");
+        tell_note("control characters were escaped or left out; for a diff that applies, add --raw");
     review->is_empty = result == 0 && display.rows == 0;
     return result;
 }

@@ -8,6 +8,7 @@
 #include "workspace/staged/staged.h"
 #include "workspace/store/quarantine.h"
 #include "workspace/store/replace.h"
+#include "workspace/store/summary.h"
 
 enum phase {
     PHASE_REMOVE, /* From the deepest up. */
@@ -23,11 +24,12 @@ static bool is_in_phase(struct writer *writer, const struct staged_change *chang
         return !change->after.mode && phase == PHASE_REMOVE;
     if (S_ISDIR(change->after.mode) || phase == PHASE_MODES)
         return S_ISDIR(change->after.mode) && phase != PHASE_POINT;
+    if (phase == PHASE_POINT) /* The rule may be another by now, in a git folder that is new. */
+        return !change->is_applied;
 
     const enum rule rule = table_judge(&writer->table, change->path, change->after.mode & S_IFMT).rule;
 
-    return (rule == RULE_BRANCH || (rule >= RULE_DOT_GIT && rule <= RULE_COMMONDIR)) ==
-           (phase == PHASE_POINT);
+    return rule != RULE_BRANCH && (rule < RULE_DOT_GIT || rule > RULE_COMMONDIR);
 }
 
 /* The user may have removed a folder that the sandbox added to, or it may exist only in quarantine. */
@@ -77,7 +79,7 @@ static int apply_change(struct writer *writer, const struct staged_change *chang
 
     scoped_fd source = staged_open_content(change);
 
-    return writer_put(writer, &place, source);
+    return source == -ENOENT ? -ESTALE : writer_put(writer, &place, source);
 }
 
 /* NULL for a failure, such as a full disk, after which nothing may stay applied. */
@@ -86,10 +88,18 @@ static const char *refusal_for(int code)
     if (code == EPERM)
         return "it is protected";
     if (code == ESTALE)
-        return "it changed in the workspace just now";
+        return "it changed just now";
     return code == ENOTEMPTY || code == EEXIST || code == ENOTDIR || code == EISDIR || code == EBUSY
                ? "something that stays in the workspace is in its way"
                : NULL;
+}
+
+/* The addition in a change of type finds the old file if the removal was turned down, which is no surprise.
+ */
+static bool spoils_others(const struct staged *staged, const struct staged_change *change)
+{
+    return (change->partner || path_is_inside_git(change->path)) &&
+           !(change > staged->changes && change[-1].refusal && text_equal(change[-1].path, change->path));
 }
 
 int staged_apply(struct staged *staged, struct writer *writer, struct error *err)
@@ -101,9 +111,12 @@ int staged_apply(struct staged *staged, struct writer *writer, struct error *err
             struct staged_change *change =
                 &staged->changes[phase == PHASE_REMOVE || phase == PHASE_MODES ? staged->count - 1 - i : i];
 
-            result = change->refusal || !is_in_phase(writer, change, phase)
-                         ? 0
-                         : apply_change(writer, change, phase);
+            if (change->refusal || !is_in_phase(writer, change, phase))
+                continue;
+            result = apply_change(writer, change, phase);
+            change->is_applied = result == 0;
+            if (result == -ESTALE && spoils_others(staged, change))
+                return error_say(err, ESTALE, "%s changed just now", change->path);
             if (result < 0 && !(change->refusal = refusal_for(-result)))
                 return error_set(err, -result, "apply %s", change->path);
         }

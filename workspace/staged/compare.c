@@ -14,6 +14,7 @@
 static const char SPECIAL[] = "it is not a file, a folder or a link";
 static const char CHANGED[] = "it has changed in the workspace meanwhile";
 static const char GIT_CHANGED[] = "the repository has changed in the workspace meanwhile";
+static const char NO_NEW_NAME[] = "it was moved, and its new name is left out";
 
 struct comparison {
     struct staged *staged;
@@ -230,9 +231,26 @@ static void refuse_changed_repositories(struct comparison *comparison)
             change->refusal = GIT_CHANGED;
             occupy_folders_above(comparison, change->path);
         }
-    for (struct staged_change *change = staged->changes; change < staged->changes + staged->count; change++)
-        if (!change->refusal && !S_ISDIR(change->after.mode) && map_get(&comparison->occupied, change->path))
+}
+
+/* A folder stays for what stays in it, and a moved file for want of its new name. Returns whether any did. */
+static bool refuse_dependents(struct comparison *comparison)
+{
+    struct staged *staged = comparison->staged;
+    bool has_refused = false;
+
+    for (struct staged_change *change = staged->changes; change < staged->changes + staged->count; change++) {
+        if (change->refusal)
+            continue;
+        if (!S_ISDIR(change->after.mode) && map_get(&comparison->occupied, change->path))
             change->refusal = CHANGED;
+        else if (!change->after.mode && change->partner && change->partner->refusal)
+            change->refusal = NO_NEW_NAME;
+        if (change->refusal)
+            occupy_folders_above(comparison, change->path);
+        has_refused |= change->refusal != NULL;
+    }
+    return has_refused;
 }
 
 static int compare_layer(struct comparison *comparison, struct error *err)
@@ -262,7 +280,10 @@ int staged_compare(struct staged *staged, struct store *store, const char *sessi
     }
     if (staged->count > 0)
         qsort(staged->changes, staged->count, sizeof *staged->changes, by_path);
-    refuse_changed_repositories(&comparison);
+    staged_pair_moves(staged, &store->roots);
+    do
+        refuse_changed_repositories(&comparison);
+    while (refuse_dependents(&comparison));
     set_free(&comparison.occupied);
     history_close(&comparison.history);
     return result;

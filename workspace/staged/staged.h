@@ -15,7 +15,9 @@ struct staged_change {
     struct layer *layer;
     char *path;
     struct stamp before, after;
-    const char *refusal; /* Why it is left out, or NULL. */
+    const char *refusal;           /* Why it is left out, or NULL. */
+    struct staged_change *partner; /* For a file that was moved: the change at its other name. */
+    bool is_applied;
 };
 
 struct staged {
@@ -29,6 +31,9 @@ struct staged {
 int staged_open(struct staged *staged, const char *top, struct error *err);
 /* `session` is the one whose earlier applies may have been rolled back. */
 int staged_compare(struct staged *staged, struct store *store, const char *session, struct error *err);
+/* From moves.c. Sets each `partner`. */
+void staged_pair_moves(struct staged *staged, const struct roots *roots);
+bool staged_is_rename(const struct staged_change *change);   /* Either half of a move to a free name. */
 int staged_open_content(const struct staged_change *change); /* A handle of the sandbox's version. */
 void staged_free(struct staged *staged);
 #define scoped_staged SCOPED(staged_free) struct staged
