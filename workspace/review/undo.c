@@ -1,6 +1,7 @@
 /* `postern undo` and `postern redo`. */
 #include <string.h>
 
+#include "common/file.h"
 #include "workspace/files/paths.h"
 #include "workspace/process/channel.h"
 #include "workspace/review/parts.h"
@@ -105,8 +106,8 @@ static void report(struct review *review, const struct undo *undo, const char *j
                                       count, count == 1 ? "" : "s", undo->session,
                                       undo->reverses || !count ? "" : "; `postern redo` reverses that");
 
-    history_open_one(&history, &review->store, journal);
-    if (history_read_back_to(&history, 0, &(struct error){0}) == 0)
+    history_open(&history, &review->store);
+    if (history_read_session(&history, undo->session, &(struct error){0}) == 0)
         history_select(&history, &(struct selection){.journal = journal}, &changes);
     summary_make(&history, &changes, &summary);
     json_set_text(fields, "action", undo->reverses ? "redo" : "undo");
@@ -142,14 +143,60 @@ static bool is_standing_undo(const struct history *history, const struct journal
            !map_get(&history->reversed, journal->name);
 }
 
+/* The folders that went with it come back too. */
+static void take_change(struct map *from, const char *path, struct map *into)
+{
+    scoped_text folder = text_copy(path);
+    struct change *change = map_remove(from, path);
+
+    if (change)
+        map_put(into, path, change);
+    while (path_climb(folder))
+        if ((change = map_get(from, folder)) && S_ISDIR(change->before.mode) && !S_ISDIR(change->after.mode))
+            map_put(into, folder, map_remove(from, folder));
+}
+
+/* Either name of a renamed file stands for both. */
+static void keep_named_paths(struct undo *undo, const struct strings *paths)
+{
+    scoped_changes all = undo->changes;
+    scoped_summary summary = {0};
+    scoped_strings named = {0};
+
+    undo->changes = (struct map){0};
+    summary_make(&undo->history, &all, &summary);
+    MAP_FOREACH(entry, &all)
+        if (path_holder(entry->key, paths))
+            strings_add(&named, entry->key);
+    for (const struct summary_row *row = summary.rows; row < summary.rows + summary.count; row++)
+        if (row->from && (path_holder(row->path, paths) || path_holder(row->from, paths))) {
+            strings_add(&named, row->path);
+            strings_add(&named, row->from);
+        }
+    for (size_t i = 0; i < named.count; i++)
+        take_change(&all, named.items[i], &undo->changes);
+}
+
+static int refuse_part_of_repository(const struct undo *undo, const struct strings *paths, struct error *err)
+{
+    for (size_t i = 0; i < undo->reversal.count && paths->count; i++) {
+        const char *git_folder = undo->reversal.steps[i].git_folder;
+
+        if (git_folder && !path_holder(git_folder, paths) &&
+            path_holder(undo->reversal.steps[i].change->path, paths))
+            return error_say(err, EINVAL, "git's own files go back only together; give --path %s",
+                             git_folder);
+    }
+    return 0;
+}
+
 /* Returns 1 if the session has changes left. What an earlier undo had to leave counts only if it is asked
  * for. */
 static int plan_session(struct review *review, struct undo *undo, const char *session, struct error *err)
 {
     struct history *history = &undo->history;
-    const struct selection selection = {session, review->call,
-                                        .since_ms = json_integer(review->request, "since_ms", 0),
-                                        .paths = &review->paths, .only_left = true};
+    const struct selection selection = {
+        session, review->call, .since_ms = json_integer(review->request, "since_ms", 0), .only_left = true};
     bool was_undone = false;
 
     forget_plan(undo);
@@ -157,7 +204,11 @@ static int plan_session(struct review *review, struct undo *undo, const char *se
     if (history_read_session(history, session, err) < 0)
         return error_result(err);
     history_select(history, &selection, &undo->changes);
+    if (review->paths.count)
+        keep_named_paths(undo, &review->paths);
     reversal_plan(&undo->reversal, &undo->changes);
+    if (refuse_part_of_repository(undo, &review->paths, err) < 0)
+        return error_result(err);
     for (size_t i = history->first_read; i < history->names.count && !review->session && !review->paths.count;
          i++)
         was_undone |= text_equal(journal_session(history->names.items[i]), session) &&

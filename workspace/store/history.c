@@ -224,8 +224,7 @@ static bool selects_entry(const struct history *history, const struct selection 
     if (selection->only_left && (map_find(&history->undone, &entry->tick, sizeof entry->tick) ||
                                  (!entry->sealed && !entry->journal->ended)))
         return false;
-    return entry->time_ms >= selection->since_ms &&
-           (!selection->paths || !selection->paths->count || path_holder(entry->path, selection->paths));
+    return entry->time_ms >= selection->since_ms;
 }
 
 static int by_tick(const void *first, const void *second)

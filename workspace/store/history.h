@@ -34,8 +34,7 @@ struct change {
 struct selection {
     const char *session, *call, *journal;
     int64_t since_ms;
-    const struct strings *paths; /* Absolute. A folder stands for all in it. */
-    bool only_left;              /* Leave out what has been undone, and what a running call has not sealed. */
+    bool only_left; /* Leave out what has been undone, and what a running call has not sealed. */
 };
 
 void history_open(struct history *history, struct store *store);
