@@ -1,6 +1,7 @@
 /* postern changes: what a session changed, staged or quarantined. */
 #include <unistd.h>
 
+#include "supervisor/changes/environments.h"
 #include "supervisor/changes/job.h"
 #include "supervisor/cli/commands.h"
 #include "supervisor/cli/flags.h"
@@ -15,7 +16,7 @@ static const char HELP[] =
     "              --call ID   only that call's\n"
     "              --json      one object a line, with git's own files too\n"
     "  diff      the same as a unified diff. It takes --call and --json too.\n"
-    "              --raw       don't escape control characters in the files\n"
+    "              --raw       give the files byte for byte, binary ones too\n"
     "  apply     write a --staged session's changes to the workspace. What the host would run goes to\n"
     "            quarantine, and files that you have changed meanwhile are left out; the status is then 1.\n"
     "            If it is killed or the disk fills, it is rolled back, and is safe to run again.\n"
@@ -48,7 +49,7 @@ static const char *nothing_found(const char *type, const struct request *request
     if (request->paths.count)
         return "has no such path in quarantine";
     if (text_equal(type, "list") || text_equal(type, "diff"))
-        return request->call ? "has no changes from that call" : "changed nothing";
+        return request->call ? "has no changes on record from that call" : "has no changes on record";
     return text_equal(type, "restore") ? "has nothing in quarantine" : "has nothing staged";
 }
 
@@ -66,7 +67,7 @@ static int run(const struct request *request, const struct flag *own_flags, int 
     struct error err;
 
     if (flags_parse(&syntax, argc, argv, &words, &err) < 0 ||
-        session_find(words.count ? words.items[0] : NULL, last, &session, &err) < 0)
+        session_find_for_review(words.count ? words.items[0] : NULL, last, &session, &err) < 0)
         return command_fail(EXIT_USAGE, &err);
     if ((text_equal(type, "apply") || (text_equal(type, "discard") && !request->paths.count)) &&
         session_is_live(session)) {

@@ -25,20 +25,41 @@ void environment_folders(const char *session, struct strings *ret)
     folder_paths(folder, ret);
 }
 
-/* Where version 1 left only a quarantine, the session's first record names the workspace. */
-char *environment_workspace(const char *session, const char *folder)
+static char *first_record_text(const char *session, const char *key)
 {
-    char *noted = workspace_of_environment(folder);
     scoped_text path = place_audit_log(session);
-    FILE *log = noted ? NULL : fopen(path, "re");
+    FILE *log = fopen(path, "re");
     scoped_text line = NULL;
     scoped_json start = NULL;
     size_t size = 0;
 
     if (!log)
-        return noted;
+        return NULL;
     if (getline(&line, &size, log) > 0)
         (void)json_parse(line, strlen(line), &start, &(struct error){0});
     (void)fclose(log);
-    return text_copy(json_text(start, "workspace"));
+    return text_copy(json_text(start, key));
+}
+
+/* Where version 1 left only a quarantine, the session's first record names the workspace. */
+char *environment_workspace(const char *session, const char *folder)
+{
+    char *noted = workspace_of_environment(folder);
+
+    return noted ? noted : first_record_text(session, "workspace");
+}
+
+int session_find_for_review(const char *name, bool last, char **ret, struct error *err)
+{
+    scoped_strings sessions = {0};
+
+    if (last && !name && sessions_list(&sessions, err) < 0)
+        return error_result(err);
+    for (size_t i = sessions.count; i-- > 0;) {
+        scoped_text reviewed = first_record_text(sessions.items[i], "of_session");
+
+        if (!reviewed)
+            return session_find(sessions.items[i], false, ret, err);
+    }
+    return session_find(name, last, ret, err);
 }

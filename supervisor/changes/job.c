@@ -35,6 +35,7 @@ static int open_log(struct run *run, const char *session, struct error *err)
     run->has_own_session = true;
     json_set_text(fields, "workspace", json_text(run->request, "workspace"));
     json_set_text(fields, "mode", json_text(run->request, "type"));
+    json_set_text(fields, "of_session", session);
     json_set_text(fields, "postern", POSTERN_VERSION);
     return audit_log_append(run->log, "session.start", fields, AUDIT_SOON, NULL, err);
 }

@@ -5,6 +5,7 @@
 
 #include "common/file.h"
 #include "supervisor/audit/read/filter.h"
+#include "supervisor/changes/environments.h"
 #include "supervisor/changes/job.h"
 #include "supervisor/cli/commands.h"
 #include "supervisor/cli/flags.h"
@@ -59,6 +60,27 @@ static void set_paths(cJSON *fields, const struct strings *given, const char *fo
     workspace_request_paths(fields, "paths", &paths);
 }
 
+/* A command may have removed the .git that marked the workspace's top. NULL if no session has run there. */
+static char *find_known_workspace(const char *start, bool climbs)
+{
+    scoped_text marker = text_format("%s/.git", start);
+    scoped_text folder = text_copy(start);
+
+    for (climbs &= access(marker, F_OK) < 0; !text_equal(folder, "/");) {
+        scoped_text state = place_workspace_state(folder);
+
+        if (workspace_has_store(state))
+            return TAKE(folder);
+        if (!climbs)
+            break;
+
+        scoped_text child = folder;
+
+        folder = path_parent(child);
+    }
+    return NULL;
+}
+
 static int run_in_workspace(const char *type, const char *folder, const cJSON *fields,
                             struct job_outcome *outcome, struct error *err)
 {
@@ -67,12 +89,16 @@ static int run_in_workspace(const char *type, const char *folder, const cJSON *f
     if (workspace_find(folder, &workspace, err) < 0)
         return error_result(err);
 
-    scoped_json request = review_request(type, workspace, 0);
+    scoped_text known = find_known_workspace(workspace, !folder);
 
-    json_set_all(request, fields);
-    review_run(request, outcome);
+    if (known) {
+        scoped_json request = review_request(type, known, 0);
+
+        json_set_all(request, fields);
+        review_run(request, outcome);
+    }
     if (!outcome->acted)
-        tell_user("there is nothing to %s in %s", type, workspace);
+        tell_user("there is nothing to %s in %s", type, known ? known : workspace);
     return 0;
 }
 
@@ -96,7 +122,7 @@ int command_undo(int argc, char **argv)
                     &words, &err) < 0 ||
         (since && since_parse(since, &since_ms, &err) < 0) ||
         ((words.count || last) &&
-         session_find(words.count ? words.items[0] : NULL, last, &session, &err) < 0))
+         session_find_for_review(words.count ? words.items[0] : NULL, last, &session, &err) < 0))
         return command_fail(EXIT_USAGE, &err);
     json_set_text(fields, "call", call);
     json_set_integer(fields, "since_ms", since_ms);
