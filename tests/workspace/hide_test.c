@@ -1,15 +1,187 @@
+/* Secrets: what the user has and the repository does not. */
 #include "tests/workspace/inside.h"
 
 TestSuite(hide, .init = lab_enter, .fini = lab_leave);
 
-Test(hide, env_files_are_blank_but_examples_are_not)
+#define ORIGIN "https://me:marker@example.com/r.git"
+
+static void assert_hidden(const char *path)
 {
-    lab_must(
-        "mkdir -p a/b/c && for f in .env .env.local a/b/c/.env 'a/.env.x y' \"$(printf 'a/.env.\\377')\"; do "
-        "echo KEY=secret >\"$f\"; done; echo one >.env.example; echo two >a/.env.local.sample");
-    assert_text(inside_must("grep -rl secret . --exclude-dir=.git; cat .env.example a/.env.local.sample"),
-                "one\ntwo\n");
-    lab_expect("5\n", "grep -rl secret . --exclude-dir=.git | wc -l");
+    const char *seen = inside_must(text_format("cat '%s'", path));
+
+    assert_contains(seen, "# Postern hid");
+    assert_lacks(seen, lab_read(path));
+}
+
+static void check_names(void)
+{
+    lab_must("mkdir -p a/b/c/d/e/f/g/h vendor && for f in .env .env.local .env-x prod.env .envrc .dev.vars .netrc .pypirc "
+             ".git-credentials a/id_ed25519 a/terraform.tfstate a/terraform.tfstate.backup .env~ '#.env#' .env.swp "
+             "prod.env.bak .ENV.Prod vendor/.env a/b/c/d/e/f/g/h/.env 'a/.env.x y' \"$(printf 'a/.env.\\377')\"; do "
+             "echo KEY=marker >\"$f\"; done; printf -- '-----BEGIN PRIVATE KEY-----\\nmarker\\n' >tls.key");
+    assert_text(inside_must("grep -rl marker .; test $? = 1"), "");
+    lab_expect("22\n", "grep -rl marker . | wc -l");
+}
+
+Test(hide, secrets_of_every_name_at_any_depth)
+{
+    check_names();
+}
+
+Test(hide, every_name_as_root, .init = lab_enter_as_root)
+{
+    check_names();
+}
+
+Test(hide, templates_certificates_and_committed_files_are_ordinary)
+{
+    lab_must("mkdir -p tests node_modules/a && echo A=1 | tee tests/.env && git add -A && git commit -qm fixture && "
+             "echo A=1 | tee .env.example .env.local.sample ca.pem id_rsa.pub node_modules/a/.env");
+    assert_text(inside_must("grep -rl A=1 . | wc -l && echo A=2 >tests/.env"), "6\n");
+    assert_text(inside_must("cat tests/.env && git checkout -q tests && rm -r tests"), "A=2\n");
+}
+
+Test(hide, a_file_that_a_sandbox_wrote_is_ordinary_until_you_add_to_it)
+{
+    lab_write(".env.example", "A=1\n");
+    assert_text(inside_must("mkdir d && cp .env.example d/.env && mv d app && cp .env.example .env && sleep 1.5 && "
+                            "echo B=2 >>.env && cat .env"), "A=1\nB=2\n");
+    assert_text(inside_must("sed -i s/1/3/ .env && cat app/.env"), "A=1\n");
+    assert_text(inside_must("cat .env"), "A=3\nB=2\n");
+    lab_must("echo KEY=marker >>.env");
+    assert_hidden(".env");
+}
+
+Test(hide, a_hidden_file_says_what_it_is)
+{
+    lab_write(".env", "export DATABASE_URL=marker\n# OLD=marker\nKEY=\"a\nmarker=b\n\"\nmarker==\nLAST=1\n");
+
+    const struct outcome read = inside("cat .env");
+
+    assert_text(read.out, "# Postern hid this file. To show it: --unhide .env\n# It sets:\n# DATABASE_URL\n# KEY\n# LAST\n");
+    assert_contains(read.err, "--unhide");
+    assert_text(inside("cat README").err, "");
+    assert_contains(inside("echo A=1 >>.env").err, "--unhide");
+    assert_contains(inside("echo A=1 >new && mv new .env").err, "--unhide");
+    assert_contains(lab_read(".env"), "marker");
+}
+
+Test(hide, unhide_shows_it_for_that_session_alone)
+{
+    lab_must("mkdir app && echo KEY=marker | tee .env app/.env.local");
+    assert_text(inside_with("--unhide .env", "sed -i s/KEY/NAME/ .env && grep -rh marker .").out, "NAME=marker\n");
+    assert_hidden(".env");
+    assert_text(inside_with("--unhide app", "cat app/.env.local && mv app moved").out, "KEY=marker\n");
+    assert_hidden("moved/.env.local");
+}
+
+Test(hide, in_other_writable_folders)
+{
+    lab_must("git init -q ../lib && echo KEY=marker >../lib/.env && git -C ../lib remote add origin " ORIGIN);
+    assert_status(inside_with("--write ../lib", "grep -r marker ../lib"), 1);
+    assert_text(inside_with("--write ../lib --unhide .env", "cat ../lib/.env").out, "KEY=marker\n");
+}
+
+Test(hide, package_settings_are_seen_without_their_tokens)
+{
+    lab_write(".npmrc", "registry=https://me:marker@example.com/\n//example.com/:_authToken=marker\nsave-exact=true\n"
+                        "//other.test/:_authToken=${TOKEN}\n");
+    assert_text(inside_must("grep -v '^#' .npmrc"),
+                "registry=https://example.com/\nsave-exact=true\n//other.test/:_authToken=${TOKEN}\n");
+}
+
+static void check_tokens_stay(void)
+{
+    lab_must("git remote add origin " ORIGIN " && git config http.extraHeader 'Authorization: Basic marker'");
+    assert_text(assert_passes("git remote add b https://example.com/b && git remote rename origin up && "
+                              "git config remote.up.url && ! grep -r marker .git"), "https://example.com/r.git\n");
+    lab_expect("b\nup\n" ORIGIN "\nAuthorization: Basic marker\n",
+               "git remote && git config remote.up.url && git config http.extraHeader");
+}
+
+Test(hide, tokens_in_the_git_config_stay_out_and_stay_there)
+{
+    check_tokens_stay();
+}
+
+Test(hide, tokens_as_root, .init = lab_enter_as_root)
+{
+    check_tokens_stay();
+}
+
+Test(hide, restoring_a_config_keeps_its_token)
+{
+    lab_must("git remote add origin " ORIGIN);
+    inside_must("git config core.pager x");
+
+    const char *session = lab_last_session();
+
+    assert_text(inside_must("git config core.pager && ! grep -r marker .git"), "x\n");
+    assert_lacks(lab_must("postern changes diff %s", session), "marker");
+    lab_expect("x\n" ORIGIN "\n", "postern changes restore %s && git config core.pager && git config remote.origin.url", session);
+    inside_must("! grep -r marker .git");
+}
+
+Test(hide, a_token_is_not_sent_to_another_address_or_moved_into_view)
+{
+    lab_must("git remote add origin " ORIGIN);
+    inside_must("ln .git/config linked; cp .git/config copied; mv .git moved; git config user.name https://example.com/r.git;"
+                "git remote set-url origin https://other.test/r.git; ! grep -r marker .");
+    lab_expect("https://other.test/r.git\n", "git config remote.origin.url && ! grep -r marker .");
+}
+
+Test(hide, tokens_in_other_configs)
+{
+    lab_must("git init -q deep/repo && git -C deep/repo remote add origin " ORIGIN " && "
+             "git init -q --bare .git/modules/a/b && git -C .git/modules/a/b remote add origin " ORIGIN " && "
+             "git config include.path ../more && git config -f more github.token marker && "
+             "git init -q --bare mirror.git && git -C mirror.git remote add origin " ORIGIN);
+    assert_text(inside_must("grep -rl marker .; test $? = 1"), "");
+    assert_passes("rm -rf deep");
+}
+
+Test(hide, a_linked_secret_is_hidden_where_it_lies)
+{
+    lab_must("mkdir conf && echo KEY=secret >conf/real && ln -s conf/real .env && ln -s nowhere .env.gone");
+    assert_hidden("conf/real");
+    assert_walled("rm .env");
+}
+
+Test(hide, a_secret_that_you_save_during_a_call_is_covered)
+{
+    static const char *const saves[][2] = {{".env", "echo KEY=new >draft && mv draft .env"},
+                                           {"a/b/.env", "mkdir -p a/b && echo KEY=new >a/b/.env"},
+                                           {".env.test", "echo KEY=new >>.env.test"},
+                                           {".git/config", "git config github.token new"},
+                                           {".git/config", "git config user.name again"}};
+
+    lab_must("echo KEY=old >.env.test && git add -A && git commit -qm fixture && echo KEY=old >.env");
+
+    struct process *call =
+        inside_start("", "while read f; do until grep -q Postern $f; do sleep .02; done; echo covered; done");
+
+    for (size_t i = 0; i < ARRAY_COUNT(saves); i++) {
+        lab_must("%s", saves[i][1]);
+        process_send(call, "%s\n", saves[i][0]);
+        assert_text(process_line(call), "covered");
+    }
+    assert_status(process_finish(call), 0);
+    lab_expect("KEY=new\nnew\n", "cat .env && git config github.token");
+}
+
+Test(hide, the_search_has_no_bound)
+{
+    lab_must("mkdir wide && cd wide && seq 10500 | xargs mkdir && echo KEY=secret >9999/.env");
+    assert_hidden("wide/9999/.env");
+}
+
+Test(hide, switching_branches_keeps_your_change_to_a_tracked_secret)
+{
+    lab_must("echo KEY=1 >.env && git add -A && git commit -qm 1 && git switch -qc other && echo KEY=2 >.env && "
+             "git commit -qam 2 && git switch -q main && echo KEY=marker >.env");
+    assert_contains(inside("git switch -qf other && ! grep marker .env").err, ".env is hidden");
+    lab_expect("other\nKEY=marker\n", "git branch --show-current && cat .env");
+    assert_hidden(".env");
 }
 
 Test(hide, a_secret_cannot_be_moved_into_view_or_changed)
@@ -26,13 +198,6 @@ Test(hide, files_can_be_renamed_into_a_pinned_folder)
     lab_write("app/.env", "KEY=secret\n");
     inside_must(
         "python3 -c 'import os; os.rename(\"README\", \"app/README\"); os.link(\"app/README\", \".git/x\")'");
-}
-
-Test(hide, a_linked_secret_is_hidden_where_it_lies)
-{
-    lab_must("mkdir conf && echo KEY=secret >conf/real && ln -s conf/real .env && ln -s nowhere .env.gone");
-    assert_text(inside_must("cat .env conf/real"), "");
-    assert_walled("rm .env");
 }
 
 Test(hide, a_python_environment_named_env_is_left_alone)
@@ -56,7 +221,7 @@ static void check_tracked_secret_is_unchanged(void)
              "git add -A && git commit -qm secrets && echo KEY=a-new-secret >.env");
     assert_text(
         inside_must(
-            "grep KEY .env app/.env.*; git status --porcelain; echo 1 >a && git add -A && "
+            "grep secret .env; grep -q KEY=old app/.env.* && git status --porcelain >/dev/null; echo 1 >a && git add -A && "
             "git commit -qam a && git show --format= --name-only && git stash -q && git reset -q --hard"),
         "a\n");
     lab_expect(" M .env\nKEY=old\nKEY=a-new-secret\n",
@@ -99,7 +264,7 @@ Test(hide, also_as_root, .init = lab_enter_as_root)
 
 Test(hide, the_same_name_in_another_repository_is_committed_as_written)
 {
-    lab_must("echo KEY=old >.env && git add -A && git commit -qm secret");
+    lab_must("echo KEY=old >.env && git add -A && git commit -qm secret && echo KEY=new >.env");
     assert_text(inside_must("git clone -q . /tmp/copy && cd /tmp/copy && echo KEY=mine >.env && "
                             "git commit -qam mine && git show HEAD:.env"),
                 "KEY=mine\n");
@@ -111,7 +276,7 @@ Test(hide, a_hidden_folder_keeps_its_tracked_files_out_of_commits)
         "mkdir -p secrets/deep && echo secret >secrets/deep/key && ln -s deep/key secrets/link && git add -A && "
         "git commit -qm keys && echo secret >secrets/untracked");
     set_files_policy("\"hide\": [\"secrets/**\"]");
-    assert_text(inside_must("grep -r secret secrets; ls secrets; git add -A && git status --porcelain"),
+    assert_text(inside_must("grep -r ^secret secrets; ls secrets; git add -A && git status --porcelain"),
                 "deep\nlink\n");
 }
 
@@ -125,19 +290,6 @@ Test(hide, patterns_match_at_any_depth_and_unhide_makes_exceptions)
                 "./.env.test\n./keys/README\n./public.pem\n");
 }
 
-Test(hide, a_secret_that_the_host_replaces_is_hidden_again)
-{
-    lab_write(".env", "KEY=old\n");
-
-    struct process *call =
-        inside_start("", "read go; while test -s .env; do sleep .02; done; cat .env; echo end");
-
-    lab_must("echo KEY=new >.env.draft && mv .env.draft .env");
-    process_send(call, "go\n");
-    assert_text(process_finish(call).out, "began\nend\n");
-    assert_text(lab_read(".env"), "KEY=new\n");
-}
-
 Test(hide, locking_a_folder_does_not_keep_its_secret_from_being_found)
 {
     lab_write("app/.env", "KEY=secret\n");
@@ -146,39 +298,23 @@ Test(hide, locking_a_folder_does_not_keep_its_secret_from_being_found)
     lab_expect("KEY=secret\n", "chmod 755 app; cat app/.env");
 }
 
-Test(hide, many_new_folders_do_not_push_a_secret_out_of_the_search)
-{
-    lab_write("a/b/.env", "KEY=secret\n");
-    inside_must("seq 10500 | xargs mkdir");
-    assert_text(inside_must("cat a/b/.env"), "");
-}
-
 Test(hide, a_secret_added_to_a_remembered_folder_is_found)
 {
     lab_must("mkdir big && cd big && seq 1000 | xargs touch && sleep .1");
     inside_must("true");
     lab_must("grep -q big %s/workspaces/*/scan-default", lab.state);
     lab_must("touch -r big ../stamp && echo KEY=secret >big/.env && touch -r ../stamp big");
-    assert_text(inside_must("cat big/.env"), "");
-}
-
-Test(hide, new_folders_are_searched_past_the_usual_bound)
-{
-    lab_must("mkdir wide && (cd wide && seq 1500 | xargs mkdir) && sleep .1");
-    inside_must("true");
-    lab_write("a/b/c/.env", "KEY=secret\n");
-    assert_text(inside_must("cat a/b/c/.env"), "");
-    assert_contains(inside("git init -q x/y/new").err, "x/y/new is a new nested");
+    assert_hidden("big/.env");
 }
 
 Test(hide, the_repositorys_own_filter_does_not_commit_a_stand_in)
 {
     lab_must("git config filter.crypt.clean 'tr a-z n-za-m' && echo '.env filter=crypt' >.gitattributes && "
-             "echo key=old >.env && git add -A && git commit -qm secret && echo scratch >>.git/info/exclude");
+             "echo key=old >.env && git add -A && git commit -qm secret && echo scratch >>.git/info/exclude && echo key=new >.env");
     assert_text(
         inside_must("touch a scratch && git add -A && git commit -qm a && git show --format= --name-only"),
         "a\n");
-    lab_expect("xrl=byq\n", "git status --porcelain; git show HEAD:.env; test ! -e .git/info/attributes");
+    lab_expect(" M .env\nxrl=byq\n", "git status --porcelain; git show HEAD:.env; test ! -e .git/info/attributes");
 }
 
 Test(hide, a_blank_is_not_added_even_where_gitignore_asks_for_the_file)
@@ -189,17 +325,4 @@ Test(hide, a_blank_is_not_added_even_where_gitignore_asks_for_the_file)
     assert_text(inside_must("! git add -f .env && git add -A -- :/ :!.env && git diff --cached --name-only"),
                 ".gitignore\n");
     lab_expect("KEY=secret\n", "git add -A && git show :.env");
-}
-
-Test(hide, running_into_a_secret_gets_a_hint_that_works)
-{
-    lab_must(
-        "echo KEY=old >.env.test && touch -d yesterday .env.test && git add -A && git commit -qm secret");
-    assert_contains(inside("echo x >.env.test").err, "files.unhide");
-    assert_contains(inside("rm .env.test").err, "files.unhide");
-    assert_contains(inside("rm .env.test 2>&1 | { dd bs=1 count=35 status=none; sleep .2; cat; } >&2").err,
-                    "files.unhide");
-    assert_lacks(inside("echo x >/usr/a.env; echo x >/usr/.env.example").err, "files.unhide");
-    assert_contains(inside("git reset --hard").err, "put `git status;` before");
-    inside_must("git status; git reset --hard");
 }

@@ -38,6 +38,35 @@ void assert_walled(const char *script)
     lab_must("%s", script);
 }
 
+const char *assert_passes(const char *script)
+{
+    const char *out = inside_must(script);
+
+    cr_assert_eq(quarantine_count(), 0, "after %s: %s", script, json_print(lab_audit("file.quarantine")));
+    return out;
+}
+
+static const char *describe(const char *path)
+{
+    return lab_sh("stat -c '%%F %%a %%N' '%s' && cksum <'%s'", path, path).out;
+}
+
+void assert_quarantined(const char *script, const char *path)
+{
+    const char *before = describe(path);
+
+    lab_must("cp -a . \"$LAB/before\"");
+
+    const struct outcome outcome = inside(script);
+
+    cr_assert(outcome.status == 0 && strstr(outcome.err, text_format("quarantined %s:", path)),
+              "status %d and no word of %s from: %s\nstderr: %s", outcome.status, path, script, outcome.err);
+    cr_assert_str_eq(describe(path), before, "%s reached the host after: %s", path, script);
+    lab_must("postern changes restore --last # %s", path);
+    cr_assert_str_neq(describe(path), before, "%s was not restored after: %s", path, script);
+    lab_must("find . -mindepth 1 -delete && cp -a \"$LAB/before/.\" . && rm -rf \"$LAB/before\"");
+}
+
 struct process *inside_start(const char *options, const char *script)
 {
     struct process *process = lab_start("%s", command_for(options, script));

@@ -11,6 +11,12 @@ const char *inside_must(const char *script);
 /* Asserts that the script fails in a sandbox, and that it then works without one. */
 void assert_walled(const char *script);
 
+/* Asserts status 0, and that the call quarantined nothing. Returns stdout. */
+const char *assert_passes(const char *script);
+/* Asserts that the script works, that the host's `path` stays as it was, and that restoring changes it. The
+ * workspace is then as it was before the script. */
+void assert_quarantined(const char *script, const char *path);
+
 /* Returns once the script runs. It can wait for the test with `read`. `pid` is the supervisor's. */
 struct process *inside_start(const char *options, const char *script);
 

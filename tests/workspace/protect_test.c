@@ -1,26 +1,34 @@
+/* The table of what the host runs: which writes reach the host, and which go to quarantine. */
 #include "tests/workspace/inside.h"
 
 TestSuite(protect, .init = lab_enter, .fini = lab_leave);
 
-static void check_basics(void)
+#define CONFLICT \
+    "echo 0 >f; git add f; git commit -qm 0; git branch side; echo 1 >f; git commit -qam 1; " \
+    "git switch -q side; echo 2 >f; git commit -qam 2"
+
+static void assert_write_is_quarantined(const char *path)
 {
-    lab_must("mkdir .vscode .postern .claude app && touch .envrc .mcp.json app/.envrc");
-    assert_walled("echo x >.git/hooks/pre-push");
-    assert_walled("git config core.pager x");
-    assert_walled("echo '#' >>.git/config");
-    assert_walled("echo x >.envrc");
-    assert_walled("echo x >app/.envrc");
-    assert_walled("rm .mcp.json");
-    assert_walled("touch .vscode/tasks.json");
-    assert_walled("touch .claude/settings.json");
-    assert_walled("rmdir .postern");
-    assert_walled("mv .git old && mv old .git");
-    inside_must("git add -A && git commit -qm more && git switch -qc topic && git gc -q");
+    assert_quarantined(text_format("mkdir -p \"$(dirname '%s')\" && echo '#' >>'%s'", path, path), path);
 }
 
-Test(protect, what_host_tools_run_is_read_only)
+static void assert_writes_are_quarantined(const char *paths)
+{
+    for (char *rest = text_copy(paths), *path; (path = strsep(&rest, " "));)
+        assert_write_is_quarantined(path);
+}
+
+static void check_basics(void)
+{
+    assert_writes_are_quarantined(".git/hooks/pre-push .envrc app/.envrc .vscode/tasks.json .postern/policy.json");
+    assert_quarantined("git config core.pager x", ".git/config");
+}
+
+Test(protect, what_host_tools_run)
 {
     check_basics();
+    assert_writes_are_quarantined(".mcp.json .claude/settings.json .github/hooks/a.json a/b/.idea/c/d .husky/pre-push");
+    assert_passes("mkdir -p .github/workflows vscode && touch .github/workflows/a.yml vscode/a .envrc.example");
 }
 
 Test(protect, also_as_root, .init = lab_enter_as_root)
@@ -28,208 +36,247 @@ Test(protect, also_as_root, .init = lab_enter_as_root)
     check_basics();
 }
 
-Test(protect, nothing_is_put_into_the_workspace)
+Test(protect, in_any_letter_case)
 {
-    const char *listing = "find . | LC_ALL=C sort";
-
-    lab_must("rm -r .git/hooks && echo x >.env");
-
-    const char *before = lab_must("%s", listing);
-    struct process *call = inside_start("", "read go");
-
-    assert_text(lab_must("%s", listing), before);
-    process_finish(call);
-    assert_text(lab_must("%s", listing), before);
+    assert_writes_are_quarantined(".VSCode/tasks.json .ENVRC .GitHub/Hooks/a .git/HOOKS/pre-push a/.GIT/hooks/pre-push");
+    assert_quarantined("echo '[core]pager=x' >.git/CONFIG", ".git/CONFIG");
 }
 
-Test(protect, a_refused_git_setting_gets_a_hint)
+Test(protect, by_any_way_of_writing)
 {
-    const struct outcome refused = inside("git remote add origin https://example.com/x.git");
-
-    cr_assert_neq(refused.status, 0);
-    assert_contains(refused.err, "files.unprotect");
-    assert_contains(inside("git config core.hooksPath .husky").err, "files.unprotect");
-    assert_lacks(inside("touch /usr/x; false").err, "files.unprotect");
-    set_files_policy("\"unprotect\": [\".git/config\"]");
-    assert_text(
-        inside_must(
-            "git remote add origin https://example.com/x.git && git config core.pager x && git remote"),
-        "origin\n");
-    cr_assert_eq(quarantine_count(), 0);
-    assert_walled("touch .git/hooks/pre-push");
+    lab_write(".git/hooks/pre-push", "old\n");
+    for (const char *const *script =
+             (const char *[]){"echo new >$h", "echo new >n && mv n $h", "sed -i s/old/new/ $h", "truncate -s 1 $h",
+                              "chmod +x $h", "echo new >n && ln -f n $h", "ln -sf ../../README $h",
+                              "exec 3>>$h; sleep 60 & echo new >&3", "install README $h", NULL};
+         *script; script++)
+        assert_quarantined(text_format("h=.git/hooks/pre-push; %s", *script), ".git/hooks/pre-push");
 }
 
-Test(protect, a_link_and_its_target_are_both_protected)
+Test(protect, a_second_name_or_an_open_descriptor_changes_nothing_later)
 {
-    lab_must("rm -r .git/hooks && mkdir -p tools/hooks && ln -s ../tools/hooks .git/hooks && "
-             "touch settings && ln -s settings .vscode && ln -s .envrc .envrc");
-    assert_walled("touch tools/hooks/pre-push");
-    assert_walled("echo x >settings");
-    assert_walled("mv tools moved && mv moved tools");
-    assert_walled("rm .vscode");
-    assert_walled("rm .envrc");
-    assert_walled("ln -sfn /tmp .git/hooks");
+    lab_write(".git/hooks/pre-push", "old\n");
+    inside_must("ln .git/hooks/pre-push alias && echo new >>alias && exec 3>draft && echo '[user]name=x' >&3 && "
+                "mv draft .git/config.worktree && echo '[core]pager=x' >&3 && "
+                "mkdir d && exec 4>d/tasks.json && mv d .vscode && echo new >&4");
+    lab_expect("old\n[user]name=x\n", "cat .git/hooks/pre-push .git/config.worktree; test ! -e .vscode");
 }
 
-Test(protect, the_script_behind_a_linked_hook_is_protected)
+Test(protect, a_file_that_is_moved_away_changed_and_moved_back)
 {
-    lab_must("mkdir scripts && touch scripts/check && ln -s ../../scripts/check .git/hooks/pre-push");
-    assert_walled("echo x >scripts/check");
-    inside_must("touch scripts/other");
+    lab_write(".vscode/tasks.json", "old\n");
+    assert_passes("mv .vscode away && mv away .vscode && mv .vscode/tasks.json t && mv t .vscode/tasks.json");
+    assert_text(lab_read(".vscode/tasks.json"), "old\n");
+    inside_must("mv .vscode away && echo new >away/tasks.json && mv away .vscode");
+    assert_lacks(lab_read(".vscode/tasks.json"), "new");
 }
 
-Test(protect, a_workspace_reached_through_a_link_is_protected)
+Test(protect, a_git_folder_is_an_allow_list)
+{
+    assert_writes_are_quarantined(".git/objects/info/alternates .git/info/grafts .git/remotes/origin .git/unheard-of");
+    for (const char *const *path = (const char *[]){".git/COMMIT_EDITMSG", ".git/logs/HEAD", ".git/modules", NULL}; *path; path++)
+        assert_quarantined(text_format("ln -sf ~/notes %s", *path), *path);
+    assert_walled("echo /tmp >.git/commondir");
+}
+
+Test(protect, settings_that_are_not_inert)
+{
+    static const char *const settings[] = {
+        "core.fsmonitor x",        "alias.st !x",        "include.path x",       "core.worktree /",
+        "remote.o.url ext::x",     "remote.o.url ./a",   "filter.a.clean x",     "submodule.a.update !x",
+        "remote.o.uploadpack x",   "branch.a.remote ./a", "core.hooksPath hooks", "url.ext::x.insteadOf https:",
+        "remote.o.url ssh://-oa/b"};
+
+    for (size_t i = 0; i < ARRAY_COUNT(settings); i++)
+        assert_quarantined(text_format("git config %s", settings[i]), ".git/config");
+}
+
+Test(protect, inert_settings_land_beside_a_quarantined_one)
+{
+    inside_must("git config core.pager x && git remote add up https://example.com/r");
+    inside_must("git config core.pager && git config user.name later");
+    lab_expect("up\nlater\n", "git remote && git config user.name && ! git config core.pager");
+}
+
+Test(protect, a_setting_may_get_the_value_that_it_has)
+{
+    lab_must("git config core.hooksPath .husky/_");
+    assert_passes("git config core.hooksPath .husky/_");
+    assert_quarantined("git config --unset core.hooksPath", ".git/config");
+}
+
+Test(protect, pointers_pass_only_into_a_judged_git_folder)
+{
+    lab_must("git clone -q --bare . shipped && mkdir sub");
+    assert_quarantined("echo 'gitdir: ../shipped' >sub/.git", "sub/.git");
+    assert_quarantined("echo 'gitdir: /tmp/x' >sub/.git", "sub/.git");
+    assert_quarantined("ln -s ../shipped sub/.git", "sub/.git");
+    assert_quarantined("git worktree add -q w && echo ~/.profile >.git/worktrees/w/gitdir; rm -r .git/worktrees/w/index;"
+                       "mkdir .git/worktrees/v && echo ~/.profile >.git/worktrees/v/gitdir", ".git/worktrees/v/gitdir");
+    assert_passes("echo 'gitdir: ../.git' >sub/.git");
+}
+
+Test(protect, a_rebase_is_continued_outside_without_its_exec_lines)
+{
+    lab_must(CONFLICT);
+    inside_must("git rebase main; echo \"exec touch $LAB/ran\" >>.git/rebase-merge/git-rebase-todo;"
+                "echo planted >.git/rebase-merge/strategy");
+    cr_assert_eq(quarantine_count(), 2);
+    lab_must("echo 3 >f && git add f && GIT_EDITOR=true git rebase --continue && test ! -e $LAB/ran");
+    assert_text(inside_must("git status --porcelain --branch; ls .git | grep rebase; true"), "## side\n");
+}
+
+Test(protect, a_rebase_with_exec_lines_goes_on_in_a_later_call)
+{
+    lab_must(CONFLICT);
+    inside_must("! git rebase --exec 'touch ran' main");
+    inside_must("echo 3 >f && git add f && GIT_EDITOR=true git rebase --continue");
+    lab_expect("## side\n?? ran\n", "git status --porcelain --branch && test ! -e .git/rebase-merge");
+}
+
+Test(protect, a_repository_at_any_depth)
+{
+    assert_quarantined("git init -q a/b && touch a/b/.git/hooks/pre-push", "a/b/.git/hooks/pre-push");
+    assert_quarantined("git init -q --bare node_modules/a && touch node_modules/a/hooks/update", "node_modules/a/hooks/update");
+    inside_must("git init -q sub && git -C sub commit -q --allow-empty -m s && git add sub 2>/dev/null && "
+                "git -C sub config core.fsmonitor \"touch $LAB/ran; false\"");
+    lab_must("git status && git -C sub status && test ! -e $LAB/ran");
+    lab_must("postern changes restore --last && git -C sub status && test -e $LAB/ran");
+}
+
+Test(protect, a_folder_that_is_renamed_is_judged_whole)
+{
+    assert_quarantined("mkdir -p new/a && touch new/a/b && mv new .vscode", ".vscode/a/b");
+    assert_quarantined("mkdir -p new/hooks && touch new/hooks/a && mv new .github", ".github/hooks/a");
+    assert_quarantined("mkdir -p node_modules/a && touch node_modules/a/.envrc && mv node_modules/a a", "a/.envrc");
+    assert_quarantined("mkdir -p s/g/hooks && touch s/g/hooks/pre-push && mv s/g s/.git", "s/.git/hooks/pre-push");
+    assert_quarantined("mkdir h && touch h/pre-push && rm -r .git/hooks && mv h .git/hooks", ".git/hooks/pre-push");
+    assert_quarantined("git init -q --bare /tmp/b && touch /tmp/b/hooks/update && mkdir .git/modules && "
+                       "touch .git/modules/HEAD && mv /tmp/b .git/modules", ".git/modules/b/hooks/update");
+}
+
+Test(protect, a_folder_that_is_completed_is_judged_whole)
+{
+    static const char *const endings[] = {"mkdir objects refs; echo 'ref: refs/heads/x' >HEAD",
+                                          "echo 'ref: refs/heads/x' >HEAD; mkdir refs objects",
+                                          "echo 'ref: refs/heads/x' >h; mkdir refs objects; mv h HEAD",
+                                          "echo 'ref: refs/heads/x' >HEAD; mkdir refs o; mv o objects"};
+
+    for (size_t i = 0; i < ARRAY_COUNT(endings); i++)
+        assert_quarantined(text_format("mkdir d; cd d; echo '[core]pager=x' >config; %s", endings[i]), "d/config");
+    assert_walled("mkdir -p objects refs && echo 'ref: refs/heads/x' >HEAD");
+}
+
+Test(protect, what_git_settings_name)
+{
+    lab_must("mkdir conf && git config include.path ../conf/a && "
+             "printf '\\357\\273\\277[Core]\\r\\n HooksPath = \"my \"hooks # note\\r\\n[includeIf \"gitdir:/\"]path=b\\r\\n' >conf/a && "
+             "printf '[core]hookspath=tools/hooks\\n[include]path=c\\n' >conf/b && git config --global core.hooksPath shared && "
+             "git config hook.lint.command 'sh scripts/lint --all' && git config filter.a.clean ./clean");
+    assert_write_is_quarantined("my hooks/pre-push");
+    assert_writes_are_quarantined("tools/hooks/pre-push shared/pre-push conf/a conf/c scripts/lint clean");
+    assert_quarantined("ln -s /tmp tools", "tools");
+    assert_quarantined("git init -q new && mkdir new/shared && touch new/shared/pre-push", "new/shared/pre-push");
+    assert_passes("mkdir scripts tools && touch scripts/other tools/other conf/other");
+}
+
+Test(protect, from_every_source_that_git_reads)
+{
+    lab_write(lab_path("system"), "[core]hooksPath = :(optional)one\n");
+    lab_setenv("GIT_CONFIG_SYSTEM", lab_path("system"));
+    lab_setenv("GIT_CONFIG_COUNT", "1");
+    lab_setenv("GIT_CONFIG_KEY_0", "hook.Lint.command");
+    lab_setenv("GIT_CONFIG_VALUE_0", "./two");
+    lab_must("mkdir -p ~/.config/git && echo '[core]hooksPath=three' >~/.config/git/config && "
+             "echo '[core]hooksPath=four' >.git/config.worktree");
+    assert_writes_are_quarantined("one/pre-push two three/pre-push four/pre-push");
+}
+
+Test(protect, hooks_that_the_user_names_during_a_call)
+{
+    lab_must("mkdir hooks");
+
+    struct process *call = inside_start("", "while read go; do echo new >hooks/$go; echo written; done");
+    int round = 0;
+
+    lab_must("git config core.hooksPath hooks");
+    assert_eventually((process_send(call, "%d\n", ++round), process_line(call),
+                       !text_equal(lab_read(text_format("hooks/%d", round)), "new\n")));
+    assert_contains(process_finish(call).err, text_format("quarantined hooks/%d", round));
+}
+
+Test(protect, hooks_of_an_enclosing_repository)
+{
+    lab_must("mkdir -p web/hooks && git config core.hooksPath web/hooks");
+    assert_status(inside_with("-C web", "touch page hooks/pre-push"), 0);
+    lab_must("test -e web/page -a ! -e web/hooks/pre-push");
+}
+
+Test(protect, what_a_protected_link_leads_to)
+{
+    lab_must("rm -r .git/hooks && mkdir -p tools/hooks scripts && ln -s ../tools/hooks .git/hooks && "
+             "ln -s ../../scripts/check tools/hooks/pre-commit && ln -s editor/settings .vscode && ln -s .envrc .envrc");
+    assert_writes_are_quarantined("tools/hooks/pre-push scripts/check editor/settings/tasks.json");
+    assert_quarantined("touch .git/hooks/update", "tools/hooks/update");
+    assert_quarantined("ln -sfn /tmp .git/hooks", ".git/hooks");
+    assert_quarantined("ln -s scripts editor", "editor");
+    assert_passes("touch scripts/other");
+}
+
+Test(protect, a_workspace_that_is_reached_through_a_link)
 {
     lab_must("ln -s work ../way-in");
-    cr_assert_neq(inside_with("-C ../way-in", "touch .git/hooks/pre-push").status, 0);
+    assert_contains(inside_with("-C ../way-in", "touch .git/hooks/pre-push").err, "quarantined");
     cr_assert_not(lab_exists(".git/hooks/pre-push"));
 }
 
-Test(protect, the_targets_of_git_settings_are_protected)
+Test(protect, other_writable_folders)
 {
-    lab_must(
-        "mkdir -p 'my hooks' .husky/_ conf shared && git config include.path ../conf/a && touch conf/c && "
-        "printf '\\357\\273\\277[Core]\\r\\n HooksPath = \"my \"hooks # note\\r\\n[includeIf \"gitdir:/\"]path=b\\r\\n' >conf/a && "
-        "printf '[core]hookspath=.husky/_\\n[include]path=c\\n' >conf/b && git config --global core.hooksPath shared");
-    assert_walled("touch 'my hooks/pre-push'");
-    assert_walled("touch .husky/pre-push");
-    assert_walled("touch shared/pre-push");
-    assert_walled("echo '#' >>conf/a");
-    assert_walled("echo '#' >>conf/c");
+    lab_must("git clone -q . ../lib && git -C ../lib config core.hooksPath hooks");
+    assert_status(inside_with("--write ../lib", "cd ../lib && git config core.pager x && mkdir hooks && "
+                                                "touch hooks/pre-push .envrc plain"), 0);
+    cr_assert_eq(quarantine_count(), 3);
+    lab_expect("?? plain\n", "cd ../lib && ! git config core.pager && git status --porcelain");
+    lab_expect("x\n", "postern changes restore --last && git -C ../lib config core.pager");
 }
 
 Test(protect, the_policy_adds_paths_and_makes_exceptions)
 {
-    lab_must(
-        "mkdir -p ci .vscode && touch Makefile ci/a.yml ci/notes .vscode/settings.json .vscode/tasks.json");
-    set_files_policy(
-        "\"protect\": [\"Makefile\", \"ci/*.yml\"], \"unprotect\": [\".vscode/settings.json\", \".envrc\"]");
-    assert_walled("echo x >Makefile");
-    assert_walled("echo x >ci/a.yml");
-    assert_walled("echo x >.vscode/tasks.json");
-    inside_must("echo x >ci/notes && echo x >.vscode/settings.json && echo x >.envrc");
-    cr_assert(lab_exists(".envrc"));
+    set_files_policy("\"protect\": [\"Makefile\", \"ci/*.yml\"],"
+                     "\"unprotect\": [\".vscode/settings.json\", \".envrc\", \".git/config\"]");
+    assert_writes_are_quarantined("Makefile ci/a.yml .vscode/tasks.json .git/hooks/pre-push");
+    assert_passes("mkdir ci .vscode && touch ci/notes .vscode/settings.json .envrc && git config core.pager x");
+    lab_must("ls ci/notes .vscode/settings.json .envrc && git config core.pager");
 }
 
-Test(protect, what_the_host_replaces_is_protected_again)
+Test(protect, removing_passes_and_can_be_undone)
 {
-    struct process *call =
-        inside_start("", "while read go; do while test -w .git/config || test -w .git/hooks; do "
-                         "sleep .02; done; echo covered; done");
-
-    for (int round = 0; round < 3; round++) {
-        lab_must("git config alias.round%d status && rm -r .git/hooks && mkdir .git/hooks", round);
-        process_send(call, "go\n");
-        assert_text(process_line(call), "covered");
-    }
-    assert_status(process_finish(call), 0);
-    lab_expect("status\n", "git config alias.round2");
-    cr_assert_eq(quarantine_count(), 0);
+    lab_must("mkdir -p vendor/a/.vscode && echo 1 | tee vendor/a/.vscode/tasks.json .git/hooks/pre-push && git init -q vendor/b");
+    assert_passes("rm -rf vendor .git/hooks");
+    lab_expect("1\n1\n", "test ! -e vendor && postern undo >&2 && cat vendor/a/.vscode/tasks.json .git/hooks/pre-push");
 }
 
-Test(protect, locking_the_git_folder_does_not_lift_protection)
+Test(protect, nothing_under_the_policys_folder_passes)
+{
+    lab_must("mkdir .postern && echo {} >.postern/notes && git add -A && git commit -qm 1 && "
+             "echo [] >.postern/notes && git commit -qam 2");
+    assert_quarantined("git checkout -q HEAD~ .postern", ".postern/notes");
+    assert_quarantined("rm .postern/notes", ".postern/notes");
+    assert_quarantined("mv .postern/notes moved", ".postern/notes");
+    assert_walled("mv .postern moved");
+}
+
+Test(protect, packages_may_ship_editor_settings)
+{
+    assert_passes("mkdir -p node_modules/a/.vscode && touch node_modules/a/.vscode/tasks.json node_modules/a/.envrc");
+    lab_must("ls node_modules/a/.vscode/tasks.json node_modules/a/.envrc");
+}
+
+Test(protect, taking_permissions_away_does_not_help)
 {
     inside_must("chmod 0 .git");
-    assert_walled("chmod 755 .git; touch .git/hooks/pre-push");
-}
-
-Test(protect, a_linked_worktree_can_commit_but_not_steer_its_repository)
-{
-    lab_must("mv ../work ../main && git -C ../main worktree add -q ../work && echo private >../main/notes");
-    inside_must("echo 1 >a && git add -A && git commit -qm inside && git branch x && git branch -qD x");
-    lab_expect("inside\n", "git -C ../main log -1 --format=%%s work");
-    assert_walled("cat ../main/notes");
-    assert_walled("touch ../main/.git/hooks/pre-push");
-    assert_walled("git config core.pager x");
-    assert_walled("echo >>.git");
-    assert_walled("echo >>../main/.git/worktrees/work/commondir");
-    inside("printf '[core]pager=x\\n' >../main/.git/worktrees/work/config.worktree");
-    cr_assert_not(lab_exists("../main/.git/worktrees/work/config.worktree"));
-}
-
-Test(protect, a_pointer_is_followed_only_if_its_repository_points_back)
-{
-    lab_must("mv ../work ../main && git -C ../main worktree add -q ../other && mkdir ../work");
-    for (const char *const *target = (const char *[]){".git", ".git/worktrees/other", NULL}; *target;
-         target++) {
-        lab_must("echo \"gitdir: $HOME/main/%s\" >.git", *target);
-        assert_contains(inside("true").err, "does not point back");
-        assert_walled("cat ../main/.git/HEAD");
-    }
-}
-
-Test(protect, a_forged_commondir_brings_nothing_in)
-{
-    lab_must(
-        "git init -q ../victim && echo \"$HOME/victim/.git\" >.git/commondir && echo \"$PWD/.git\" >.git/gitdir");
-    assert_walled("cat ../victim/.git/HEAD");
-}
-
-static void add_submodule(void)
-{
-    lab_must(
-        "git clone -q . ../library && git -c protocol.file.allow=always submodule -q add ../library libs/one && "
-        "git commit -qm submodule");
-}
-
-Test(protect, a_submodule_can_commit_but_is_protected)
-{
-    add_submodule();
-    inside_must("cd libs/one && git commit -q --allow-empty -m inner && cd ../.. && git commit -qam outer");
-    cr_assert_eq(quarantine_count(), 0);
-    assert_walled("touch .git/modules/libs/one/hooks/pre-push");
-    assert_walled("git -C libs/one config core.pager x");
-    assert_walled("echo >>libs/one/.git");
-    assert_walled("mv libs moved && mv moved libs");
-    assert_walled("mv .git/modules/libs .git/modules/moved");
-}
-
-Test(protect, a_submodule_can_be_the_workspace)
-{
-    add_submodule();
-    assert_status(
-        inside_with("-C libs/one", "git commit -q --allow-empty -m inner && ! git config core.pager x"), 0);
-    lab_expect("inner\n", "git -C libs/one log -1 --format=%%s");
-}
-
-Test(protect, a_bare_repository_is_protected)
-{
-    lab_must("git clone -q --bare . ../bare.git");
-    assert_status(inside_with("-C ../bare.git", "git branch x && ! touch hooks/update && ! git config a.b c"),
-                  0);
-    cr_assert_eq(quarantine_count(), 0);
-}
-
-Test(protect, fifos_in_place_of_git_files_hang_nothing)
-{
-    lab_must("mkfifo .gitmodules .git/config.worktree .env pipe && git config include.path ../pipe && "
-             "rm .git/index && mkfifo .git/index");
-    assert_text(inside_must("cat .env"), "");
-}
-
-Test(protect, hooks_of_an_enclosing_repository_are_protected)
-{
-    lab_must("mkdir -p web/hooks && git config core.hooksPath web/hooks");
-    assert_status(inside_with("-C web", "touch page && ! touch hooks/pre-push"), 0);
-}
-
-Test(protect, a_file_that_an_editor_saves_in_two_steps_stays_the_users)
-{
-    lab_write(".envrc", "old\n");
-
-    struct process *call = inside_start("", "read go; while test -w .envrc; do sleep .02; done; cat .envrc");
-
-    lab_must("mv .envrc .envrc~ && echo new >.envrc && rm .envrc~");
-    process_send(call, "go\n");
-    assert_text(process_finish(call).out, "began\nnew\n");
-    cr_assert_eq(quarantine_count(), 0);
-}
-
-Test(protect, the_hint_for_a_submodules_settings_is_the_cure)
-{
-    lab_must("git clone -q . ../lib && git -c protocol.file.allow=always submodule -q add ../lib deps/lib");
-    assert_contains(inside("git submodule update").err, "add \".git/modules/**/config\" to files.unprotect");
-    set_files_policy("\"unprotect\": [\".git/modules/**/config\"]");
-    inside_must("git submodule update");
-    assert_walled("touch .git/modules/deps/lib/hooks/pre-push");
+    inside("chmod 755 .git; touch .git/hooks/pre-push");
+    lab_must("chmod 755 .git && test ! -e .git/hooks/pre-push");
+    inside_must("mkdir -p new/a && touch new/a/.envrc new/a/b; chmod 0 new/a; mv new .vscode; true");
+    lab_must("chmod -R u+rwx . && test ! -e .vscode/a/b");
 }

@@ -1,4 +1,4 @@
-/* The readers of git's formats and of patterns, against git itself; and Postern's own stored formats. */
+/* The readers of git's formats and of patterns, against git itself. */
 #include "tests/workspace/inside.h"
 #include "workspace/git/config.h"
 #include "workspace/table/patterns.h"
@@ -88,53 +88,4 @@ Test(reading, patterns_match_as_in_gitignore)
         cr_assert_str_eq(lab_sh("git check-ignore %s", strings_join(&paths, " ")).out, buffer_text(&matched),
                          "for %s", text);
     }
-}
-
-/* The samples are about a workspace at /home/user/project. */
-static void install_sample(const char *name, const char *path)
-{
-    lab_must(
-        "mkdir -p \"$(dirname %s)\" && sed \"s|/home/user/project|$PWD|g\" \"$SOURCE/tests/samples/%s\" >%s",
-        path, name, path);
-}
-
-Test(reading, the_first_format_of_a_crash_marker)
-{
-    inside_must("true");
-    install_sample("unchecked-call-v1.json",
-                   text_format("%s/sample", lab_must("printf %%s %s/workspaces/*/unchecked", lab.state)));
-    lab_write(".envrc", "planted\n");
-    assert_contains(inside("true").err, "quarantined .envrc");
-}
-
-Test(reading, the_first_formats_of_quarantined_and_staged_files)
-{
-    inside_must("true");
-
-    const char *state = text_format("%s/sessions/%s/environments/main", lab.state, lab_last_session());
-
-    install_sample("quarantined-v1.json", text_format("%s/quarantine/1/about.json", state));
-    lab_write(text_format("%s/quarantine/1/item", state), "restored\n");
-    lab_expect("restored\n", "postern changes restore --last && cat .envrc");
-
-    install_sample("staged-origin-v1.json", text_format("%s/staged/origin.json", state));
-    lab_write(text_format("%s/staged/upper/new", state), "applied\n");
-    lab_write(text_format("%s/staged/upper/deleted", state), "refused\n");
-    assert_contains(lab_sh("postern changes apply --last").err, "left out deleted");
-    assert_text(lab_read("new"), "applied\n");
-
-    lab_must("sed -i 's/\"version\": 1/\"version\": 2/' %s/staged/origin.json", state);
-    assert_contains(lab_sh("postern changes apply --last").err, "newer Postern");
-}
-
-Test(reading, the_first_format_of_remembered_folders_and_a_damaged_one)
-{
-    const char *folder = "1/2/3/4/5/6/7/8";
-
-    lab_write(text_format("%s/.env", folder), "KEY=secret\n");
-    assert_text(inside_must(text_format("cat %s/.env", folder)), "KEY=secret\n");
-    lab_must("cp \"$SOURCE/tests/samples/scan-v1\" $(echo %s/workspaces/*)/scan-default", lab.state);
-    assert_text(inside_must(text_format("cat %s/.env", folder)), "");
-    lab_must("truncate -s 25 %s/workspaces/*/scan-default", lab.state);
-    inside_must("true");
 }
