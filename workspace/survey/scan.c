@@ -115,8 +115,8 @@ void scanner_save(struct scanner *scanner, const char *folder)
 
 bool scanner_wants(const struct scanner *scanner, const char *name)
 {
-    return text_equal(name, ".git") || name_secret_kind(name) || table_has_name(name) ||
-           patterns_search_for(scanner->hide, name);
+    return text_equal(name, ".git") || text_equal(name, "HEAD") || name_secret_kind(name) ||
+           table_has_name(name) || patterns_search_for(scanner->hide, name);
 }
 
 bool scanner_enters(const struct scanner *scanner, const char *path)

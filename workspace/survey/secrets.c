@@ -76,7 +76,8 @@ static void add_tracked(void *context, const struct git_tracked *file)
     struct index *index = context;
     scoped_text path = index->findings->hide->count ? path_join(index->checkout, file->path) : NULL;
 
-    if (name_secret_kind(path_name(file->path)) || (path && is_hidden_by_pattern(index->findings, path)))
+    if (name_secret_kind(path_name(file->path)) || text_equal(path_name(file->path), "config") ||
+        (path && is_hidden_by_pattern(index->findings, path)))
         free(map_put(&index->files, file->path, memcpy(NEW(struct git_tracked), file, sizeof *file)));
 }
 
@@ -278,6 +279,23 @@ static bool lies_in_hidden_folder(const struct findings *findings, const char *p
     return false;
 }
 
+/* A bare repository that is tracked is a fixture. */
+static void look_at_bare_repository(struct findings *findings, const char *head)
+{
+    scoped_text folder = path_parent(head);
+    scoped_text config = path_join(folder, "config");
+    SCOPED(named_paths_free) struct named_paths named = {0};
+
+    if (map_get(&findings->git_folders, folder) || !path_exists(config) ||
+        lies_in_hidden_folder(findings, config))
+        return;
+
+    const struct index *index = index_above(findings, config);
+
+    if (!index || !map_get(&index->files, path_below(config, index->checkout)))
+        settings_read_file(findings, config, &named, 0);
+}
+
 static void look_at(struct findings *findings, const char *named)
 {
     const enum secret_kind kind = name_secret_kind(path_name(named));
@@ -317,6 +335,8 @@ int secrets_survey(struct findings *findings, const struct scanner *scanner, str
         findings_cover(findings, entry->key, COVER_HIDE);
     }
     MAP_FOREACH(entry, &scanner->found) {
+        if (text_equal(path_name(entry->key), "HEAD"))
+            look_at_bare_repository(findings, entry->key);
         look_at(findings, entry->key);
         if (findings->covers.count > COVERS_MAX)
             return error_say(err, E2BIG,
