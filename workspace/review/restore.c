@@ -13,17 +13,14 @@
 #include "workspace/table/content.h"
 #include "workspace/table/redact.h"
 
-/* A path is named by its last parts, or by those of a folder above it in the workspace. */
+/* A relative path starts at the workspace, as those in messages do. */
 bool review_wants_path(const struct review *review, const char *path)
 {
     for (size_t i = 0; i < review->paths.count; i++) {
-        scoped_text ending = path_normalise("/", review->paths.items[i]);
-        scoped_text step = text_copy(path);
+        scoped_text named = path_normalise(review->workspace, review->paths.items[i]);
 
-        do
-            if (text_ends_with(step, ending))
-                return true;
-        while (path_climb(step) && !path_is_within(review->workspace, step));
+        if (path_is_within(path, named))
+            return true;
     }
     return review->paths.count == 0;
 }
@@ -196,10 +193,11 @@ static void report(const struct review *review, const char *event, const char *v
                    const struct strings *paths)
 {
     for (size_t i = 0; i < paths->count; i++) {
-        scoped_text message = text_format("%s %s", verb, paths->items[i]);
+        const char *path = path_shown(paths->items[i], review->workspace);
+        scoped_text message = text_format("%s %s", verb, path);
         cJSON *fields = cJSON_CreateObject();
 
-        json_set_text(fields, "path", path_shown(paths->items[i], review->workspace));
+        json_set_text(fields, "path", path);
         tell_event(event, fields, message);
     }
 }
