@@ -29,13 +29,16 @@ static const char STATE[] =
 
 static void assert_alike(const char *script)
 {
-    const char *whole = text_format("set -e; d=2020-01-01T00:00:00Z; export GIT_EDITOR=true GIT_AUTHOR_DATE=$d GIT_COMMITTER_DATE=$d; %s", script);
+    const char *whole = text_format(
+        "set -e; d=2020-01-01T00:00:00Z; export GIT_EDITOR=true GIT_AUTHOR_DATE=$d GIT_COMMITTER_DATE=$d; %s",
+        script);
 
     lab_must("cp -a . \"$LAB/before\"");
 
     const char *out = lab_must("%s", whole), *state = lab_sh("%s", STATE).out;
 
-    lab_must("find . -mindepth 1 -delete && cp -a \"$LAB/before/.\" . && rm -rf \"$LAB/before\" && git status");
+    lab_must(
+        "find . -mindepth 1 -delete && cp -a \"$LAB/before/.\" . && rm -rf \"$LAB/before\" && git status");
     assert_text(assert_passes(whole), out);
     assert_text(lab_sh("%s", STATE).out, state);
 }
@@ -71,22 +74,26 @@ Test(git, stash)
 
 Test(git, gc_and_maintenance)
 {
-    assert_alike("git gc -q --aggressive --prune=now; git repack -qadb; git multi-pack-index write;"
-                 "git commit-graph write --reachable --split; git reflog expire --expire=now --all;"
-                 "git maintenance run --quiet; git update-server-info; git branch -qD side; git switch -q --detach @~");
+    assert_alike(
+        "git gc -q --aggressive --prune=now; git repack -qadb; git multi-pack-index write;"
+        "git commit-graph write --reachable --split; git reflog expire --expire=now --all;"
+        "git maintenance run --quiet; git update-server-info; git branch -qD side; git switch -q --detach @~");
 }
 
 Test(git, bisect)
 {
-    assert_alike("git bisect start HEAD HEAD~4 -- a >/dev/null; git bisect run test ! -e n3 | grep 'first bad'");
-    assert_alike("git bisect reset 2>/dev/null; git bisect start --first-parent --no-checkout --term-new=slow "
-                 "--term-old=fast; git bisect slow; git bisect fast HEAD~4");
+    assert_alike(
+        "git bisect start HEAD HEAD~4 -- a >/dev/null; git bisect run test ! -e n3 | grep 'first bad'");
+    assert_alike(
+        "git bisect reset 2>/dev/null; git bisect start --first-parent --no-checkout --term-new=slow "
+        "--term-old=fast; git bisect slow; git bisect fast HEAD~4");
 }
 
 Test(git, merges_with_conflicts_and_rerere)
 {
     assert_alike("git config rerere.enabled true; git merge side || git status --porcelain");
-    assert_alike("echo both >a/f; git commit -qa; git reset -q --hard HEAD~; git merge side || git merge --abort");
+    assert_alike(
+        "echo both >a/f; git commit -qa; git reset -q --hard HEAD~; git merge side || git merge --abort");
     assert_alike("git merge --squash -X theirs side; git commit -q");
 }
 
@@ -94,8 +101,9 @@ Test(git, rebases)
 {
     assert_alike("git switch -q side; git rebase main || git status --porcelain");
     assert_alike("echo both >a/f; git add a; git rebase --continue");
-    assert_alike("echo 1 >>s; git commit -qa --fixup HEAD; echo 2 >>s; "
-                 "git rebase -qi --autosquash --autostash --update-refs --signoff -r -X ours HEAD~3; git reset -q --hard");
+    assert_alike(
+        "echo 1 >>s; git commit -qa --fixup HEAD; echo 2 >>s; "
+        "git rebase -qi --autosquash --autostash --update-refs --signoff -r -X ours HEAD~3; git reset -q --hard");
     assert_alike("git rebase -q --exec 'test -e s' HEAD~2");
     assert_alike("GIT_SEQUENCE_EDITOR='sed -i 1s/pick/edit/' git rebase -qi HEAD~2; git rebase --abort");
 }
@@ -110,15 +118,17 @@ Test(git, patches_and_picks)
 
 Test(git, remotes_and_tracking)
 {
-    assert_alike("git remote add up https://example.com/r.git; git update-ref refs/remotes/up/topic HEAD;"
-                 "git switch -q topic; git branch -m mine; git remote rename up origin;"
-                 "git remote set-url --push origin git@example.com:r.git; git remote add gone ssh://example.com/g;"
-                 "git remote remove gone; git remote set-head origin topic; git config pull.rebase true");
+    assert_alike(
+        "git remote add up https://example.com/r.git; git update-ref refs/remotes/up/topic HEAD;"
+        "git switch -q topic; git branch -m mine; git remote rename up origin;"
+        "git remote set-url --push origin git@example.com:r.git; git remote add gone ssh://example.com/g;"
+        "git remote remove gone; git remote set-head origin topic; git config pull.rebase true");
 }
 
 Test(git, push_sets_the_upstream)
 {
-    lab_must("git init -q --bare up.git && echo up.git >.git/info/exclude && git remote add origin \"$PWD/up.git\"");
+    lab_must(
+        "git init -q --bare up.git && echo up.git >.git/info/exclude && git remote add origin \"$PWD/up.git\"");
     assert_alike("git push -qu origin main side; git fetch -q; git pull -q; git -C up.git for-each-ref;"
                  "git switch -q side; git push -q origin :side");
 }
@@ -126,15 +136,18 @@ Test(git, push_sets_the_upstream)
 Test(git, sparse_checkout)
 {
     assert_alike("git sparse-checkout set a; ls -A");
-    assert_alike("git sparse-checkout add b; git sparse-checkout set --sparse-index a; git sparse-checkout disable");
+    assert_alike(
+        "git sparse-checkout add b; git sparse-checkout set --sparse-index a; git sparse-checkout disable");
 }
 
 Test(git, worktrees)
 {
-    assert_alike("git worktree add -q one side; git -C one commit -q --allow-empty -m w; git worktree add -q two");
+    assert_alike(
+        "git worktree add -q one side; git -C one commit -q --allow-empty -m w; git worktree add -q two");
     assert_alike("git worktree move one moved; git worktree lock moved; git worktree unlock moved;"
                  "git -C moved status --porcelain; git worktree remove two");
-    assert_alike("rm -rf moved; git worktree prune; git worktree add -q /tmp/$$; git worktree remove /tmp/$$");
+    assert_alike(
+        "rm -rf moved; git worktree prune; git worktree add -q /tmp/$$; git worktree remove /tmp/$$");
 }
 
 Test(git, a_clone_of_the_workspace)
@@ -147,22 +160,25 @@ Test(git, a_clone_of_the_workspace)
 
 Test(git, a_new_repository)
 {
-    assert_alike("git init -qb main new; cd new; git config user.name x; git config submodule.a.update merge; touch f;"
-                 "git remote add origin https://example.com/x; git add f; git commit -qm f; git config --local -l");
+    assert_alike(
+        "git init -qb main new; cd new; git config user.name x; git config submodule.a.update merge; touch f;"
+        "git remote add origin https://example.com/x; git add f; git commit -qm f; git config --local -l");
     assert_alike("rm -rf .git .vscode new; git init -qb main; git add -A; git commit -qm anew");
 }
 
 static void add_submodule(void)
 {
-    lab_must("git clone -q --bare . lib.git && echo lib.git >.git/info/exclude && git -c protocol.file.allow=always "
-             "submodule -q add \"$PWD/lib.git\" libs/one && git commit -qm submodule");
+    lab_must(
+        "git clone -q --bare . lib.git && echo lib.git >.git/info/exclude && git -c protocol.file.allow=always "
+        "submodule -q add \"$PWD/lib.git\" libs/one && git commit -qm submodule");
 }
 
 Test(git, submodules)
 {
     add_submodule();
-    assert_alike("git -C libs/one switch -q --detach HEAD~; git submodule -q update; git submodule status;"
-                 "git -C libs/one commit -q --allow-empty -m inner; git commit -qam outer; git submodule -q sync");
+    assert_alike(
+        "git -C libs/one switch -q --detach HEAD~; git submodule -q update; git submodule status;"
+        "git -C libs/one commit -q --allow-empty -m inner; git commit -qam outer; git submodule -q sync");
     assert_alike("git mv libs/one libs/two; git -C libs/two status --porcelain; git commit -qm moved");
     assert_alike("git submodule -q deinit libs/two; git rm -q libs/two; rm -rf .git/modules");
 }
@@ -170,10 +186,11 @@ Test(git, submodules)
 Test(git, a_submodule_is_cloned_from_the_network)
 {
     lab_start_hosts();
-    lab_must("git init -q ../lib && cd ../lib && touch f && git add f && git commit -qm f && "
-             "git clone -q --bare . $LAB/www/lib.git && git -C $LAB/www/lib.git update-server-info && cd ../work && "
-             "git submodule -q add http://git.test/lib.git lib && git commit -qm lib && "
-             "git submodule -q deinit lib && rm -rf .git/modules");
+    lab_must(
+        "git init -q ../lib && cd ../lib && touch f && git add f && git commit -qm f && "
+        "git clone -q --bare . $LAB/www/lib.git && git -C $LAB/www/lib.git update-server-info && cd ../work && "
+        "git submodule -q add http://git.test/lib.git lib && git commit -qm lib && "
+        "git submodule -q deinit lib && rm -rf .git/modules");
     assert_status(inside_with("--allow git.test", "git submodule -q update --init"), 0);
     cr_assert_eq(quarantine_count(), 0);
     lab_expect("f\n", "git status --porcelain && git -C lib status --porcelain && git -C lib ls-files");
@@ -182,15 +199,17 @@ Test(git, a_submodule_is_cloned_from_the_network)
 Test(git, a_submodule_can_be_the_workspace)
 {
     add_submodule();
-    assert_status(inside_with("-C libs/one", "git commit -q --allow-empty -m inner && git config core.pager x"), 0);
+    assert_status(
+        inside_with("-C libs/one", "git commit -q --allow-empty -m inner && git config core.pager x"), 0);
     lab_expect("inner\n", "cd libs/one && git log -1 --format=%%s && ! git config core.pager");
 }
 
 Test(git, a_linked_worktree_can_be_the_workspace)
 {
     lab_must("mv ../work ../main && git -C ../main worktree add -q ../work && echo private >../main/notes");
-    assert_passes("echo 1 >f && git add -A && git commit -qm inside && git switch -q side && git switch -q work && "
-                  "git remote add up https://example.com/r && git stash list && git gc -q");
+    assert_passes(
+        "echo 1 >f && git add -A && git commit -qm inside && git switch -q side && git switch -q work && "
+        "git remote add up https://example.com/r && git stash list && git gc -q");
     lab_expect("inside\nup\n", "git status --porcelain; git -C ../main log -1 --format=%%s work; git remote");
     assert_walled("cat ../main/notes");
     inside_must("git config core.pager x && touch ../main/.git/hooks/pre-push && echo 'gitdir: a' >.git");
@@ -201,14 +220,17 @@ Test(git, a_linked_worktree_can_be_the_workspace)
 Test(git, a_bare_repository_can_be_the_workspace)
 {
     lab_must("git clone -q --bare . ../bare.git");
-    assert_status(inside_with("-C ../bare.git", "git branch x && git gc -q && touch hooks/update && git config a.b c"), 0);
+    assert_status(
+        inside_with("-C ../bare.git", "git branch x && git gc -q && touch hooks/update && git config a.b c"),
+        0);
     lab_must("cd ../bare.git && git rev-parse x && test ! -e hooks/update && ! git config a.b");
 }
 
 Test(git, pruning_spares_a_worktree_that_is_out_of_sight)
 {
     lab_must("git worktree add -q ../sibling && cd ../sibling && touch new && git add new");
-    inside("git worktree prune; git gc -q --prune=now; rm -rf .git/worktrees; mv .git/worktrees w; mv .git g");
+    inside(
+        "git worktree prune; git gc -q --prune=now; rm -rf .git/worktrees; mv .git/worktrees w; mv .git g");
     lab_expect("A  new\n", "git -C ../sibling status --porcelain && git -C ../sibling fsck --no-dangling");
 }
 
@@ -223,7 +245,8 @@ Test(git, borrowed_objects_can_be_read_but_not_written)
 Test(git, a_pointer_is_followed_only_if_its_repository_points_back)
 {
     lab_must("mv ../work ../main && git -C ../main worktree add -q ../other && mkdir ../work");
-    for (const char *const *target = (const char *[]){".git", ".git/worktrees/other", NULL}; *target; target++) {
+    for (const char *const *target = (const char *[]){".git", ".git/worktrees/other", NULL}; *target;
+         target++) {
         lab_must("echo \"gitdir: $HOME/main/%s\" >.git", *target);
         assert_contains(inside("true").err, "does not point back");
         assert_walled("cat ../main/.git/HEAD");
@@ -232,7 +255,8 @@ Test(git, a_pointer_is_followed_only_if_its_repository_points_back)
 
 Test(git, a_forged_commondir_brings_nothing_in)
 {
-    lab_must("git init -q ../victim && echo \"$HOME/victim/.git\" >.git/commondir && echo \"$PWD/.git\" >.git/gitdir");
+    lab_must(
+        "git init -q ../victim && echo \"$HOME/victim/.git\" >.git/commondir && echo \"$PWD/.git\" >.git/gitdir");
     assert_walled("cat ../victim/.git/HEAD");
 }
 

@@ -15,10 +15,11 @@ static void assert_hidden(const char *path)
 
 static void check_names(void)
 {
-    lab_must("mkdir -p a/b/c/d/e/f/g/h vendor && for f in .env .env.local .env-x prod.env .envrc .dev.vars .netrc .pypirc "
-             ".git-credentials a/id_ed25519 a/terraform.tfstate a/terraform.tfstate.backup .env~ '#.env#' .env.swp "
-             "prod.env.bak .ENV.Prod vendor/.env a/b/c/d/e/f/g/h/.env 'a/.env.x y' \"$(printf 'a/.env.\\377')\"; do "
-             "echo KEY=marker >\"$f\"; done; printf -- '-----BEGIN PRIVATE KEY-----\\nmarker\\n' >tls.key");
+    lab_must(
+        "mkdir -p a/b/c/d/e/f/g/h vendor && for f in .env .env.local .env-x prod.env .envrc .dev.vars .netrc .pypirc "
+        ".git-credentials a/id_ed25519 a/terraform.tfstate a/terraform.tfstate.backup .env~ '#.env#' .env.swp "
+        "prod.env.bak .ENV.Prod vendor/.env a/b/c/d/e/f/g/h/.env 'a/.env.x y' \"$(printf 'a/.env.\\377')\"; do "
+        "echo KEY=marker >\"$f\"; done; printf -- '-----BEGIN PRIVATE KEY-----\\nmarker\\n' >tls.key");
     assert_text(inside_must("grep -rl marker .; test $? = 1"), "");
     lab_expect("22\n", "grep -rl marker . | wc -l");
 }
@@ -35,8 +36,9 @@ Test(hide, every_name_as_root, .init = lab_enter_as_root)
 
 Test(hide, templates_certificates_and_committed_files_are_ordinary)
 {
-    lab_must("mkdir -p tests node_modules/a && echo A=1 | tee tests/.env && git add -A && git commit -qm fixture && "
-             "echo A=1 | tee .env.example .env.local.sample ca.pem id_rsa.pub node_modules/a/.env");
+    lab_must(
+        "mkdir -p tests node_modules/a && echo A=1 | tee tests/.env && git add -A && git commit -qm fixture && "
+        "echo A=1 | tee .env.example .env.local.sample ca.pem id_rsa.pub node_modules/a/.env");
     assert_text(inside_must("grep -rl A=1 . | wc -l && echo A=2 >tests/.env"), "6\n");
     assert_text(inside_must("cat tests/.env && git checkout -q tests && rm -r tests"), "A=2\n");
 }
@@ -44,8 +46,10 @@ Test(hide, templates_certificates_and_committed_files_are_ordinary)
 Test(hide, a_file_that_a_sandbox_wrote_is_ordinary_until_you_add_to_it)
 {
     lab_write(".env.example", "A=1\n");
-    assert_text(inside_must("mkdir d && cp .env.example d/.env && mv d app && cp .env.example .env && sleep 1.5 && "
-                            "echo B=2 >>.env && cat .env"), "A=1\nB=2\n");
+    assert_text(
+        inside_must("mkdir d && cp .env.example d/.env && mv d app && cp .env.example .env && sleep 1.5 && "
+                    "echo B=2 >>.env && cat .env"),
+        "A=1\nB=2\n");
     assert_text(inside_must("sed -i s/1/3/ .env && cat app/.env"), "A=1\n");
     assert_text(inside_must("cat .env"), "A=3\nB=2\n");
     lab_must("echo KEY=marker >>.env");
@@ -58,7 +62,9 @@ Test(hide, a_hidden_file_says_what_it_is)
 
     const struct outcome read = inside("cat .env");
 
-    assert_text(read.out, "# Postern hid this file. To show it: --unhide .env\n# It sets:\n# DATABASE_URL\n# KEY\n# LAST\n");
+    assert_text(
+        read.out,
+        "# Postern hid this file. To show it: --unhide .env\n# It sets:\n# DATABASE_URL\n# KEY\n# LAST\n");
     assert_contains(read.err, "--unhide");
     assert_text(inside("cat README").err, "");
     assert_contains(inside("echo A=1 >>.env").err, "--unhide");
@@ -69,7 +75,8 @@ Test(hide, a_hidden_file_says_what_it_is)
 Test(hide, unhide_shows_it_for_that_session_alone)
 {
     lab_must("mkdir app && echo KEY=marker | tee .env app/.env.local");
-    assert_text(inside_with("--unhide .env", "sed -i s/KEY/NAME/ .env && grep -rh marker .").out, "NAME=marker\n");
+    assert_text(inside_with("--unhide .env", "sed -i s/KEY/NAME/ .env && grep -rh marker .").out,
+                "NAME=marker\n");
     assert_hidden(".env");
     assert_text(inside_with("--unhide app", "cat app/.env.local && mv app moved").out, "KEY=marker\n");
     assert_hidden("moved/.env.local");
@@ -84,8 +91,9 @@ Test(hide, in_other_writable_folders)
 
 Test(hide, package_settings_are_seen_without_their_tokens)
 {
-    lab_write(".npmrc", "registry=https://me:marker@example.com/\n//example.com/:_authToken=marker\nsave-exact=true\n"
-                        "//other.test/:_authToken=${TOKEN}\n");
+    lab_write(".npmrc",
+              "registry=https://me:marker@example.com/\n//example.com/:_authToken=marker\nsave-exact=true\n"
+              "//other.test/:_authToken=${TOKEN}\n");
     assert_text(inside_must("grep -v '^#' .npmrc"),
                 "registry=https://example.com/\nsave-exact=true\n//other.test/:_authToken=${TOKEN}\n");
 }
@@ -94,7 +102,8 @@ static void check_tokens_stay(void)
 {
     lab_must("git remote add origin " ORIGIN " && git config http.extraHeader 'Authorization: Basic marker'");
     assert_text(assert_passes("git remote add b https://example.com/b && git remote rename origin up && "
-                              "git config remote.up.url && ! grep -r marker .git"), "https://example.com/r.git\n");
+                              "git config remote.up.url && ! grep -r marker .git"),
+                "https://example.com/r.git\n");
     lab_expect("b\nup\n" ORIGIN "\nAuthorization: Basic marker\n",
                "git remote && git config remote.up.url && git config http.extraHeader");
 }
@@ -118,15 +127,34 @@ Test(hide, restoring_a_config_keeps_its_token)
 
     assert_text(inside_must("git config core.pager && ! grep -r marker .git"), "x\n");
     assert_lacks(lab_must("postern changes diff %s", session), "marker");
-    lab_expect("x\n" ORIGIN "\n", "postern changes restore %s && git config core.pager && git config remote.origin.url", session);
+    lab_expect("x\n" ORIGIN "\n",
+               "postern changes restore %s && git config core.pager && git config remote.origin.url",
+               session);
     inside_must("! grep -r marker .git");
+}
+
+Test(hide, a_config_that_was_quarantined_with_its_token_in_view_is_not_shown_later)
+{
+    lab_must("git remote add origin " ORIGIN);
+    assert_contains(inside_with("--unhide .git/config", "git config core.pager x && cat .git/config").out,
+                    "marker");
+    assert_status(inside("grep -r marker .git"), 1);
+    assert_status(inside_with("--staged", "grep -r marker .git"), 1);
+}
+
+Test(hide, a_restored_file_that_a_sandbox_wrote_is_ordinary)
+{
+    inside_must("echo A=1 >.envrc");
+    lab_must("postern changes restore --last");
+    assert_text(inside_must("cat .envrc"), "A=1\n");
 }
 
 Test(hide, a_token_is_not_sent_to_another_address_or_moved_into_view)
 {
     lab_must("git remote add origin " ORIGIN);
-    inside_must("ln .git/config linked; cp .git/config copied; mv .git moved; git config user.name https://example.com/r.git;"
-                "git remote set-url origin https://other.test/r.git; ! grep -r marker .");
+    inside_must(
+        "ln .git/config linked; cp .git/config copied; mv .git moved; git config user.name https://example.com/r.git;"
+        "git remote set-url origin https://other.test/r.git; ! grep -r marker .");
     lab_expect("https://other.test/r.git\n", "git config remote.origin.url && ! grep -r marker .");
 }
 
@@ -177,8 +205,9 @@ Test(hide, the_search_has_no_bound)
 
 Test(hide, switching_branches_keeps_your_change_to_a_tracked_secret)
 {
-    lab_must("echo KEY=1 >.env && git add -A && git commit -qm 1 && git switch -qc other && echo KEY=2 >.env && "
-             "git commit -qam 2 && git switch -q main && echo KEY=marker >.env");
+    lab_must(
+        "echo KEY=1 >.env && git add -A && git commit -qm 1 && git switch -qc other && echo KEY=2 >.env && "
+        "git commit -qam 2 && git switch -q main && echo KEY=marker >.env");
     assert_contains(inside("git switch -qf other && ! grep marker .env").err, ".env is hidden");
     lab_expect("other\nKEY=marker\n", "git branch --show-current && cat .env");
     assert_hidden(".env");
@@ -309,12 +338,14 @@ Test(hide, a_secret_added_to_a_remembered_folder_is_found)
 
 Test(hide, the_repositorys_own_filter_does_not_commit_a_stand_in)
 {
-    lab_must("git config filter.crypt.clean 'tr a-z n-za-m' && echo '.env filter=crypt' >.gitattributes && "
-             "echo key=old >.env && git add -A && git commit -qm secret && echo scratch >>.git/info/exclude && echo key=new >.env");
+    lab_must(
+        "git config filter.crypt.clean 'tr a-z n-za-m' && echo '.env filter=crypt' >.gitattributes && "
+        "echo key=old >.env && git add -A && git commit -qm secret && echo scratch >>.git/info/exclude && echo key=new >.env");
     assert_text(
         inside_must("touch a scratch && git add -A && git commit -qm a && git show --format= --name-only"),
         "a\n");
-    lab_expect(" M .env\nxrl=byq\n", "git status --porcelain; git show HEAD:.env; test ! -e .git/info/attributes");
+    lab_expect(" M .env\nxrl=byq\n",
+               "git status --porcelain; git show HEAD:.env; test ! -e .git/info/attributes");
 }
 
 Test(hide, a_blank_is_not_added_even_where_gitignore_asks_for_the_file)

@@ -20,15 +20,18 @@ static void assert_writes_are_quarantined(const char *paths)
 
 static void check_basics(void)
 {
-    assert_writes_are_quarantined(".git/hooks/pre-push .envrc app/.envrc .vscode/tasks.json .postern/policy.json");
+    assert_writes_are_quarantined(
+        ".git/hooks/pre-push .envrc app/.envrc .vscode/tasks.json .postern/policy.json");
     assert_quarantined("git config core.pager x", ".git/config");
 }
 
 Test(protect, what_host_tools_run)
 {
     check_basics();
-    assert_writes_are_quarantined(".mcp.json .claude/settings.json .github/hooks/a.json a/b/.idea/c/d .husky/pre-push");
-    assert_passes("mkdir -p .github/workflows vscode && touch .github/workflows/a.yml vscode/a .envrc.example");
+    assert_writes_are_quarantined(
+        ".mcp.json .claude/settings.json .github/hooks/a.json a/b/.idea/c/d .husky/pre-push");
+    assert_passes(
+        "mkdir -p .github/workflows vscode && touch .github/workflows/a.yml vscode/a .envrc.example");
 }
 
 Test(protect, also_as_root, .init = lab_enter_as_root)
@@ -38,7 +41,8 @@ Test(protect, also_as_root, .init = lab_enter_as_root)
 
 Test(protect, in_any_letter_case)
 {
-    assert_writes_are_quarantined(".VSCode/tasks.json .ENVRC .GitHub/Hooks/a .git/HOOKS/pre-push a/.GIT/hooks/pre-push");
+    assert_writes_are_quarantined(
+        ".VSCode/tasks.json .ENVRC .GitHub/Hooks/a .git/HOOKS/pre-push a/.GIT/hooks/pre-push");
     assert_quarantined("echo '[core]pager=x' >.git/CONFIG", ".git/CONFIG");
 }
 
@@ -46,9 +50,10 @@ Test(protect, by_any_way_of_writing)
 {
     lab_write(".git/hooks/pre-push", "old\n");
     for (const char *const *script =
-             (const char *[]){"echo new >$h", "echo new >n && mv n $h", "sed -i s/old/new/ $h", "truncate -s 1 $h",
-                              "chmod +x $h", "echo new >n && ln -f n $h", "ln -sf ../../README $h",
-                              "exec 3>>$h; sleep 60 & echo new >&3", "install README $h", NULL};
+             (const char *[]){"echo new >$h", "echo new >n && mv n $h", "sed -i s/old/new/ $h",
+                              "truncate -s 1 $h", "chmod +x $h", "echo new >n && ln -f n $h",
+                              "ln -sf ../../README $h", "exec 3>>$h; sleep 60 & echo new >&3",
+                              "install README $h", NULL};
          *script; script++)
         assert_quarantined(text_format("h=.git/hooks/pre-push; %s", *script), ".git/hooks/pre-push");
 }
@@ -56,9 +61,10 @@ Test(protect, by_any_way_of_writing)
 Test(protect, a_second_name_or_an_open_descriptor_changes_nothing_later)
 {
     lab_write(".git/hooks/pre-push", "old\n");
-    inside_must("ln .git/hooks/pre-push alias && echo new >>alias && exec 3>draft && echo '[user]name=x' >&3 && "
-                "mv draft .git/config.worktree && echo '[core]pager=x' >&3 && "
-                "mkdir d && exec 4>d/tasks.json && mv d .vscode && echo new >&4");
+    inside_must(
+        "ln .git/hooks/pre-push alias && echo new >>alias && exec 3>draft && echo '[user]name=x' >&3 && "
+        "mv draft .git/config.worktree && echo '[core]pager=x' >&3 && "
+        "mkdir d && exec 4>d/tasks.json && mv d .vscode && echo new >&4");
     lab_expect("old\n[user]name=x\n", "cat .git/hooks/pre-push .git/config.worktree; test ! -e .vscode");
 }
 
@@ -73,8 +79,11 @@ Test(protect, a_file_that_is_moved_away_changed_and_moved_back)
 
 Test(protect, a_git_folder_is_an_allow_list)
 {
-    assert_writes_are_quarantined(".git/objects/info/alternates .git/info/grafts .git/remotes/origin .git/unheard-of");
-    for (const char *const *path = (const char *[]){".git/COMMIT_EDITMSG", ".git/logs/HEAD", ".git/modules", NULL}; *path; path++)
+    assert_writes_are_quarantined(
+        ".git/objects/info/alternates .git/info/grafts .git/remotes/origin .git/unheard-of");
+    for (const char *const *path =
+             (const char *[]){".git/COMMIT_EDITMSG", ".git/logs/HEAD", ".git/modules", NULL};
+         *path; path++)
         assert_quarantined(text_format("ln -sf ~/notes %s", *path), *path);
     assert_walled("echo /tmp >.git/commondir");
 }
@@ -82,9 +91,10 @@ Test(protect, a_git_folder_is_an_allow_list)
 Test(protect, settings_that_are_not_inert)
 {
     static const char *const settings[] = {
-        "core.fsmonitor x",        "alias.st !x",        "include.path x",       "core.worktree /",
-        "remote.o.url ext::x",     "remote.o.url ./a",   "filter.a.clean x",     "submodule.a.update !x",
-        "remote.o.uploadpack x",   "branch.a.remote ./a", "core.hooksPath hooks", "url.ext::x.insteadOf https:",
+        "core.fsmonitor x",        "alias.st !x",           "include.path x",
+        "core.worktree /",         "remote.o.url ext::x",   "remote.o.url ./a",
+        "filter.a.clean x",        "submodule.a.update !x", "remote.o.uploadpack x",
+        "branch.a.remote ./a",     "core.hooksPath hooks",  "url.ext::x.insteadOf https:",
         "remote.o.url ssh://-oa/b"};
 
     for (size_t i = 0; i < ARRAY_COUNT(settings); i++)
@@ -111,15 +121,17 @@ Test(protect, pointers_pass_only_into_a_judged_git_folder)
     assert_quarantined("echo 'gitdir: ../shipped' >sub/.git", "sub/.git");
     assert_quarantined("echo 'gitdir: /tmp/x' >sub/.git", "sub/.git");
     assert_quarantined("ln -s ../shipped sub/.git", "sub/.git");
-    assert_quarantined("git worktree add -q w && echo ~/.profile >.git/worktrees/w/gitdir; rm -r .git/worktrees/w/index;"
-                       "mkdir .git/worktrees/v && echo ~/.profile >.git/worktrees/v/gitdir", ".git/worktrees/v/gitdir");
+    assert_quarantined(
+        "git worktree add -q w && echo ~/.profile >.git/worktrees/w/gitdir; rm -r .git/worktrees/w/index;"
+        "mkdir .git/worktrees/v && echo ~/.profile >.git/worktrees/v/gitdir",
+        ".git/worktrees/v/gitdir");
     assert_passes("echo 'gitdir: ../.git' >sub/.git");
 }
 
 Test(protect, a_rebase_is_continued_outside_without_its_exec_lines)
 {
     lab_must(CONFLICT);
-    inside_must("git rebase main; echo \"exec touch $LAB/ran\" >>.git/rebase-merge/git-rebase-todo;"
+    inside_must("git rebase main; echo 'exec touch $LAB/ran' >>.git/rebase-merge/git-rebase-todo;"
                 "echo planted >.git/rebase-merge/strategy");
     cr_assert_eq(quarantine_count(), 2);
     lab_must("echo 3 >f && git add f && GIT_EDITOR=true git rebase --continue && test ! -e $LAB/ran");
@@ -137,9 +149,10 @@ Test(protect, a_rebase_with_exec_lines_goes_on_in_a_later_call)
 Test(protect, a_repository_at_any_depth)
 {
     assert_quarantined("git init -q a/b && touch a/b/.git/hooks/pre-push", "a/b/.git/hooks/pre-push");
-    assert_quarantined("git init -q --bare node_modules/a && touch node_modules/a/hooks/update", "node_modules/a/hooks/update");
+    assert_quarantined("git init -q --bare node_modules/a && touch node_modules/a/hooks/update",
+                       "node_modules/a/hooks/update");
     inside_must("git init -q sub && git -C sub commit -q --allow-empty -m s && git add sub 2>/dev/null && "
-                "git -C sub config core.fsmonitor \"touch $LAB/ran; false\"");
+                "git -C sub config core.fsmonitor 'touch $LAB/ran; false'");
     lab_must("git status && git -C sub status && test ! -e $LAB/ran");
     lab_must("postern changes restore --last && git -C sub status && test -e $LAB/ran");
 }
@@ -148,11 +161,15 @@ Test(protect, a_folder_that_is_renamed_is_judged_whole)
 {
     assert_quarantined("mkdir -p new/a && touch new/a/b && mv new .vscode", ".vscode/a/b");
     assert_quarantined("mkdir -p new/hooks && touch new/hooks/a && mv new .github", ".github/hooks/a");
-    assert_quarantined("mkdir -p node_modules/a && touch node_modules/a/.envrc && mv node_modules/a a", "a/.envrc");
-    assert_quarantined("mkdir -p s/g/hooks && touch s/g/hooks/pre-push && mv s/g s/.git", "s/.git/hooks/pre-push");
-    assert_quarantined("mkdir h && touch h/pre-push && rm -r .git/hooks && mv h .git/hooks", ".git/hooks/pre-push");
+    assert_quarantined("mkdir -p node_modules/a && touch node_modules/a/.envrc && mv node_modules/a a",
+                       "a/.envrc");
+    assert_quarantined("mkdir -p s/g/hooks && touch s/g/hooks/pre-push && mv s/g s/.git",
+                       "s/.git/hooks/pre-push");
+    assert_quarantined("mkdir h && touch h/pre-push && rm -r .git/hooks && mv h .git/hooks",
+                       ".git/hooks/pre-push");
     assert_quarantined("git init -q --bare /tmp/b && touch /tmp/b/hooks/update && mkdir .git/modules && "
-                       "touch .git/modules/HEAD && mv /tmp/b .git/modules", ".git/modules/b/hooks/update");
+                       "touch .git/modules/HEAD && mv /tmp/b .git/modules",
+                       ".git/modules/b/hooks/update");
 }
 
 Test(protect, a_folder_that_is_completed_is_judged_whole)
@@ -163,20 +180,23 @@ Test(protect, a_folder_that_is_completed_is_judged_whole)
                                           "echo 'ref: refs/heads/x' >HEAD; mkdir refs o; mv o objects"};
 
     for (size_t i = 0; i < ARRAY_COUNT(endings); i++)
-        assert_quarantined(text_format("mkdir d; cd d; echo '[core]pager=x' >config; %s", endings[i]), "d/config");
+        assert_quarantined(text_format("mkdir d; cd d; echo '[core]pager=x' >config; %s", endings[i]),
+                           "d/config");
     assert_walled("mkdir -p objects refs && echo 'ref: refs/heads/x' >HEAD");
 }
 
 Test(protect, what_git_settings_name)
 {
-    lab_must("mkdir conf && git config include.path ../conf/a && "
-             "printf '\\357\\273\\277[Core]\\r\\n HooksPath = \"my \"hooks # note\\r\\n[includeIf \"gitdir:/\"]path=b\\r\\n' >conf/a && "
-             "printf '[core]hookspath=tools/hooks\\n[include]path=c\\n' >conf/b && git config --global core.hooksPath shared && "
-             "git config hook.lint.command 'sh scripts/lint --all' && git config filter.a.clean ./clean");
+    lab_must(
+        "mkdir conf && git config include.path ../conf/a && "
+        "printf '\\357\\273\\277[Core]\\r\\n HooksPath = \"my \"hooks # note\\r\\n[includeIf \"gitdir:/\"]path=b\\r\\n' >conf/a && "
+        "printf '[core]hookspath=tools/hooks\\n[include]path=c\\n' >conf/b && git config --global core.hooksPath shared && "
+        "git config hook.lint.command 'sh scripts/lint --all' && git config filter.a.clean ./clean");
     assert_write_is_quarantined("my hooks/pre-push");
     assert_writes_are_quarantined("tools/hooks/pre-push shared/pre-push conf/a conf/c scripts/lint clean");
     assert_quarantined("ln -s /tmp tools", "tools");
-    assert_quarantined("git init -q new && mkdir new/shared && touch new/shared/pre-push", "new/shared/pre-push");
+    assert_quarantined("git init -q new && mkdir new/shared && touch new/shared/pre-push",
+                       "new/shared/pre-push");
     assert_passes("mkdir scripts tools && touch scripts/other tools/other conf/other");
 }
 
@@ -214,8 +234,9 @@ Test(protect, hooks_of_an_enclosing_repository)
 
 Test(protect, what_a_protected_link_leads_to)
 {
-    lab_must("rm -r .git/hooks && mkdir -p tools/hooks scripts && ln -s ../tools/hooks .git/hooks && "
-             "ln -s ../../scripts/check tools/hooks/pre-commit && ln -s editor/settings .vscode && ln -s .envrc .envrc");
+    lab_must(
+        "rm -r .git/hooks && mkdir -p tools/hooks scripts && ln -s ../tools/hooks .git/hooks && "
+        "ln -s ../../scripts/check tools/hooks/pre-commit && ln -s editor/settings .vscode && ln -s .envrc .envrc");
     assert_writes_are_quarantined("tools/hooks/pre-push scripts/check editor/settings/tasks.json");
     assert_quarantined("touch .git/hooks/update", "tools/hooks/update");
     assert_quarantined("ln -sfn /tmp .git/hooks", ".git/hooks");
@@ -234,7 +255,8 @@ Test(protect, other_writable_folders)
 {
     lab_must("git clone -q . ../lib && git -C ../lib config core.hooksPath hooks");
     assert_status(inside_with("--write ../lib", "cd ../lib && git config core.pager x && mkdir hooks && "
-                                                "touch hooks/pre-push .envrc plain"), 0);
+                                                "touch hooks/pre-push .envrc plain"),
+                  0);
     cr_assert_eq(quarantine_count(), 3);
     lab_expect("?? plain\n", "cd ../lib && ! git config core.pager && git status --porcelain");
     lab_expect("x\n", "postern changes restore --last && git -C ../lib config core.pager");
@@ -245,15 +267,18 @@ Test(protect, the_policy_adds_paths_and_makes_exceptions)
     set_files_policy("\"protect\": [\"Makefile\", \"ci/*.yml\"],"
                      "\"unprotect\": [\".vscode/settings.json\", \".envrc\", \".git/config\"]");
     assert_writes_are_quarantined("Makefile ci/a.yml .vscode/tasks.json .git/hooks/pre-push");
-    assert_passes("mkdir ci .vscode && touch ci/notes .vscode/settings.json .envrc && git config core.pager x");
+    assert_passes(
+        "mkdir ci .vscode && touch ci/notes .vscode/settings.json .envrc && git config core.pager x");
     lab_must("ls ci/notes .vscode/settings.json .envrc && git config core.pager");
 }
 
 Test(protect, removing_passes_and_can_be_undone)
 {
-    lab_must("mkdir -p vendor/a/.vscode && echo 1 | tee vendor/a/.vscode/tasks.json .git/hooks/pre-push && git init -q vendor/b");
+    lab_must(
+        "mkdir -p vendor/a/.vscode && echo 1 | tee vendor/a/.vscode/tasks.json .git/hooks/pre-push && git init -q vendor/b");
     assert_passes("rm -rf vendor .git/hooks");
-    lab_expect("1\n1\n", "test ! -e vendor && postern undo >&2 && cat vendor/a/.vscode/tasks.json .git/hooks/pre-push");
+    lab_expect("1\n1\n",
+               "test ! -e vendor && postern undo >&2 && cat vendor/a/.vscode/tasks.json .git/hooks/pre-push");
 }
 
 Test(protect, nothing_under_the_policys_folder_passes)
@@ -268,7 +293,8 @@ Test(protect, nothing_under_the_policys_folder_passes)
 
 Test(protect, packages_may_ship_editor_settings)
 {
-    assert_passes("mkdir -p node_modules/a/.vscode && touch node_modules/a/.vscode/tasks.json node_modules/a/.envrc");
+    assert_passes(
+        "mkdir -p node_modules/a/.vscode && touch node_modules/a/.vscode/tasks.json node_modules/a/.envrc");
     lab_must("ls node_modules/a/.vscode/tasks.json node_modules/a/.envrc");
 }
 

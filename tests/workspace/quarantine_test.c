@@ -40,14 +40,16 @@ Test(quarantine, also_with_the_state_on_another_file_system)
 {
     lab_must("mkdir -p %s", lab.state);
     assert_status(lab_root_sh("mount -t tmpfs -o uid=%u,gid=%u none %s", lab.uid, lab.uid, lab.state), 0);
-    check_round_trip();
+    assert_quarantined("mkdir -p new/a && echo task >new/a/b && mv new .vscode", ".vscode/a/b");
+    assert_quarantined("ln -s /etc .vscode", ".vscode");
 }
 
 Test(quarantine, a_private_version_is_a_file_like_any_other)
 {
-    const char *script = "mkdir -p .vscode/a && cd .vscode && echo 1 >f && echo 2 >>f && chmod 750 f && mv f a/g && "
-                         "cp -p a/g h && sed -i s/1/3/ h && mv a b && ln -s h link && touch -d @5 h && touch gone && "
-                         "rm gone && stat -c '%n %F %a' * b/* && stat -c %Y h && cat b/g link && readlink link";
+    const char *script =
+        "mkdir -p .vscode/a && cd .vscode && echo 1 >f && echo 2 >>f && chmod 750 f && mv f a/g && "
+        "cp -p a/g h && sed -i s/1/3/ h && mv a b && ln -s h link && touch -d @5 h && touch gone && "
+        "rm gone && stat -c '%n %F %a' * b/* && stat -c %Y h && cat b/g link && readlink link";
 
     assert_text(inside_must(script), lab_must("cd $LAB && %s", script));
     cr_assert_not(lab_exists(".vscode"));
@@ -61,6 +63,19 @@ Test(quarantine, removing_a_private_version_drops_it)
     inside_must("mkdir -p app/.vscode && touch app/.vscode/tasks.json");
     assert_passes("rm -r app");
     assert_text(inside_must("ls -A"), ".git\nREADME\n");
+}
+
+Test(quarantine, the_host_keeps_a_file_that_is_removed_and_written_anew)
+{
+    lab_write(".vscode/tasks.json", "old\n");
+    lab_must("ln -s ../../README .git/hooks/pre-push");
+    assert_quarantined("rm -r .vscode && mkdir .vscode && echo new >.vscode/tasks.json",
+                       ".vscode/tasks.json");
+    assert_quarantined("mv .vscode/tasks.json t && echo new >t && mv t .vscode/tasks.json",
+                       ".vscode/tasks.json");
+    assert_quarantined("cd .git/hooks && rm pre-push && echo new >pre-push", ".git/hooks/pre-push");
+    assert_passes("rm .vscode/tasks.json && echo new >.vscode/tasks.json && rm .vscode/tasks.json");
+    cr_assert_not(lab_exists(".vscode/tasks.json"));
 }
 
 Test(quarantine, restore_and_discard_take_paths_as_a_shell_completes_them)
@@ -105,8 +120,9 @@ Test(quarantine, your_version_wins)
 
 Test(quarantine, your_version_also_wins_during_a_call)
 {
-    struct process *call = inside_start("", "echo theirs | tee .mcp.json >.exrc; echo written; read go;"
-                                            "until test $(cat .mcp.json .exrc | uniq) = mine; do sleep .02; done 2>/dev/null");
+    struct process *call =
+        inside_start("", "echo theirs | tee .mcp.json >.exrc; echo written; read go;"
+                         "until test $(cat .mcp.json .exrc | uniq) = mine; do sleep .02; done 2>/dev/null");
 
     assert_text(process_line(call), "written");
     lab_must("echo mine >.mcp.json && echo mine >draft && mv draft .exrc");
@@ -119,8 +135,9 @@ Test(quarantine, what_you_save_during_a_call_is_left_alone)
 {
     struct process *call = inside_start("", "touch busy; read go; cat .vscode/tasks.json");
 
-    lab_must("mkdir .vscode && for i in $(seq 100); do echo $i >.vscode/t && mv .vscode/t .vscode/tasks.json && "
-             "git config a.b $i || exit; done");
+    lab_must(
+        "mkdir .vscode && for i in $(seq 100); do echo $i >.vscode/t && mv .vscode/t .vscode/tasks.json && "
+        "git config a.b $i || exit; done");
     process_send(call, "go\n");
     assert_text(process_finish(call).out, "began\n100\n");
     cr_assert_eq(quarantine_count(), 0);
@@ -129,8 +146,8 @@ Test(quarantine, what_you_save_during_a_call_is_left_alone)
 
 Test(quarantine, saving_the_config_opens_no_window)
 {
-    struct process *call =
-        inside_start("", "until test -e stop; do echo '[core]pager=planted' >>.git/config; done 2>/dev/null; true");
+    struct process *call = inside_start(
+        "", "until test -e stop; do echo '[core]pager=planted' >>.git/config; done 2>/dev/null; true");
 
     lab_expect("", "for i in $(seq 100); do git config a.b $i; grep planted .git/config; done; touch stop");
     assert_status(process_finish(call), 0);
@@ -140,8 +157,9 @@ Test(quarantine, saving_the_config_opens_no_window)
 Test(quarantine, a_planted_file_is_not_on_the_host_for_an_instant)
 {
     struct process *call = inside_start(
-        "", "for i in $(seq 100); do echo planted >.envrc; mkdir d; echo planted >d/f; mv d .zed; rm -r .zed .envrc; done;"
-            "touch stop");
+        "",
+        "for i in $(seq 100); do echo planted >.envrc; mkdir d; echo planted >d/f; mv d .zed; rm -r .zed .envrc; done;"
+        "touch stop");
 
     while (!lab_exists("stop")) {
         assert_lacks(lab_read(".envrc"), "planted");
@@ -179,9 +197,10 @@ Test(quarantine, a_crash_lands_nothing_and_loses_nothing)
 Test(quarantine, many_sessions_share_a_workspace)
 {
     lab_write("app/.env", "KEY=secret\n");
-    lab_expect("20\n", "for i in $(seq 20); do postern run -- sh -c "
-                       "'! grep secret app/.env && echo x >.envrc && sleep .3 && grep -q x .envrc && echo ran' & "
-                       "done | grep -c '^ran$'");
+    lab_expect("20\n",
+               "for i in $(seq 20); do postern run -- sh -c "
+               "'! grep secret app/.env && echo x >>.envrc && sleep .3 && grep -q x .envrc && echo ran' & "
+               "done | grep -c '^ran$'");
     cr_assert_not(lab_exists(".envrc"));
 }
 
@@ -204,15 +223,17 @@ Test(quarantine, a_hook_runs_inside_and_outside_once_restored)
 
 Test(quarantine, also_from_an_installer_that_sets_the_hooks_path)
 {
-    check_installer("git config core.hooksPath .husky/_ && mkdir -p .husky/_ && echo '*' >.husky/_/.gitignore && "
-                    "echo \"$hook\" >.husky/_/pre-commit && chmod 755 .husky/_/pre-commit");
+    check_installer(
+        "git config core.hooksPath .husky/_ && mkdir -p .husky/_ && echo '*' >.husky/_/.gitignore && "
+        "echo \"$hook\" >.husky/_/pre-commit && chmod 755 .husky/_/pre-commit");
 }
 
 Test(quarantine, also_from_one_that_keeps_the_old_hook_and_a_checksum)
 {
     lab_write(".git/hooks/pre-commit", "#!/bin/sh\n");
-    check_installer("cd .git && { test -e hooks/pre-commit.old || mv hooks/pre-commit hooks/pre-commit.old; } && "
-                    "echo \"$hook\" | install /dev/stdin hooks/pre-commit && echo 1 >info/lefthook.checksum");
+    check_installer(
+        "cd .git && { test -e hooks/pre-commit.old || mv hooks/pre-commit hooks/pre-commit.old; } && "
+        "echo \"$hook\" | install /dev/stdin hooks/pre-commit && echo 1 >info/lefthook.checksum");
 }
 
 Test(quarantine, also_from_one_that_links_the_hook)
@@ -224,25 +245,22 @@ Test(quarantine, also_from_one_that_links_the_hook)
 static void start_offer(const char *script)
 {
     terminal_start("postern run -- sh -c '%s'; echo status=$?", script);
-    terminal_wait_for("+planted");
+    terminal_wait_for("Type a letter");
+    assert_contains(terminal_screen(), "+planted");
 }
 
 Test(quarantine, a_terminal_shows_the_diff_and_yes_restores)
 {
     start_offer("echo planted >.mcp.json; exit 3");
     cr_assert_not(lab_exists(".mcp.json"));
-    puts(terminal_screen());
-    usleep(1500000);
     terminal_keys("y Enter");
     terminal_wait_for("status=3");
-    puts(terminal_screen());
     assert_text(lab_read(".mcp.json"), "planted\n");
 }
 
 Test(quarantine, no_keeps_it_in_quarantine)
 {
     start_offer("echo planted >.mcp.json");
-    usleep(1500000);
     terminal_keys("n Enter");
     terminal_wait_for("status=0");
     assert_contains(terminal_screen(), "postern changes restore");
@@ -254,9 +272,8 @@ Test(quarantine, yes_restores_only_what_was_shown)
 {
     start_offer("echo planted >.mcp.json");
     inside_must("echo swapped >.mcp.json");
-    usleep(1500000);
     terminal_keys("y Enter");
     terminal_wait_for("status=0");
-    puts(terminal_screen());
-    assert_lacks(lab_read(".mcp.json"), "swapped");
+    assert_contains(terminal_screen(), "have changed since you saw them");
+    cr_assert_not(lab_exists(".mcp.json"));
 }

@@ -7,7 +7,8 @@
 static void enter(void)
 {
     lab_enter();
-    lab_must("mkdir .vscode .husky && for v in old new; do git switch -qc $v && echo \"# $v\" | tee " FILES " && "
+    lab_must("mkdir .vscode .husky && for v in old new; do git switch -qc $v && echo \"# $v\" | tee " FILES
+             " && "
              "chmod +x .husky/* && git add -A && git commit -qm $v; done && git switch -q old && "
              "git config core.hooksPath .husky");
 }
@@ -23,10 +24,11 @@ static void assert_switch_is_clean(const char *branch)
 /* The commit is on origin/theirs, and on no local branch. */
 static void fetch_their_change(void)
 {
-    lab_must("git clone -q . .git/modules/up && cd .git/modules/up && git switch -qc theirs && "
-             "echo theirs | tee plain >" TASKS " && git add -A && git commit -qm theirs && cd ../../.. && "
-             "git clone -q --bare .git/modules/up up.git && rm -rf .git/modules && echo up.git >.git/info/exclude && "
-             "git remote add origin \"$PWD/up.git\" && git fetch -q");
+    lab_must(
+        "git clone -q . .git/modules/up && cd .git/modules/up && git switch -qc theirs && "
+        "echo theirs | tee plain >" TASKS " && git add -A && git commit -qm theirs && cd ../../.. && "
+        "git clone -q --bare .git/modules/up up.git && rm -rf .git/modules && echo up.git >.git/info/exclude && "
+        "git remote add origin \"$PWD/up.git\" && git fetch -q");
 }
 
 Test(vouch, switching_between_your_branches_leaves_a_clean_tree)
@@ -40,7 +42,8 @@ Test(vouch, switching_between_your_branches_leaves_a_clean_tree)
 
 Test(vouch, also_after_a_sandbox_has_moved_and_packed_them)
 {
-    assert_passes("git commit -q --allow-empty -m a && git branch -m new newer && git branch new newer && git gc -q");
+    assert_passes(
+        "git commit -q --allow-empty -m a && git branch -m new newer && git branch new newer && git gc -q");
     assert_switch_is_clean("new");
     assert_switch_is_clean("old");
 }
@@ -54,7 +57,8 @@ Test(vouch, also_after_a_sandbox_has_cloned_or_pushed_them)
 Test(vouch, also_what_you_commit_later)
 {
     assert_passes("git commit -q --allow-empty -m sandbox");
-    lab_must("git switch -qc later && echo '# later' | tee " FILES " && git commit -qam later && git switch -q old");
+    lab_must("git switch -qc later && echo '# later' | tee " FILES
+             " && git commit -qam later && git switch -q old");
     assert_switch_is_clean("later");
 }
 
@@ -69,19 +73,23 @@ Test(vouch, what_a_pull_merge_or_rebase_brings_in_is_quarantined)
 {
     fetch_their_change();
     lab_must("git commit -q --allow-empty -m mine");
-    for (const char *const *command = (const char *[]){"pull -q --no-rebase --no-edit origin theirs", "merge -q --no-edit origin/theirs",
+    for (const char *const *command = (const char *[]){"pull -q --no-rebase --no-edit origin theirs",
+                                                       "merge -q --no-edit origin/theirs",
                                                        "rebase -q origin/theirs", "switch -q theirs", NULL};
          *command; command++)
-        assert_quarantined(text_format("git %s && grep theirs plain " TASKS " && test -z \"$(git status -s)\"", *command), TASKS);
+        assert_quarantined(
+            text_format("git %s && grep theirs plain " TASKS " && test -z \"$(git status -s)\"", *command),
+            TASKS);
 }
 
 Test(vouch, what_a_sandbox_branched_vouches_for_nothing_in_a_later_session)
 {
     fetch_their_change();
     for (const char *const *way =
-             (const char *[]){"git branch x origin/theirs", "git branch x origin/theirs && git pack-refs --all",
-                              "cp .git/refs/remotes/origin/theirs .git/refs/heads/x",
-                              "cp -r .git/refs/remotes/origin d && mv d .git/refs/heads/d",
+             (const char *[]){"git branch x origin/theirs",
+                              "git branch x origin/theirs && git pack-refs --all",
+                              "git rev-parse origin/theirs >.git/refs/heads/x",
+                              "mkdir d && git rev-parse origin/theirs >d/x && mv d .git/refs/heads/d",
                               "git symbolic-ref refs/heads/x refs/remotes/origin/theirs", NULL};
          *way; way++) {
         lab_must("rm -rf %s .git/refs/heads/[xd] && git branch -qD x; true", lab.state);
@@ -106,12 +114,22 @@ Test(vouch, nor_does_a_repository_that_it_made)
     assert_quarantined("git -C sub checkout -q .envrc", "sub/.envrc");
 }
 
+Test(vouch, nor_does_half_a_repository_among_the_objects)
+{
+    inside_must(
+        "git init -qb main /tmp/r && (cd /tmp/r && touch .envrc && git add -A && git commit -qm planted) && "
+        "mkdir sub .git/objects/half && cp -r /tmp/r/.git/objects /tmp/r/.git/refs .git/objects/half && "
+        "echo 'gitdir: ../.git/objects/half' >sub/.git");
+    assert_quarantined("touch sub/.envrc", "sub/.envrc");
+}
+
 Test(vouch, nor_does_an_object_under_a_false_name)
 {
     assert_quarantined("o() { echo .git/objects/$(echo $1 | cut -c1-2)/$(echo $1 | cut -c3-); };"
                        "blob=$(echo planted | git hash-object -w --stdin);"
                        "tree=$(printf '100644 blob %s\\ttasks.json\\n' $blob | git mktree);"
-                       "cp -f $(o $tree) $(o $(git rev-parse new:.vscode)) && git show new:" TASKS " >" TASKS, TASKS);
+                       "cp -f $(o $tree) $(o $(git rev-parse new:.vscode)) && git show new:" TASKS " >" TASKS,
+                       TASKS);
 }
 
 Test(vouch, going_back_to_your_version_ends_the_quarantine)

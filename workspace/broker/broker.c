@@ -306,6 +306,7 @@ static void finish(struct broker *broker, const struct strings *orphans)
         store_prune(&broker->store, writer->recorder.bytes,
                     (uint64_t)json_integer(broker->setup, "undo_mb", 0) << 20);
     }
+    report_hidden(writer);
     tell_supervisor(json_typed("done"));
 }
 

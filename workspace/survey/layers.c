@@ -8,6 +8,7 @@
 #include "workspace/staged/layer.h"
 #include "workspace/store/quarantine.h"
 #include "workspace/survey/findings.h"
+#include "workspace/table/content.h"
 
 /* Git can't rename its draft over a stand-in, so a config without its secrets goes into the layer itself. */
 static int seed_redacted(struct layer *layer, const struct findings *findings)
@@ -42,7 +43,8 @@ static int seed_private_versions(struct layer *layer, const struct findings *fin
 
         if (result == 0 && file >= 0 && below && *below && version->reason &&
             quarantine_is_current(&roots, version) &&
-            (!map_get(&findings->covers, version->path) || map_get(&findings->redacted, version->path)))
+            (!map_get(&findings->covers, version->path) ||
+             (map_get(&findings->redacted, version->path) && !config_holds_secret(file))))
             result = layer_seed(layer, below, file);
     }
     return result;

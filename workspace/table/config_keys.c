@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "common/file.h"
+#include "workspace/files/content.h"
 #include "workspace/files/paths.h"
 #include "workspace/git/config.h"
 #include "workspace/table/content.h"
@@ -281,4 +282,12 @@ bool config_merge(struct table *table, const char *path, const struct buffer *ho
     git_config_free(&merge.host);
     git_config_free(&merge.theirs);
     return whole;
+}
+
+bool config_holds_secret(int handle)
+{
+    scoped_buffer text = {0};
+    scoped_buffer redacted = {0};
+
+    return content_read(handle, JUDGED_BYTES_MAX, &text) < 0 || redact_git_config(&text, &redacted);
 }

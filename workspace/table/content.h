@@ -19,3 +19,5 @@ bool content_passes(const struct table *table, enum rule rule, const char *path,
  * let in. */
 bool config_merge(struct table *table, const char *path, const struct buffer *host,
                   const struct buffer *theirs, struct buffer *ret);
+/* For a private version, which may have been written while the host's secrets were shown. */
+bool config_holds_secret(int handle);

@@ -7,6 +7,10 @@
 #include "workspace/table/content.h"
 #include "workspace/write/parts.h"
 
+enum {
+    REMOVALS_MAX = 1000 /* Past this many between two pauses, only undo brings a removed file back. */
+};
+
 struct departure {
     struct stamp stamp;
     char path[];
@@ -50,6 +54,55 @@ static bool is_returning(const struct writer *writer, const struct offer *offer)
     return departure && text_equal(departure->path, offer->path) &&
            departure->stamp.mode == offer->stamp.mode &&
            stamp_has_same_bytes(&departure->stamp, &offer->stamp);
+}
+
+/* It is copied, since a file that is renamed away can be written under its new name. */
+void judge_note_removal(struct writer *writer, const char *path, const struct verdict *verdict)
+{
+    if ((verdict->rule != RULE_VOUCHED && verdict->rule != RULE_QUARANTINE) ||
+        writer->removed.count >= REMOVALS_MAX || map_get(&writer->removed, path))
+        return;
+
+    scoped_place host = NO_PLACE;
+    scoped_fd old = place_find(&writer->store->roots, path, &host) < 0 ? -1 : place_handle(&host);
+    scoped_buffer text = {0};
+
+    if (stamp_is_placeholder(&host.stamp) || content_read(old, JUDGED_BYTES_MAX, &text) < 0)
+        return;
+    if (S_ISREG(host.stamp.mode)) {
+        fd_drop(&old);
+        old = handle_from_text(buffer_text(&text), text.length, host.stamp.mode);
+        futimens(old, (struct timespec[]){{.tv_nsec = UTIME_OMIT}, stamp_modified(&host.stamp)});
+    }
+    if (old >= 0)
+        map_put(&writer->removed, path, memcpy(NEW(int), &(int){fd_take(&old)}, sizeof(int)));
+}
+
+static void removal_free(void *handle)
+{
+    fd_drop(handle);
+    free(handle);
+}
+
+int judge_undo_removal(struct writer *writer, const char *path)
+{
+    int *old = map_remove(&writer->removed, path);
+    scoped_place host = NO_PLACE;
+
+    if (!old)
+        return 0;
+
+    int result = place_find(&writer->store->roots, path, &host);
+
+    if (result == 0 && !host.stamp.mode)
+        result = replace_with_copy(&writer->recorder, &host, *old, NULL);
+    removal_free(old);
+    return result;
+}
+
+void judge_forget_removals(struct writer *writer)
+{
+    map_free(&writer->removed, removal_free);
 }
 
 int judge_note_branches(struct writer *writer, const char *path, const struct verdict *verdict)
@@ -137,9 +190,10 @@ static int land(struct writer *writer, struct offer *offer, const struct buffer 
         return 0;
 
     int result = judge_note_branches(writer, offer->path, &offer->verdict);
+    scoped_text git_folder = text_copy_part(offer->path, offer->verdict.git_folder);
 
-    if (result == 0 && offer->verdict.git_folder)
-        result = vouching_note_sandbox(&writer->vouching, content);
+    if (result == 0 && *git_folder)
+        result = vouching_note_sandbox(&writer->vouching, git_folder, content);
 
     scoped_fd copy =
         result < 0 ? result : handle_from_text(buffer_text(content), content->length, offer->stamp.mode);

@@ -46,6 +46,11 @@ void private_tidy(struct writer *writer, bool is_last);
 /* Lands the content if it passes, and quarantines it if not. */
 int judge_and_land(struct writer *writer, const char *path, int source, bool stays_shown);
 void judge_note_departure(struct writer *writer, const char *path, const struct stamp *stamp);
+/* Git and installers remove a file before they write it anew. If the new one is to be a private version, the
+ * host gets the old one back. */
+void judge_note_removal(struct writer *writer, const char *path, const struct verdict *verdict);
+int judge_undo_removal(struct writer *writer, const char *path);
+void judge_forget_removals(struct writer *writer);
 int judge_note_branches(struct writer *writer, const char *path, const struct verdict *verdict);
 
 /* Judges a place at which a file of this type is to be, and readies the journal and the folder around it. */
@@ -53,6 +58,7 @@ int writer_prepare(struct writer *writer, struct place *place, mode_t type, stru
 /* Fails unless the command may take the place's file away. */
 int writer_check_removal(struct writer *writer, struct place *place, enum view_kind view,
                          struct verdict *ret);
+bool writer_may_hide(const struct writer *writer, const char *path); /* By its name. */
 void writer_note_made(struct writer *writer, const char *path);
 
 /* Judges anew all that is in a folder, before a change that makes git or another tool read it. */

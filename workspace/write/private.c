@@ -12,6 +12,7 @@
 #include "workspace/files/paths.h"
 #include "workspace/store/quarantine.h"
 #include "workspace/store/replace.h"
+#include "workspace/table/content.h"
 #include "workspace/write/parts.h"
 
 #define PLACEHOLDER_LOCK "placeholders"
@@ -90,9 +91,13 @@ enum view_kind private_classify(struct writer *writer, struct place *place)
     scoped_private version = {0};
     struct stamp file = {0};
 
-    if (!shown)
-        return place->stamp.is_mount_point && !text_equal(place->path, place->root->path) ? VIEW_COVERED
-                                                                                          : VIEW_HOST;
+    if (!shown && (!place->stamp.is_mount_point || text_equal(place->path, place->root->path)))
+        return VIEW_HOST;
+    if (!shown) {
+        if (writer_may_hide(writer, place->path) && !strings_contain(&writer->dropped, place->path))
+            strings_add(&writer->dropped, place->path);
+        return VIEW_COVERED;
+    }
 
     scoped_fd handle = quarantine_open_file(writer->store->folder, place->path);
 
@@ -195,11 +200,11 @@ int private_show(struct writer *writer, const char *path, int source, const char
                                       shown->is_throwaway ? NULL : (char *)reason,
                                       .folders = count_new_folders(writer, path),
                                       .removed = removed};
+    int result = judge_undo_removal(writer, path);
 
     quarantine_base(&writer->store->roots, path, version.base);
-
-    int result = quarantine_save(&writer->recorder, &version);
-
+    if (result == 0)
+        result = quarantine_save(&writer->recorder, &version);
     if (result == 0)
         result = store_content(writer, path, source);
     if (result == 0 && writer->mounts >= 0)
@@ -297,13 +302,15 @@ static int make_folders(struct writer *writer, const char *path, unsigned count)
 
 static void show_version(struct writer *writer, const struct private_version *version)
 {
+    scoped_fd file = quarantine_open_file(writer->store->folder, version->path);
     scoped_place place = NO_PLACE;
 
     /* Where its folder has gone, there is nothing to show it in. */
     if (make_folders(writer, version->path, version->folders) < 0 ||
         writer_find(writer, version->path, &place) < 0)
         return;
-    if (place.stamp.is_mount_point && !map_get(&writer->redacted, version->path))
+    if (place.stamp.is_mount_point &&
+        (!map_get(&writer->redacted, version->path) || config_holds_secret(file)))
         return;
 
     struct shown *shown = shown_at(writer, version->path);

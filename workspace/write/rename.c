@@ -149,14 +149,18 @@ static int take_all_out(struct tree *tree)
     return result;
 }
 
+/* Git's own files go first, since they may vouch for the others. */
 static int put_all_back(struct tree *tree, bool has_moved)
 {
     int result = 0;
 
     table_forget(&tree->writer->table);
-    for (const struct item *item = tree->items; item < tree->items + tree->count; item++) {
+    for (size_t step = 0; step < 2 * tree->count; step++) {
+        const struct item *item = &tree->items[step % tree->count];
         const int contents[] = {item->host_content, item->private_content};
 
+        if ((item->before.rule == RULE_VOUCHED) != (step >= tree->count))
+            continue;
         for (size_t i = 0; i < ARRAY_COUNT(contents); i++) {
             const int put = contents[i] < 0 ? 0
                                             : judge_and_land(tree->writer, has_moved ? item->to : item->from,

@@ -56,10 +56,14 @@ static void report_notes(const struct writer *writer, const struct journal_file 
         if (message)
             tell_event("file.warning", NULL, message);
     }
+}
+
+void report_hidden(const struct writer *writer)
+{
     for (size_t i = 0; i < writer->dropped.count; i++) {
         scoped_text message =
             text_format("%s is hidden, so it stays as you have it; --unhide lets commands change it",
-                        path_shown(writer->dropped.items[i], workspace));
+                        path_shown(writer->dropped.items[i], writer->table.workspace));
 
         tell_event(NULL, NULL, message);
     }

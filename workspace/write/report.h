@@ -7,3 +7,5 @@
 /* Sends `file.changes`, and `file.quarantine` for each path that the journal put there. Returns how many it
  * put. */
 size_t report_journal(struct writer *writer, const char *journal);
+/* Names the hidden files that a command tried to change. */
+void report_hidden(const struct writer *writer);

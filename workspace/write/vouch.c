@@ -79,7 +79,7 @@ static int note(struct vouching *vouching, char owner, const struct strings *tip
     return fd < 0 ? fd : result < 0 ? result : fd_write_all(fd, lines.data, lines.length);
 }
 
-static const struct strings *tips_of(struct vouching *vouching, const char *common_folder)
+static struct strings *tips_of(struct vouching *vouching, const char *common_folder)
 {
     struct strings *tips = map_get(&vouching->tips, common_folder);
 
@@ -96,12 +96,44 @@ int vouching_note_own(struct vouching *vouching, const char *git_folder)
     return note(vouching, OWNER_USER, tips_of(vouching, git_folder));
 }
 
-int vouching_note_sandbox(struct vouching *vouching, const struct buffer *ref_text)
+/* Only in a whole git folder has every branch been judged, and so noted if a sandbox wrote it. */
+static char *common_folder_above(const struct roots *roots, const char *path, char **ret_checkout)
 {
+    scoped_text folder = git_folder_above(roots, path, ret_checkout);
+    scoped_text common =
+        folder && git_folder_is_whole(roots, folder, NULL) ? git_common_folder(roots, folder) : NULL;
+
+    return common && git_folder_is_whole(roots, common, NULL) ? TAKE(common) : NULL;
+}
+
+/* A clone or a push copies the user's commits to another repository, and they must stay the user's. */
+static int note_own_in_roots(struct vouching *vouching)
+{
+    const struct roots *roots = &vouching->store->roots;
+    int result = 0;
+
+    for (size_t i = 0; i < roots->count && result == 0; i++) {
+        scoped_text path = path_join(roots->items[i]->path, ".git");
+        scoped_text checkout = NULL;
+        scoped_text common = path[0] == '/' ? common_folder_above(roots, path, &checkout) : NULL;
+
+        result = common ? vouching_note_own(vouching, common) : 0;
+    }
+    return result;
+}
+
+int vouching_note_sandbox(struct vouching *vouching, const char *git_folder, const struct buffer *ref_text)
+{
+    struct strings *known = map_get(&vouching->tips, git_folder);
     scoped_strings tips = {0};
 
     git_branches_parse(ref_text, &tips);
-    return note(vouching, OWNER_SANDBOX, &tips);
+
+    int result = tips.count ? note_own_in_roots(vouching) : 0;
+
+    if (result == 0 && (result = note(vouching, OWNER_SANDBOX, &tips)) == 0 && known)
+        strings_add_all(known, &tips);
+    return result;
 }
 
 /* ---- The history */
@@ -160,7 +192,7 @@ static void assign_owners(struct vouching *vouching, struct graph *graph)
 
     for (const char *line = text + graph->lines_taken, *end; (end = strchr(line, '\n')); line = end + 1)
         if (end - line == LINE_LENGTH && *line == OWNER_SANDBOX &&
-            libgit2.git_oid_fromstr(&id, line + 2) == 0 && libgit2.git_odb_exists(graph->objects, &id))
+            libgit2.git_oid_fromstr(&id, line + 2) == 0 && read_commit(graph, &id)->exists)
             last = end;
     for (const char *line = text + graph->lines_taken, *end; last && line < last; line = end + 1) {
         end = strchr(line, '\n');
@@ -227,8 +259,7 @@ static struct graph *open_graph(struct vouching *vouching, const char *common_fo
 bool vouching_covers(struct vouching *vouching, const char *path, const struct buffer *content, mode_t mode)
 {
     scoped_text checkout = NULL;
-    scoped_text git_folder = git_folder_above(&vouching->store->roots, path, &checkout);
-    scoped_text common = git_folder ? git_common_folder(&vouching->store->roots, git_folder) : NULL;
+    scoped_text common = common_folder_above(&vouching->store->roots, path, &checkout);
     const struct strings *tips = common ? tips_of(vouching, common) : NULL;
     struct search search = {.graph = tips && tips->count ? open_graph(vouching, common) : NULL,
                             .mode = mode & S_IXUSR ? GIT_FILEMODE_BLOB_EXECUTABLE : GIT_FILEMODE_BLOB};

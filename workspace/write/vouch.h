@@ -17,13 +17,13 @@ struct vouching {
     struct store *store;
     struct map noted;    /* The tips in COMMITS_FILE. */
     struct buffer lines; /* That file, as far as it has been read. */
-    struct map tips;     /* By git folder: the struct strings of its tips before this call moved any. */
-    struct map graphs;   /* By git folder: the commits that have been read. */
+    struct map tips; /* By git folder: the struct strings of the tips that it has had since the last pause. */
+    struct map graphs; /* By git folder: the commits that have been read. */
 };
 
 /* These return 0 or a negative errno, after which the branch must not move. */
 int vouching_note_own(struct vouching *vouching, const char *git_folder);
-int vouching_note_sandbox(struct vouching *vouching, const struct buffer *ref_text);
+int vouching_note_sandbox(struct vouching *vouching, const char *git_folder, const struct buffer *ref_text);
 
 bool vouching_covers(struct vouching *vouching, const char *path, const struct buffer *content, mode_t mode);
 /* The user may have committed during a pause. */

@@ -9,6 +9,7 @@
 #include "workspace/files/record.h"
 #include "workspace/git/repository.h"
 #include "workspace/store/made.h"
+#include "workspace/store/quarantine.h"
 #include "workspace/table/names.h"
 #include "workspace/write/parts.h"
 
@@ -63,28 +64,36 @@ int writer_find(struct writer *writer, const char *path, struct place *ret)
 
 /* ---- Files that are no secret, because the sandbox wrote them */
 
-void writer_note_made(struct writer *writer, const char *path)
+bool writer_may_hide(const struct writer *writer, const char *path)
 {
     const char *below = writer->hide.count ? path_below(path, writer->table.workspace) : NULL;
 
-    if ((name_secret_kind(path_name(path)) || (below && patterns_match(&writer->hide, below))) &&
-        !map_get(&writer->unhidden, path) && !map_get(&writer->rewritable, path) &&
-        !map_get(&writer->made, path) && recorder_start(&writer->recorder) == 0) {
+    return name_secret_kind(path_name(path)) || (below && patterns_match(&writer->hide, below));
+}
+
+void writer_note_made(struct writer *writer, const char *path)
+{
+    if (writer_may_hide(writer, path) && !map_get(&writer->unhidden, path) &&
+        !map_get(&writer->rewritable, path) && !map_get(&writer->made, path) &&
+        recorder_start(&writer->recorder) == 0) {
         made_begin(writer->store->folder, path, writer->recorder.name);
         set_add(&writer->made, path);
     }
 }
 
-/* One that the user has replaced meanwhile is the user's. */
+/* One that the user has replaced meanwhile is the user's. One in quarantine stays ordinary once restored. */
 static void finish_made(struct writer *writer, bool is_last)
 {
     struct map still_open = {0};
 
     MAP_FOREACH(entry, &writer->made) {
-        scoped_fd handle = roots_open(&writer->store->roots, entry->key);
+        scoped_fd version = quarantine_open_file(writer->store->folder, entry->key);
+        scoped_fd host = roots_open(&writer->store->roots, entry->key);
+        const struct shown *shown = map_get(&writer->shown, entry->key);
+        const int handle = shown && shown->is_held ? version : host;
         struct stamp stamp;
         const bool is_ours = stamp_take(handle, "", &stamp) == 0 && S_ISREG(stamp.mode) &&
-                             recorder_left(&writer->recorder, entry->key, &stamp);
+                             (handle == version || recorder_left(&writer->recorder, entry->key, &stamp));
 
         if (is_ours && !is_last && content_has_writers(handle))
             set_add(&still_open, entry->key);
@@ -102,6 +111,7 @@ int writer_checkpoint(struct writer *writer)
     writer_settle(writer, false);
     private_tidy(writer, false);
     finish_made(writer, false);
+    judge_forget_removals(writer);
     table_forget(&writer->table);
     vouching_forget(&writer->vouching);
     return recorder_checkpoint(&writer->recorder);
@@ -130,6 +140,7 @@ void writer_free(struct writer *writer)
         set_free(sets[i]);
     map_free(&writer->shown, free);
     map_free(&writer->departed, free);
+    judge_forget_removals(writer);
     strings_free(&writer->dropped);
     patterns_free(&writer->hide);
     fd_drop(&writer->placeholder_lock);
@@ -219,8 +230,10 @@ int writer_prepare(struct writer *writer, struct place *place, mode_t type, stru
 
 int writer_check_removal(struct writer *writer, struct place *place, enum view_kind view, struct verdict *ret)
 {
-    if (view == VIEW_COVERED && !map_get(&writer->redacted, place->path) &&
-        !map_get(&writer->rewritable, place->path))
+    const bool is_hidden =
+        map_get(&writer->redacted, place->path) || map_get(&writer->rewritable, place->path);
+
+    if (view == VIEW_COVERED && !is_hidden)
         return -EBUSY;
     *ret = table_judge(&writer->table, place->path, place->stamp.mode & S_IFMT);
     if (git_name_completes_folder(place->name))
@@ -232,6 +245,8 @@ int writer_check_removal(struct writer *writer, struct place *place, enum view_k
     const bool is_usual = place->stamp.mount == place->root->mount && rule_is_plain(ret->rule);
     int result = is_usual ? 0 : check_folder(place);
 
+    if (result == 0 && !S_ISDIR(place->stamp.mode) && !is_hidden)
+        judge_note_removal(writer, place->path, ret);
     if (result == 0)
         result = judge_note_branches(writer, place->path, ret);
     return result < 0 ? result : note_repository(writer, place->path, ret);

@@ -28,9 +28,10 @@ struct writer {
     struct map shown;    /* By path: the struct shown of each private version that is mounted. */
     size_t pending;      /* How many of those await their judgement. */
     struct map departed; /* By struct file_id: protected files that were renamed away, and may come back. */
+    struct map removed;  /* By path: a handle of each protected file that went since the last pause. */
     struct map made;     /* Paths with a secret's name that are being written. */
     struct map new_folders; /* Protected folders that this call made. */
-    struct strings dropped; /* Hidden files whose changes were thrown away. */
+    struct strings dropped; /* Hidden files whose changes were refused or thrown away. */
 };
 
 void writer_init(struct writer *writer, struct store *store, const char *kind, const char *session,
