@@ -147,7 +147,7 @@ Test(git, worktrees)
     assert_alike("git worktree move one moved; git worktree lock moved; git worktree unlock moved;"
                  "git -C moved status --porcelain; git worktree remove two");
     assert_alike(
-        "rm -rf moved; git worktree prune; git worktree add -q /tmp/$$; git worktree remove /tmp/$$");
+        "rm -rf moved; git worktree prune; git worktree add -q --detach /tmp/$$; git worktree remove /tmp/$$");
 }
 
 Test(git, a_clone_of_the_workspace)
