@@ -246,7 +246,7 @@ static int check_owner(const struct job *job)
 
         if (wanted[i] != UINT32_MAX && (file_read(AT_FDCWD, path, PATH_MAX, &map, &(struct error){0}) < 0 ||
                                         strtoul(buffer_text(&map), NULL, 10) != wanted[i]))
-            return -EINVAL;
+            return -EPERM;
     }
     if (fstat(handle, &file) < 0)
         return -ENOENT;
