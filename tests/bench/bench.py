@@ -3,51 +3,18 @@ import hashlib
 import json
 import os
 import shutil
-import statistics
 import subprocess
 import sys
 import tempfile
 import time
 
 import peers
+import writes
 from rig import BUILD, HOME, LAB, PORT, RUN, SOURCE, Mcp, family, name_of, start_server, status_field
+from timing import command, compare
 
 URL = f"http://allowed.test:{PORT}"
 CURL = ["curl", "--silent", "--fail", "--fail-early", "--output", "/dev/null"]
-NULL = os.open("/dev/null", os.O_RDWR)
-
-
-def command(*words, **variables):
-    argv, environment = [str(word) for word in words], {**os.environ, **variables}
-    quiet = [(os.POSIX_SPAWN_DUP2, NULL, fd) for fd in (0, 1)]
-    program = shutil.which(argv[0])
-
-    def run():
-        status = os.waitpid(os.posix_spawn(program, argv, environment, file_actions=quiet), 0)[1]
-        assert status == 0, f"{argv} ended with {status}"
-    return run
-
-
-def compare(title, rounds, contenders, pause=0.0, before=lambda: None, slow=None):
-    """The first contender is the baseline. Each round starts with another one, and the first only warms up.
-    The slow ones join every tenth round."""
-    contenders = {**contenders, **(slow or {})}
-    names = list(contenders)
-    times = {name: [] for name in names}
-    for turn in range(rounds + 1):
-        for name in names[turn % len(names):] + names[:turn % len(names)]:
-            if turn % 10 and name in (slow or {}):
-                continue
-            before()
-            time.sleep(pause)
-            start = time.perf_counter()
-            contenders[name]()
-            times[name].append(time.perf_counter() - start)
-    medians = {name: statistics.median(taken[1:]) for name, taken in times.items()}
-    print(f"\n{title}")
-    for name, median in medians.items():
-        print(f"  {name:28} {median * 1000:10.1f} ms {median / medians[names[0]]:8.2f} x"
-              f"   median of {len(times[name]) - 1}", flush=True)
 
 
 def start():
@@ -163,7 +130,8 @@ def audit():
 
 
 MEASURES = {measure.__name__: measure
-            for measure in (start, download, connections, memory, scale, build, rules, resume, audit)}
+            for measure in (start, download, connections, memory, scale, build, writes.install, writes.unpack,
+                            writes.remove, writes.diff, writes.growth, writes.idle, rules, resume, audit)}
 
 if unknown := set(sys.argv[1:]) - set(MEASURES):
     sys.exit(f"no such measure: {', '.join(unknown)}; there are {', '.join(MEASURES)}")
