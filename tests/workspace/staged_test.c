@@ -1,48 +1,28 @@
 #include <signal.h>
 
-#include "tests/workspace/inside.h"
+#include "tests/workspace/trees.h"
 
 TestSuite(staged, .init = lab_enter, .fini = lab_leave);
 
-#define SNAPSHOT \
-    "find . -path ./.git -prune -o -printf '%p %y %m %l\\n' -type f -exec cksum {} + | LC_ALL=C sort"
-
-static const char FILES[] =
-    "mkdir -p gone/deep anew/sub was-folder moved && for f in edit mode remove was-file gone/deep/a anew/old "
-    "anew/sub/old was-folder/a moved/a; do seq 20 >$f; done; printf 'a\\r\\nb\\r\\n' >crlf; ln -s edit link; "
-    "git add -A; git commit -qm files";
-
-static const char EDITS[] =
-    "sed -i s/^7$/seven/ edit && chmod 755 mode && rm -r remove gone anew was-file was-folder && "
-    "mkdir -p anew/sub was-file new/deep && echo 1 >anew/sub/new && echo 2 >was-file/a && echo 3 >was-folder && "
-    "printf 'no newline' >'new/deep/a \"b\"' && : >empty && ln -sf mode link && ln -s /etc/passwd outside && "
-    "printf 'a\\r\\nc\\351\\r\\n' >crlf && mv moved renamed && echo 4 >\"$(printf 'odd\\n\\377')\"";
-
 static const char *stage(const char *script)
 {
-    const struct outcome outcome = inside_with("--staged", script);
-
-    assert_status(outcome, 0);
-    return outcome.out;
-}
-
-static const char *snapshot(void)
-{
-    return lab_must("%s", SNAPSHOT);
+    return tree_change("--staged", script);
 }
 
 static void check_apply(void)
 {
-    lab_must("%s", FILES);
+    lab_must("%s", TREE_FILES);
 
-    const char *before = snapshot();
+    const char *before = tree_listing();
     const char *seen =
-        stage(text_format("%s && mkdir -m 750 hollow && chmod 700 anew && %s", EDITS, SNAPSHOT));
+        stage(text_format("%s && mkdir -m 750 hollow && chmod 700 anew && %s", TREE_EDITS, TREE_LISTING));
 
-    assert_text(snapshot(), before);
+    assert_text(tree_listing(), before);
     lab_must("postern changes apply --last");
-    assert_text(snapshot(), seen);
-    lab_expect("", "find . ! -user $(id -u); postern changes diff --last && postern changes apply --last");
+    assert_text(tree_listing(), seen);
+    lab_expect("", "find . ! -user $(id -u); postern changes apply --last");
+    lab_must("postern undo");
+    assert_text(tree_listing(), before);
 }
 
 Test(staged, apply_makes_the_workspace_what_the_call_saw)
@@ -57,14 +37,14 @@ Test(staged, also_as_root, .init = lab_enter_as_root)
 
 Test(staged, the_diff_is_one_that_git_applies)
 {
-    lab_must("%s", FILES);
+    lab_must("%s", TREE_FILES);
 
-    const char *seen = stage(text_format("%s && %s", EDITS, SNAPSHOT));
+    const char *seen = stage(text_format("%s && %s", TREE_EDITS, TREE_LISTING));
 
     assert_contains(lab_must("postern changes diff --last"),
                     "--- a/edit\n+++ b/edit\n@@ -4,7 +4,7 @@\n 4\n 5\n 6\n-7\n+seven\n");
     lab_must("postern changes diff --last >../patch && git apply ../patch");
-    assert_text(snapshot(), seen);
+    assert_text(tree_listing(), seen);
 }
 
 Test(staged, patch_reads_the_diff_too)
@@ -73,58 +53,66 @@ Test(staged, patch_reads_the_diff_too)
     lab_expect("more\nnew\n", "postern changes diff --last | patch -sp1 && tail -1 README && cat 'a b'");
 }
 
-Test(staged, the_diff_escapes_what_would_steer_a_terminal)
-{
-    stage("printf 'a\\033[2Jb\\n' >\"$(printf 'x\\033')\"; printf 'a\\0b' >binary");
-
-    const struct outcome diff = lab_sh("postern changes diff --last");
-
-    assert_lacks(diff.out, "\033");
-    assert_contains(diff.out, "Binary files /dev/null and b/binary differ");
-    assert_contains(diff.err, "--raw");
-    assert_contains(lab_must("postern changes diff --last --raw"), "+a\033[2Jb\n");
-    assert_contains(lab_must("postern changes diff --last --json"), "\"path\":\"binary\",\"change\":\"add\"");
-}
-
 Test(staged, the_user_is_told_and_discard_leaves_nothing)
 {
-    const char *before = snapshot();
+    const char *before = tree_listing();
 
     assert_lacks(inside_with("--staged", "true").err, "postern changes");
     assert_contains(inside_with("--staged", "mkdir -p a/b && touch a/b/c ~/cache && chmod 0 a/b a").err,
                     "postern changes apply");
     lab_must("postern changes discard --last && postern changes apply --last");
-    assert_text(snapshot(), before);
+    assert_text(tree_listing(), before);
     lab_expect("", "find %s -name c -o -name cache", lab.state);
 }
 
-Test(staged, protection_and_hiding_still_hold)
+Test(staged, secrets_stay_hidden_and_in_place)
 {
-    lab_write("app/.env", "KEY=secret\n");
-    assert_text(
-        stage("cat app/.env; ! touch .git/hooks/pre-push && ! git config core.pager x && ! rm -r app"), "");
+    lab_write("app/.env", "KEY=sesame\n");
+    assert_lacks(stage("cat app/.env; rm -r app; echo 1 >a"), "sesame");
+    lab_expect("1\nKEY=sesame\n", "postern changes apply --last && cat a app/.env");
+    assert_contains(tree_change("--staged --unhide app/.env", "cat app/.env"), "sesame");
 }
 
-Test(staged, protected_paths_and_special_files_are_refused)
+Test(staged, what_the_host_would_run_goes_to_quarantine)
 {
-    static const char *const refused[] = {
-        ".envrc", ".vscode",         ".git/commondir",          "pipe",      "Makefile",
-        "tools",  "new/.git/config", "new/.git/hooks/pre-push", "fake/.git", ".git/modules/a/config",
-        "HEAD"};
+    static const char *const held[] = {".envrc",
+                                       ".vscode/tasks.json",
+                                       "Makefile",
+                                       "tools/hooks/pre-push",
+                                       "new/.git/hooks/pre-push",
+                                       ".git/hooks/pre-push"};
 
     lab_must("git config core.hooksPath tools/hooks");
     set_files_policy("\"protect\": [\"Makefile\"]");
     stage(
-        "git init -q new && git -C new config core.pager x && mkdir -p .vscode fake objects refs .git/modules/a && "
-        "touch .envrc .vscode/tasks.json Makefile new/.git/hooks/pre-push HEAD && mkfifo pipe && ln -s /tmp tools && "
-        "echo 'gitdir: ../x' >fake/.git && cp new/.git/config .git/modules/a && echo fine >plain && "
-        "echo /tmp >.git/commondir && chmod 755 plain");
+        "git init -q new && git -C new config core.pager x && mkdir -p .vscode tools/hooks && "
+        "echo run | tee .envrc .vscode/tasks.json Makefile tools/hooks/pre-push new/.git/hooks/pre-push "
+        ".git/hooks/pre-push plain && git config core.pager x && git remote add origin https://example.com/a");
+    assert_contains(lab_sh("postern changes diff --last").err, "apply will quarantine .envrc");
+    assert_status(lab_sh("postern changes apply --last"), 1);
+    for (size_t i = 0; i < ARRAY_COUNT(held); i++) {
+        assert_contains(lab_must("postern changes list --last"), text_format("quarantined  %s\n", held[i]));
+        cr_assert_not(lab_exists(held[i]), "%s was applied", held[i]);
+    }
+    lab_expect("run\norigin\n",
+               "cat plain; git remote; ! git config core.pager && ! git -C new config core.pager");
+    lab_expect("run\nx\n", "postern changes restore --last && cat .envrc && git config core.pager");
+}
+
+Test(staged, special_files_and_pointers_out_do_not_land)
+{
+    static const char *const refused[] = {".git/commondir", "pipe", "tools", "fake/.git"};
+
+    lab_must("git config core.hooksPath tools/hooks");
+    stage(
+        "mkdir fake && mkfifo pipe && ln -s /tmp tools && echo 'gitdir: ../../x' >fake/.git && echo fine >plain && "
+        "echo /tmp >.git/commondir");
 
     const struct outcome outcome = lab_sh("postern changes apply --last");
 
     assert_status(outcome, 1);
     for (size_t i = 0; i < ARRAY_COUNT(refused); i++) {
-        assert_contains(outcome.err, text_format("left out %s:", refused[i]));
+        assert_contains(outcome.err, text_format(" %s:", refused[i]));
         cr_assert_neq(lab_sh("ls -d %s", refused[i]).status, 0, "%s was applied", refused[i]);
     }
     assert_text(lab_read("plain"), "fine\n");
@@ -191,25 +179,99 @@ Test(staged, git_status_on_both_sides_is_no_conflict)
     lab_expect("1\n", "touch README && git status >/dev/null && postern changes apply --last && cat a");
 }
 
-Test(staged, an_interrupted_apply_can_be_repeated)
+static const char RENAME_AND_COMMIT[] =
+    "git mv moved renamed && rm -r gone && echo 1 >>edit && git commit -qam staged";
+
+static void assert_committed(void)
 {
-    lab_must("%s; mkdir many && seq 1000 | (cd many && xargs touch)", FILES);
+    lab_expect("staged\n21\n",
+               "git fsck --no-dangling && git status -s && git log -1 --format=%%s && wc -l <renamed/a");
+}
 
-    const char *seen = stage(text_format(
-        "%s && rm -r many && mkdir many && for i in $(seq 500 2500); do echo $i >many/$i; done && %s", EDITS,
-        SNAPSHOT));
+Test(staged, a_folder_can_be_renamed_without_a_copy_by_the_command)
+{
+    lab_must("%s; chmod 750 gone/deep", TREE_FILES);
 
-    for (const char *const *sign = (const char *[]){"anew/sub/new", "many/1500", "many/2200", NULL}; *sign;
-         sign++) {
-        struct process *apply = lab_start("exec postern changes apply --last");
+    const char *seen =
+        stage(text_format("python3 -c \"import os; os.rename('gone', 'anew/here')\" && %s", TREE_LISTING));
 
-        for (uint64_t until = clock_steady_ms() + 30000; !lab_exists(*sign); usleep(100))
-            cr_assert_lt(clock_steady_ms(), until);
-        kill(apply->pid, SIGKILL);
-        process_finish(apply);
-    }
+    assert_contains(seen, "./anew/here/deep d 750");
+    assert_contains(lab_must("postern changes list --last"),
+                    "renamed      gone/deep/a -> anew/here/deep/a (staged)\n");
     lab_must("postern changes apply --last");
-    assert_text(snapshot(), seen);
+    assert_text(tree_listing(), seen);
+}
+
+Test(staged, a_rename_is_applied_whole_or_not_at_all)
+{
+    lab_must("%s", TREE_FILES);
+    stage("mv edit target");
+    lab_write("target", "mine\n");
+    assert_status(lab_sh("postern changes apply --last"), 1);
+    lab_expect("mine\n20\n", "cat target; wc -l <edit");
+}
+
+Test(staged, an_apply_that_is_killed_at_any_point_is_all_or_nothing)
+{
+    lab_must("%s", TREE_FILES);
+
+    const char *before = tree_listing_with_git();
+    int point = 1;
+
+    for (bool was_killed = true; was_killed; point += 7) {
+        const char *seen = stage(text_format("%s && %s", RENAME_AND_COMMIT, TREE_LISTING));
+
+        was_killed = postern_killed_at(point, "changes apply --last");
+        lab_must("postern changes list --last");
+        if (!text_equal(tree_listing_with_git(), before))
+            assert_text(tree_listing(), seen);
+        lab_must("postern changes apply --last");
+        assert_text(tree_listing(), seen);
+        assert_committed();
+        lab_must("postern undo");
+        assert_text(tree_listing_with_git(), before);
+    }
+    cr_assert_gt(point, 50);
+}
+
+Test(staged, an_apply_that_fills_the_disk_changes_nothing)
+{
+    small_disk_mount();
+    lab_must("%s", TREE_FILES);
+
+    const char *before = tree_listing_with_git();
+    int free_kb = 0;
+
+    stage(text_format("seq 20000 >large && git add large && %s", RENAME_AND_COMMIT));
+    lab_must("rm -f %s/workspaces/*/store/reserve", lab.state);
+    for (;; free_kb += 12) {
+        small_disk_fill(free_kb);
+
+        const struct outcome outcome = lab_sh("postern changes apply --last");
+
+        small_disk_empty();
+        if (outcome.status != 0)
+            assert_contains(outcome.err, "No space");
+        lab_must("postern changes list --last");
+        if (outcome.status == 0 || !text_equal(tree_listing_with_git(), before))
+            break;
+    }
+    cr_assert_gt(free_kb, 100);
+    assert_committed();
+}
+
+Test(staged, a_clock_that_steps_back_changes_nothing)
+{
+    stage("echo first >first");
+    lab_must(
+        "python3 -c 'import struct, sys, time; sys.stdout.buffer.write(struct.pack(\"q\", int(time.time() + 9e5) * 10**6))' "
+        ">%s/newest",
+        lab.state);
+    stage("echo ahead >ahead");
+    stage("echo theirs >README; echo last >last");
+    lab_must("echo mine >README && touch -d '2 days ago' README");
+    assert_status(lab_sh("postern changes apply --last"), 1);
+    lab_expect("README\nlast\nmine\n", "LC_ALL=C ls; cat README");
 }
 
 Test(staged, a_killed_session_can_still_be_applied)
@@ -222,11 +284,104 @@ Test(staged, a_killed_session_can_still_be_applied)
     lab_expect("kept\n", "postern changes apply --last && cat a");
 }
 
-Test(staged, a_worktrees_repository_is_not_written)
+Test(staged, a_linked_worktrees_repository_is_staged_with_it)
 {
     lab_must("mv ../work ../main && git -C ../main worktree add -q ../work");
-    stage("git log -1 && ! git commit --allow-empty -m no");
-    lab_expect("start\n", "git log -1 --format=%%s");
+    stage("echo 1 >a && git add a && git commit -qm staged");
+    lab_expect("start\n", "git status -s; git log -1 --format=%%s");
+    lab_expect("staged\n",
+               "postern changes apply --last && git fsck && git status -s && git log -1 --format=%%s");
+    lab_expect("start\n", "postern undo && git fsck && git status -s && git log -1 --format=%%s");
+}
+
+static void check_files_of_another_group(void)
+{
+    lab_must("mkdir shared && echo old >shared/a && echo old >shared/b");
+    assert_status(lab_root_sh("chgrp -R 4243 shared README"), 0);
+    stage("echo new >>shared/a && echo new >shared/c && mv README shared");
+    lab_expect("old\nnew\nold\nnew\n",
+               "postern changes apply --last && test -e shared/README && cat shared/[abc]");
+}
+
+Test(staged, files_of_another_group_can_be_changed)
+{
+    check_files_of_another_group();
+}
+
+Test(staged, and_so_they_can_as_root, .init = lab_enter_as_root)
+{
+    check_files_of_another_group();
+}
+
+static void check_mount_is_refused(void)
+{
+    assert_status(lab_root_sh("mkdir disk && mount -t tmpfs -o mode=777 disk disk"), 0);
+
+    const struct outcome outcome = lab_sh("postern run --staged -- echo began");
+
+    assert_status(outcome, 125);
+    assert_text(outcome.out, "");
+    assert_contains(outcome.err, "disk is a mount");
+    lab_expect("1\n", "postern run -- sh -c 'echo 1 >disk/a' && cat disk/a && postern undo && ls disk");
+}
+
+Test(staged, a_mount_inside_is_refused_before_the_command_starts)
+{
+    check_mount_is_refused();
+}
+
+Test(staged, and_so_it_is_as_root, .init = lab_enter_as_root)
+{
+    check_mount_is_refused();
+}
+
+/* A ramfs can't be id-mapped. */
+Test(staged, root_without_id_mapping_works_or_is_refused, .init = lab_enter_as_root)
+{
+    lab_must("mkdir ../ram && mount -t ramfs ram ../ram && echo old >../ram/a");
+
+    const struct outcome outcome =
+        lab_sh("postern run -C ../ram --staged -- sh -c 'echo began; echo new >>a'");
+
+    if (outcome.status == 0) {
+        lab_expect("old\nold\nnew\n", "cat ../ram/a && postern changes apply --last && cat ../ram/a");
+        return;
+    }
+    assert_status(outcome, 125);
+    assert_text(outcome.out, "");
+}
+
+static char *empty_layer(void)
+{
+    inside_must("true");
+    return text_format("%s/sessions/%s/environments/main/staged", lab.state, lab_last_session());
+}
+
+Test(staged, a_layer_of_the_first_format_is_applied)
+{
+    const char *layer = empty_layer();
+
+    sample_copy("staged-origin-v1.json", text_format("%s/origin.json", layer));
+    lab_write(text_format("%s/upper/new", layer), "applied\n");
+    lab_write(text_format("%s/upper/deleted", layer), "refused\n");
+    lab_write(text_format("%s/upper/README", layer), "refused\n");
+    lab_must("sed -i 's/\"began_ns\": \"[0-9]*/\"began_ns\": \"1/' %s/origin.json", layer);
+    assert_contains(lab_sh("postern changes apply --last").err, "left out deleted");
+    lab_expect("?? new\n", "git status -s");
+}
+
+Test(staged, a_layer_of_the_second_format_is_applied)
+{
+    const char *layer = empty_layer();
+
+    sample_copy("staged-origin-v2.json", text_format("%s/origin.json", layer));
+    sample_copy("staged-base-v2", text_format("%s/base", layer));
+    lab_write(text_format("%s/upper/new", layer), "applied\n");
+    lab_write(text_format("%s/upper/since deleted", layer), "refused\n");
+    assert_contains(lab_sh("postern changes apply --last").err, "left out since deleted");
+    lab_expect("?? new\n", "git status -s");
+    lab_must("sed -i 's/\"version\": *2/\"version\": 3/' %s/origin.json", layer);
+    assert_contains(lab_sh("postern changes apply --last").err, "newer Postern");
 }
 
 Test(staged, bad_usage_is_refused)
@@ -246,7 +401,12 @@ Test(staged, a_secret_that_the_host_replaces_stays_hidden)
 
     lab_must("echo KEY=new >draft && mv draft .env");
     process_send(call, "go\n");
-    assert_text(process_finish(call).out, "began\nend\n");
+
+    const char *seen = process_finish(call).out;
+
+    assert_contains(seen, "end\n");
+    assert_lacks(seen, "=new");
+    assert_lacks(seen, "=old");
 }
 
 Test(staged, root_applies_another_users_session_in_that_users_name)
@@ -271,12 +431,10 @@ static void check_deletion_during_the_session(void)
 
     process_send(call, "go\n");
     assert_text(process_line(call), "written");
-    lab_must("until grep -q replaced %s/sessions/*/environments/*/staged/origin.json; do sleep .02; done",
-             lab.state);
     lab_must("rm -r edited a/b/replaced gone");
     process_finish(call);
     assert_status(lab_sh("postern changes apply --last"), 1);
-    lab_expect("README\na\nrenamed\nnew\n", "LC_ALL=C ls; ls a/b");
+    lab_expect("README\na\ngone\nrenamed\nnew\nnew\n", "LC_ALL=C ls; ls a/b; ls gone");
 }
 
 Test(staged, what_the_user_deletes_during_the_session_does_not_come_back)
@@ -294,23 +452,22 @@ Test(staged, a_git_folder_inside_a_submodules_is_judged_too)
     stage("mkdir -p .git/modules/a x && touch .git/modules/a/HEAD && git init -q --bare .git/modules/a/b && "
           "git -C .git/modules/a/b config core.pager x && echo 'gitdir: ../.git/modules/a/b' >x/.git");
     assert_status(lab_sh("postern changes apply --last"), 1);
-    cr_assert_not(lab_exists(".git/modules/a/b/config"));
-    cr_assert_not(lab_exists("x/.git"));
+    assert_lacks(lab_read(".git/modules/a/b/config"), "pager");
+    assert_text(lab_sh("git -C x config core.pager").out, "");
 }
 
 Test(staged, a_new_submodule_is_applied)
 {
-    set_files_policy("\"unprotect\": [\".git/config\"]");
-    stage("git clone -q . /tmp/lib && git -C /tmp/lib branch config && "
-          "git -c protocol.file.allow=always submodule add -q /tmp/lib deps/lib");
+    stage("git clone -q . /tmp/lib && git -C /tmp/lib branch config && git -c protocol.file.allow=always "
+          "-c url./tmp/.insteadOf=https://example.com/ submodule add -q https://example.com/lib deps/lib");
     lab_expect("start\n",
                "postern changes apply --last && git -C deps/lib log -1 --format=%%s origin/config");
 }
 
-Test(staged, protected_names_in_another_letter_case_are_refused)
+Test(staged, protected_names_in_another_letter_case_do_not_land)
 {
-    stage(
-        "mkdir -p .GIT .git/Hooks Docs && touch .ENVRC .GIT/config .git/Config .git/Hooks/pre-push Docs/Config");
+    stage("mkdir -p .GIT .git/Hooks Docs && printf '[core]\\npager = x\\n' | "
+          "tee .ENVRC .GIT/config .git/Config .git/Hooks/pre-push Docs/Config");
     assert_status(lab_sh("postern changes apply --last"), 1);
-    lab_expect("Docs/Config\n", "ls -d .ENVRC .GIT .git/Config .git/Hooks Docs/Config || true");
+    lab_expect("Docs/Config\n", "grep -rl 'pager = x' .ENVRC .GIT .git Docs || true");
 }

@@ -408,8 +408,10 @@ static void seal_path(struct sealing *sealing, const char *path, const struct to
 
     if (stays_open(sealing, touched, file))
         return;
-    /* Only a call writes files that its journal has not announced. */
-    if (recorder->is_recovering && !recorder_is_for_call(recorder) && S_ISREG(after.mode) && !is_same) {
+    /* Only a call writes files that its journal has not announced, but for a draft and a file that
+     * was kept in order to be written in place. */
+    if (recorder->is_recovering && !recorder_is_for_call(recorder) && S_ISREG(after.mode) && !is_same &&
+        !text_equal(place->name, DRAFT) && !(file && file->is_written)) {
         add_foreign(&sealing->lines, touched->tick, sealing->tick);
         return;
     }

@@ -10,6 +10,9 @@
 #include "workspace/store/journal_file.h"
 #include "workspace/store/store.h"
 
+/* The writers of a root take turns, so one name serves them all. */
+#define DRAFT ".postern-draft"
+
 enum {
     KEEP_IN_PLACE_BYTES_MAX = 64 * 1024 * 1024
 };

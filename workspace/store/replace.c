@@ -9,9 +9,6 @@
 #include "workspace/files/content.h"
 #include "workspace/files/paths.h"
 
-/* The writers of a root take turns, so one name serves them all. */
-#define DRAFT ".postern-draft"
-
 static int note_result(struct recorder *recorder, struct place *place, bool is_new)
 {
     place_refresh(place);

@@ -101,7 +101,7 @@ static bool is_as_before(struct reversal *reversal, const struct step *step)
     const struct stamp *before = &step->change->before;
 
     if (step->is_object && S_ISREG(before->mode) && S_ISREG(step->live.mode) &&
-        before->size == step->live.size && !step->change->after.mode)
+        before->size == step->live.size && before->mode == step->live.mode)
         return true;
     return history_is_same(reversal->history, &step->live, before) &&
            (!S_ISREG(before->mode) || before->modified == step->live.modified);

@@ -1,0 +1,429 @@
+#include <signal.h>
+
+#include "tests/support/model_server.h"
+#include "tests/workspace/trees.h"
+
+TestSuite(undo, .init = lab_enter, .fini = lab_leave);
+
+static const char COMMIT[] = "git add -A && git commit -qm edits && git tag edits";
+
+static void assert_left(const char *arguments, const char *path)
+{
+    const struct outcome outcome = lab_sh("postern %s", arguments);
+
+    assert_status(outcome, 1);
+    assert_contains(outcome.err, text_format("left %s alone", path));
+}
+
+static void check_undo_and_redo(void)
+{
+    lab_must(
+        "%s; echo '*.o' >.git/info/exclude; seq 3 | tee ignored.o >untracked; touch -d @1000 edit remove",
+        TREE_FILES);
+
+    const char *before = tree_listing_with_git();
+
+    inside_must(text_format("%s && rm ignored.o untracked && mkdir -m 500 hollow && chmod 700 anew . && %s",
+                            TREE_EDITS, COMMIT));
+
+    const char *after = tree_listing_with_git();
+
+    for (int round = 0; round < 3; round++) {
+        lab_must("postern undo");
+        assert_text(tree_listing_with_git(), before);
+        lab_expect("1000\n1000\n", "stat -c %%Y edit remove");
+        lab_must("postern redo");
+        assert_text(tree_listing_with_git(), after);
+    }
+    lab_expect("", "git fsck && git status -s && find . ! -user $(id -u)");
+}
+
+Test(undo, takes_back_every_kind_of_change_and_redo_reverses_it)
+{
+    check_undo_and_redo();
+}
+
+Test(undo, also_as_root, .init = lab_enter_as_root)
+{
+    check_undo_and_redo();
+}
+
+Test(undo, works_outside_a_repository)
+{
+    lab_must("%s; rm -rf .git", TREE_FILES);
+
+    const char *before = tree_listing();
+
+    inside_must(TREE_EDITS);
+    lab_must("cd / && postern undo -C %s", lab.workspace);
+    assert_text(tree_listing(), before);
+}
+
+Test(undo, works_where_the_state_is_on_another_disk)
+{
+    lab_must("%s; mkdir ~/.local", TREE_FILES);
+    assert_status(lab_root_sh("mount -t tmpfs state ~/.local"), 0);
+
+    const char *before = tree_listing_with_git();
+
+    inside_must(text_format("%s && rm -rf .git", TREE_EDITS));
+
+    const char *after = tree_listing_with_git();
+
+    lab_must("postern undo");
+    assert_text(tree_listing_with_git(), before);
+    lab_must("postern redo");
+    assert_text(tree_listing_with_git(), after);
+}
+
+Test(undo, finds_the_workspace_from_a_folder_in_it_when_the_repository_has_gone)
+{
+    lab_must("mkdir sub");
+    inside_must("rm -rf .git");
+    lab_expect("start\n", "cd sub && postern undo && git log --format=%%s");
+}
+
+Test(undo, goes_back_a_session_at_a_time_and_redo_forward)
+{
+    for (int i = 1; i <= 3; i++)
+        inside_must(text_format("echo %d >>log", i));
+    inside_must("cat log");
+    lab_expect("1\n2\n1\n", "postern undo && cat log && postern undo && cat log");
+    lab_expect("README\n", "postern undo && ls");
+    assert_contains(lab_sh("postern undo").err, "nothing to undo");
+    lab_expect("1\n1\n2\n", "postern redo && cat log && postern redo && cat log");
+    lab_expect("1\n", "postern undo && cat log");
+    lab_expect("1\n2\n3\n", "postern redo && postern redo && cat log");
+    assert_contains(lab_sh("postern redo").err, "nothing to redo");
+}
+
+Test(undo, takes_a_named_session_and_leaves_later_work)
+{
+    inside_must("echo 1 | tee first >both");
+
+    const char *session = lab_last_session();
+
+    inside_must("echo 2 | tee second >both");
+    assert_left(text_format("undo %s", session), "both");
+    lab_expect("README\nboth\nsecond\n2\n", "LC_ALL=C ls; cat both");
+    lab_expect("README\n", "postern undo && postern undo %s && ls", session);
+}
+
+Test(undo, leaves_and_names_what_the_user_has_changed_since)
+{
+    inside_must("mkdir folder && echo theirs | tee README made folder/a >other");
+    lab_must(
+        "touch -r made ../time; echo 'mine  ' >made; touch -r ../time made; echo mine | tee README >folder/b");
+    assert_left("undo", "made");
+    lab_expect("mine\nmine  \nmine\nb\n", "cat README made folder/b; ls folder; test ! -e other");
+    lab_write("other", "mine\n");
+    assert_left("redo", "other");
+    lab_expect("mine\ntheirs\n", "cat other folder/a");
+}
+
+Test(undo, gits_files_go_back_together_or_not_at_all)
+{
+    inside_must("echo 1 >a && git add a && git commit -qm theirs && git tag theirs && echo 2 >b");
+    lab_must("git commit -q --allow-empty -m mine");
+
+    const char *script = "find .git -type f | sort | xargs cksum", *repository = lab_must("%s", script);
+
+    assert_left("undo", ".git/refs/heads/main");
+    assert_text(lab_must("%s", script), repository);
+    cr_assert_not(lab_exists("b"));
+}
+
+Test(undo, a_look_with_git_is_no_change_and_a_new_branch_keeps_its_objects)
+{
+    inside_must("echo 1 >a && git add a && git commit -qm theirs");
+    lab_must("touch README && git status && git branch keep");
+    lab_expect("start\n1\n", "postern undo && git fsck && git log -1 --format=%%s && git show keep:a");
+}
+
+Test(undo, a_path_does_not_split_a_repository)
+{
+    inside_must("echo 1 >a && git add a && git commit -qm theirs");
+    assert_status(lab_sh("postern undo --path .git/objects"), 1);
+    assert_status(lab_sh("postern undo --path .git/index"), 1);
+    lab_expect("theirs\n", "git fsck && git status -s && git log -1 --format=%%s");
+    lab_expect("?? a\nstart\n", "postern undo --path .git && git status -s && git log -1 --format=%%s");
+}
+
+Test(undo, takes_only_the_named_paths)
+{
+    lab_must("%s", TREE_FILES);
+
+    const char *before = tree_listing();
+
+    inside_must("rm -r gone anew && mv mode other && echo x | tee edit edit2 >moved/a");
+    lab_must(
+        "cd moved && postern undo --path a --path ../edit --path ../gone/deep/a --path ../anew/ --path ../other");
+    lab_expect("?? edit2\n", "git status -s");
+    lab_must("postern undo");
+    assert_text(tree_listing(), before);
+}
+
+Test(undo, a_dry_run_lists_and_changes_nothing)
+{
+    inside_must("rm README; touch made");
+    lab_expect("would restore README\nwould remove  made\n", "postern undo --dry-run");
+    assert_contains(lab_must("postern undo --dry-run --json"), "{\"path\":\"made\",\"action\":\"remove\"}");
+    lab_expect("made\n", "ls");
+    cr_assert_eq(cJSON_GetArraySize(lab_audit("file.undo")), 0);
+    lab_expect("would remove  README\nwould restore made\nREADME\n",
+               "postern undo && postern redo --dry-run && ls");
+}
+
+Test(undo, takes_one_call_of_an_agent)
+{
+    model_server_start(
+        "[{'round': 0, 'calls': [shell('echo 1 >first')]}, {'round': 1, 'calls': [shell('echo 2 >second')]},"
+        " {'round': 2, 'calls': [shell('echo 3 >third')]}, {'text': 'Done.'}]");
+    lab_must("postern agent %s go", model_flags("chat"));
+
+    const cJSON *record = cJSON_GetArrayItem(lab_audit("file.changes"), 1);
+    const char *call = json_text(record, "call");
+
+    assert_text(json_print(json_get(record, "created")), "[\"second\"]");
+    lab_expect("created      second\n", "postern changes list --last --call %s", call);
+    assert_lacks(lab_must("postern changes diff --last --call %s", call), "third");
+    lab_expect("README\nfirst\nthird\n", "postern undo --call %s && LC_ALL=C ls", call);
+    assert_text(json_text(lab_audit_one("file.undo"), "call"), call);
+    lab_expect("README\n", "postern undo && ls");
+}
+
+/* A dry run lists only what a checkpoint has covered. */
+static void await_checkpoint(const char *path)
+{
+    assert_eventually(strstr(lab_must("postern undo --dry-run"), path));
+}
+
+Test(undo, goes_back_to_a_checkpoint_of_a_long_call)
+{
+    struct process *call = inside_start("", "echo early >log; read go; echo late | tee -a log >late");
+
+    await_checkpoint("log");
+
+    const char *time = lab_must("sleep 1; date -u +%%FT%%TZ");
+
+    process_send(call, "go\n");
+    assert_status(process_finish(call), 0);
+    lab_expect("early\n", "postern undo --since %s test ! -e late && cat log", time);
+    lab_expect("README\n", "postern undo --since 10m && ls");
+}
+
+Test(undo, works_while_the_session_runs)
+{
+    struct process *call = inside_start("", "rm README; read go; cat README; echo more >>README");
+    const char *session = lab_last_session();
+
+    await_checkpoint("README");
+    lab_expect("deleted      README\n", "postern changes list --last");
+    lab_must("postern undo");
+    assert_text(json_text(lab_audit_one("file.undo"), "of_session"), session);
+    process_send(call, "go\n");
+    assert_contains(process_finish(call).out, "A repository");
+    lab_expect("", "postern undo --last && git status -s");
+    lab_must("for id in $(ls %s/sessions); do postern audit verify $id || exit; done", lab.state);
+}
+
+Test(undo, works_after_the_supervisor_was_killed)
+{
+    lab_must("%s", TREE_FILES);
+
+    const char *before = tree_listing();
+    struct process *call =
+        inside_start("", text_format("%s; exec 3>>README; echo x >&3; echo written; read go", TREE_EDITS));
+
+    assert_text(process_line(call), "written");
+    kill(call->pid, SIGKILL);
+    process_finish(call);
+    assert_eventually(lab_sh("pgrep -x postern-workspa").status == 1);
+    lab_must("postern undo");
+    assert_text(tree_listing(), before);
+}
+
+Test(undo, covers_folders_and_files_given_with_write)
+{
+    lab_must("mkdir ../out && echo old | tee ../out/a >../single");
+    tree_change("--write ../out --write ../single", "rm ../out/a; echo new | tee ../out/b >../single");
+    assert_contains(lab_must("postern changes list --last"),
+                    text_format("modified     %s/single\n", lab.home));
+    lab_expect("old\nold\n", "postern undo && cat ../out/* ../single");
+    lab_expect("new\nnew\n", "postern redo && cat ../out/* ../single");
+    lab_expect("old\nold\n", "postern undo && cat ../out/* ../single");
+}
+
+Test(undo, a_large_file_is_kept_unless_it_is_changed_in_place)
+{
+    small_disk_mount(); /* It has no reflinks. */
+    lab_must("truncate -s 65M removed replaced patched");
+    assert_contains(inside("rm removed; echo x >replaced; echo x >>patched").err, "patched was not kept");
+    assert_left("undo", "patched");
+    lab_expect("68157440\n68157440\n68157442\n", "stat -c %%s removed replaced patched");
+}
+
+Test(undo, the_oldest_finished_sessions_go_first_and_a_running_one_never)
+{
+    lab_write(text_format("%s/.config/postern/policy.json", lab.home), "{\"limits\": {\"undo_mb\": 2}}");
+    lab_must("for f in live a b c; do head -c 600K /dev/zero >$f; done; head -c 3M /dev/zero >large");
+
+    struct process *call = inside_start("", "rm live; read go");
+
+    await_checkpoint("live");
+    lab_must("postern run -- true");
+    lab_must("for f in a b c; do postern run -- rm $f || exit; done");
+    process_finish(call);
+    lab_expect("README\nb\nc\nlarge\nlive\n", "for i in 1 2 3 4; do postern undo; done; LC_ALL=C ls");
+    lab_expect("large\n", "postern run -- rm large && postern undo && ls large");
+}
+
+Test(undo, takes_back_the_quarantine_and_a_restore)
+{
+    inside_must("echo held >.envrc");
+    lab_must("postern undo");
+    inside_must("test ! -e .envrc");
+
+    const char *session = lab_must("postern redo && ls %s/sessions | head -1", lab.state);
+
+    assert_text(inside_must("cat .envrc"), "held\n");
+    lab_must(
+        "test ! -e .envrc && postern changes restore %s test -e .envrc && postern undo && test ! -e .envrc",
+        session);
+}
+
+Test(undo, is_on_record_and_the_log_stays_whole)
+{
+    inside_must("mv README moved; touch made");
+    lab_must("postern undo");
+
+    const cJSON *record = lab_audit_one("file.undo");
+
+    assert_text(json_text(record, "action"), "undo");
+    assert_text(json_print(json_get(record, "deleted")), "[\"made\"]");
+    assert_text(json_print(json_get(record, "renamed")), "[\"README\"]");
+    lab_must("postern redo && postern audit verify --last");
+    assert_text(json_text(cJSON_GetArrayItem(lab_audit("file.undo"), 1), "action"), "redo");
+    assert_contains(lab_must("postern audit show --last"), "file.undo");
+    cr_assert_eq(count_in(lab_must("postern sessions --json"), "\n"), 1);
+    assert_contains(lab_must("postern sessions --json"), "\"status\":\"ended\"");
+    assert_contains(lab_must("postern audit report --last -o ../report.html >&2 && cat ../report.html"),
+                    lab_last_session());
+}
+
+Test(undo, it_and_redo_can_be_killed_at_any_point)
+{
+    lab_must("%s", TREE_FILES);
+
+    const char *states[2] = {tree_listing_with_git()}, *commands[] = {"undo", "redo"};
+    int point = 1;
+
+    inside_must(text_format("%s && %s", TREE_EDITS, COMMIT));
+    states[1] = tree_listing_with_git();
+    for (bool was_killed = true; was_killed; point += 7) {
+        was_killed = false;
+        for (int i = 0; i < 2; i++) {
+            was_killed |= postern_killed_at(point, commands[i]);
+            postern_killed_at(point / 2 + 1, commands[i]); /* This one meets the rollback. */
+            lab_must("postern %s", commands[i]);
+            assert_text(tree_listing_with_git(), states[i]);
+        }
+    }
+    cr_assert_gt(point, 100);
+    lab_must("postern audit verify --last");
+}
+
+Test(undo, it_and_redo_can_meet_a_full_disk)
+{
+    small_disk_mount();
+    lab_must("%s", TREE_FILES);
+
+    const char *states[2] = {tree_listing_with_git()}, *commands[] = {"undo", "redo"};
+    int failures = 0;
+
+    inside_must(text_format("%s && %s", TREE_EDITS, COMMIT));
+    states[1] = tree_listing_with_git();
+    lab_must("rm %s/workspaces/*/store/reserve", lab.state);
+    for (int free_kb = 0; free_kb < 32; free_kb += 4)
+        for (int i = 0; i < 2; i++) {
+            small_disk_fill(free_kb);
+            failures += lab_sh("postern %s", commands[i]).status != 0;
+            small_disk_empty();
+            lab_must("postern %s", commands[i]);
+            assert_text(tree_listing_with_git(), states[i]);
+        }
+    cr_assert_gt(failures, 2);
+}
+
+Test(undo, works_on_a_disk_that_a_call_has_filled)
+{
+    small_disk_mount();
+
+    const char *before = tree_listing();
+
+    assert_contains(inside("rm README; cat /dev/zero >hog").err, "No space");
+    lab_sh("postern undo");
+    assert_text(tree_listing(), before);
+}
+
+Test(undo, reads_a_journal_of_the_first_format)
+{
+    inside_must("true");
+
+    const char *folder =
+        lab_must("printf %%s/0000000000000001-%s %s/workspaces/*/store/undo", lab_last_session(), lab.state);
+
+    sample_copy("undo-journal-v1", text_format("%s/journal", folder));
+    lab_write(text_format("%s/11e222-18f5ca6b67fcda98", folder), "kept\n");
+    lab_expect("deleted      old notes\n", "postern changes list --last");
+    lab_expect("kept\n", "postern undo && cat 'old notes'");
+    lab_must("sed -i 's/\"version\":1/\"version\":2/' %s/journal", folder);
+    assert_contains(lab_sh("postern changes list --last").err, "newer Postern");
+}
+
+Test(undo, bad_usage_is_refused)
+{
+    assert_status(lab_sh("postern undo nonesuch"), 2);
+    assert_status(lab_sh("postern undo --since soon"), 2);
+    assert_status(lab_sh("postern redo now"), 2);
+    assert_contains(lab_must("postern undo --help"), "Examples");
+}
+
+Test(undo, brings_back_a_repository_that_an_agent_worked_in_and_wiped)
+{
+    lab_write("Makefile", "program: main.c\n\tcc -o $@ $<\n");
+    lab_write("main.c", "int main(void) { return 0; }\n");
+    lab_write(".vscode/settings.json", "{}\n");
+    lab_must(
+        "git add -A && git commit -qm project && git switch -qc feature && echo '{\"a\": 1}' >.vscode/settings.json && "
+        "git commit -qam settings && git switch -q main && echo draft >notes");
+
+    const char *before = tree_listing_with_git();
+
+    model_server_start(
+        "[{'round': 0, 'calls': [shell('git switch -q feature && git diff --quiet && make -s && ./program && echo built')]},"
+        " {'round': 1, 'last': 'built', 'calls': [shell('echo >>main.c && git commit -qam work && "
+        "git remote add origin https://example.com/a.git && git remote')]},"
+        " {'round': 2, 'last': 'origin', 'calls': [shell('echo echo hooked >.git/hooks/pre-commit && "
+        "chmod +x .git/hooks/pre-commit && git commit -q --allow-empty -m more')]},"
+        " {'round': 3, 'last': 'hooked', 'until': 'go', 'calls': [shell('find . -mindepth 1 -delete; ls -A | wc -l')]},"
+        " {'round': 4, 'text': 'Done.'}]");
+
+    struct process *agent = lab_start("postern agent %s go", model_flags("chat"));
+
+    assert_eventually(model_count("held") == 1);
+    lab_expect("more\norigin\n",
+               "git log -1 --format=%%s feature; git remote; test ! -e .git/hooks/pre-commit");
+
+    const char *worked = tree_listing_with_git();
+
+    model_release("go");
+    assert_status(process_finish(agent), 0);
+    assert_model_content();
+    lab_expect("", "ls -A");
+    lab_must("postern undo --call %s", json_text(cJSON_GetArrayItem(lab_audit("call.start"), 3), "call"));
+    assert_text(tree_listing_with_git(), worked);
+    lab_must("postern redo && postern undo");
+    assert_text(tree_listing_with_git(), before);
+    inside_must("git fsck && test ! -e .git/hooks/pre-commit");
+}
