@@ -318,6 +318,9 @@ int broker_main(int argc, char **argv)
     int result = open_broker(&broker, argc - 2, argv + 2, &err);
 
     broker.has_ended = text_equal(argv[1], BROKER_RECOVER);
+    if (broker.has_ended)
+        tell_event("file.warning", NULL,
+                   "the write broker died, which ends its call; `postern undo` still works");
     if (result == 0 && (result = begin(&broker, &orphans, &err)) == 0) {
         serve_pending(&broker, argv[1]);
         result = run(&broker, &err);

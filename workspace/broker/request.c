@@ -12,6 +12,7 @@
 #include <sys/time.h>
 
 #include "common/memory.h"
+#include "common/text.h"
 
 /* Each letter of a row's `arguments` says what that argument is:
  *
@@ -227,13 +228,17 @@ static int finish_open(struct reading *reading)
         request->operation = OP_CONTINUE;
         return 0;
     }
+    if ((flags & O_CREAT) && (flags & O_DIRECTORY))
+        return -EINVAL;
     request->path.follows = !(flags & O_NOFOLLOW) && !((flags & O_CREAT) && (flags & O_EXCL));
     request->mode &= flags & (O_CREAT | O_TMPFILE) ? ALLPERMS : 0;
     if (!reading->resolve)
         return 0;
 
-    const int result = target_apply_resolve_flags(request->target, request->path.dir, request->path.text,
-                                                  request->path.follows, reading->resolve);
+    const int result = target_apply_resolve_flags(
+        request->target, request->path.dir, request->path.text,
+        text_ends_with(request->path.text, "/") ? !(flags & O_CREAT) : request->path.follows,
+        reading->resolve);
 
     request->path.follows = false;
     return result;

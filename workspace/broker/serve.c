@@ -82,7 +82,7 @@ static int serve_open(struct job *job)
     if (job->path.wants_folder && (flags & O_CREAT))
         return -EISDIR;
     if (S_ISFIFO(place->stamp.mode) && (flags & (O_CREAT | O_EXCL)) != (O_CREAT | O_EXCL))
-        return open_fifo(place, flags);
+        return flags & O_DIRECTORY ? -ENOTDIR : open_fifo(place, flags);
     if (!place->root)
         return or_errno(openat(place->dir, place->name, flags | O_NOFOLLOW | O_NOCTTY | O_CLOEXEC, mode));
     return (flags & O_TMPFILE) == O_TMPFILE ? writer_open_unnamed(job->writer, place, flags, mode)
@@ -176,9 +176,12 @@ static int serve_rename(struct job *job)
     if (job->path.dots || job->other.dots || text_equal(from->path, job->area->path) ||
         text_equal(to->path, job->area->path))
         return !job->path.dots && job->other.dots && flags == RENAME_NOREPLACE ? -EEXIST : -EBUSY;
-    if (!from->stamp.mode)
+    if (!from->stamp.mode || (flags == RENAME_EXCHANGE && !to->stamp.mode))
         return -ENOENT;
-    if (job->other.wants_folder && !S_ISDIR(from->stamp.mode) && !(flags && to->stamp.mode))
+    if (flags == RENAME_NOREPLACE && to->stamp.mode)
+        return -EEXIST;
+    if ((job->path.wants_folder && !S_ISDIR(from->stamp.mode)) ||
+        (job->other.wants_folder && !S_ISDIR((flags == RENAME_EXCHANGE ? to : from)->stamp.mode)))
         return -ENOTDIR;
     if (from->root)
         return writer_rename(job->writer, from, to, flags);
@@ -286,7 +289,7 @@ static int serve_metadata(struct job *job)
         return place->stamp.mode ? -EPERM : -ENOENT;
     /* The command has removed the file, and the name that it still has is the undo store's or the user's. */
     if (job->path.unnamed >= 0 && place->stamp.links > 0 && !S_ISFIFO(place->stamp.mode) &&
-        !S_ISSOCK(place->stamp.mode))
+        !S_ISSOCK(place->stamp.mode) && !recorder_is_new(&job->writer->recorder, &place->stamp))
         return 0;
 
     const bool is_idle = request->operation == OP_CHMOD && place->stamp.links > 1 &&
@@ -350,7 +353,7 @@ static int resolve_paths(struct job *job)
     job->area = find_area(job->server, &job->path.place);
     job->other_area = find_area(job->server, &job->other.place);
 
-    const mode_t found = job->path.place.stamp.mode;
+    const mode_t found = request->operation == OP_RENAME ? 0 : job->path.place.stamp.mode;
 
     return job->path.wants_folder && found && !S_ISDIR(found) && !makes_name(request) ? -ENOTDIR : 0;
 }
@@ -380,6 +383,7 @@ static int serve_locked(struct job *job, const struct root *root)
     }
     if (result == 0)
         result = carry_out(job);
+    recorder_catch_up(&job->writer->recorder);
     store_unlock(job->writer->store);
     return result;
 }

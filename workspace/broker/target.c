@@ -254,21 +254,40 @@ static int open_with_flags(int base, const char *path, int flags, uint64_t resol
     return or_errno(syscall(SYS_openat2, base, path, &how, sizeof how));
 }
 
+static int rewrite_path(char path[PATH_MAX], const char *folder, const char *name, const char *ending)
+{
+    scoped_text whole = path_join(*name == '/' ? "" : folder, name);
+
+    return snprintf(path, PATH_MAX, "%s%s", whole, ending) < PATH_MAX ? 0 : -ENAMETOOLONG;
+}
+
 int target_apply_resolve_flags(pid_t target, int dir, char path[PATH_MAX], bool follows, uint64_t resolve)
 {
     scoped_fd base = open(link_to_descriptor(target, dir).text, O_PATH | O_CLOEXEC);
-    scoped_fd found = open_with_flags(base, path, follows ? 0 : O_NOFOLLOW, resolve);
-    scoped_text folder = path_parent(path);
-    scoped_fd parent = found == -ENOENT ? open_with_flags(base, folder, O_DIRECTORY, resolve) : -1;
-    const int known = found == -ENOENT ? parent : found;
-    scoped_text real = known < 0 ? NULL : link_target(AT_FDCWD, handle_path(known).text);
+    const char *ending = "";
 
-    if (!real)
-        return known < 0 ? known : -errno;
+    /* A link to a missing file stands for that file, which may be about to be made. */
+    for (int links = 0; links <= LINKS_MAX; links++) {
+        for (size_t length = strlen(path); length > 1 && path[length - 1] == '/'; ending = "/")
+            path[--length] = '\0';
 
-    scoped_text whole = path_join(real, found < 0 ? path_name(path) : "");
+        scoped_fd found = open_with_flags(base, path, follows ? 0 : O_NOFOLLOW, resolve);
+        scoped_text folder = path_parent(path);
+        scoped_fd parent = found == -ENOENT ? open_with_flags(base, folder, O_DIRECTORY, resolve) : -1;
+        const int known = found == -ENOENT ? parent : found;
+        scoped_text real = known < 0 ? NULL : link_target(AT_FDCWD, handle_path(known).text);
 
-    return snprintf(path, PATH_MAX, "%s", whole) < PATH_MAX ? 0 : -ENAMETOOLONG;
+        if (!real)
+            return known < 0 ? known : -errno;
+
+        scoped_text leads_to = found < 0 ? link_target(parent, path_name(path)) : NULL;
+
+        if (!leads_to)
+            return rewrite_path(path, real, found < 0 ? path_name(path) : "", ending);
+        if (rewrite_path(path, folder, leads_to, "") < 0)
+            return -ENAMETOOLONG;
+    }
+    return -ELOOP;
 }
 
 void resolved_free(struct resolved *resolved)

@@ -130,12 +130,13 @@ bool content_is_same(int a, int b)
     }
 }
 
-/* The kernel gives a read lease only on a file that nobody has open for writing. */
+/* The kernel gives a read lease only on a file that nobody has open for writing. One that can't be read
+ * may have writers. */
 bool content_has_writers(int handle)
 {
     scoped_fd fd = or_errno(open(handle_path(handle).text, O_RDONLY | O_NONBLOCK | O_CLOEXEC));
 
-    return fd >= 0 && fcntl(fd, F_SETLEASE, F_RDLCK) < 0 && errno == EAGAIN;
+    return fd < 0 ? fd == -EACCES : fcntl(fd, F_SETLEASE, F_RDLCK) < 0 && errno == EAGAIN;
 }
 
 static int copy_bytes(int from, int to)

@@ -10,7 +10,7 @@
 #include "workspace/files/paths.h"
 #include "workspace/git/index.h"
 
-/* One stamp. Those of the same content form a ring, and have one leader. */
+/* One stamp, or one kept file. Those of the same content form a ring, and have one leader. */
 struct content {
     struct content *leader, *next;
     char *kept;
@@ -47,14 +47,14 @@ void history_add_kept(struct history *history, const char *journal)
 
     folder_list(history->store->undo, journal, &keys);
     for (size_t i = 0; i < keys.count; i++) {
-        leader_of(history, keys.items[i]);
+        char *path = path_join(journal, keys.items[i]);
 
-        struct content *content = map_get(&history->contents, keys.items[i]);
+        join(history, path, keys.items[i]);
 
-        if (!content->kept || strcmp(content->kept, journal) < 0) {
-            free(content->kept);
-            content->kept = path_join(journal, keys.items[i]);
-        }
+        struct content *content = map_get(&history->contents, path);
+
+        free(content->kept);
+        content->kept = path;
     }
 }
 
@@ -157,19 +157,29 @@ bool history_is_same(struct history *history, const struct stamp *a, const struc
             history_content(history, a) == history_content(history, b));
 }
 
-/* A file that was kept by a link can have been written since, through another name. */
+/* A file that was kept by a link can have been written since, through another name or an open descriptor. So
+ * one with the right time is best, and then the file itself, which may have other names. */
 char *history_find_kept(struct history *history, const struct stamp *stamp)
 {
     const struct content *first = history_content(history, stamp), *content = first;
-    struct stamp kept;
+    const char *best = NULL;
+    int best_rank = -1;
 
     do {
-        if (content->kept && stamp_take(history->store->undo, content->kept, &kept) == 0 && kept.mode &&
-            kept.size == stamp->size)
-            return text_copy(content->kept);
+        struct stamp kept = {0};
+
+        if (content->kept)
+            stamp_take(history->store->undo, content->kept, &kept);
+
+        const int rank = 2 * (kept.modified == stamp->modified) + (kept.id.inode == stamp->id.inode);
+
+        if (kept.mode && kept.size == stamp->size && rank > best_rank) {
+            best = content->kept;
+            best_rank = rank;
+        }
         content = content->next;
     } while (content != first);
-    return NULL;
+    return text_copy(best);
 }
 
 int history_open_content(struct history *history, const struct stamp *stamp, const char *path)
@@ -245,6 +255,16 @@ static bool leads_to(struct history *history, const struct journal_entry *earlie
                                  is_same_index(history, earlier->fingerprint, &later->before, later->path));
 }
 
+/* Where calls overlap, the entry that leads to another need not be the one just before it. */
+static bool is_led_to(struct history *history, const struct journal_entry **entries, size_t index)
+{
+    for (size_t i = index; i-- > 0;)
+        if ((i == index - 1 || entries[i]->sealed > entries[index - 1]->tick) &&
+            leads_to(history, entries[i], entries[index]))
+            return true;
+    return false;
+}
+
 static void sum_up(struct history *history, struct change *change)
 {
     const struct journal_entry **entries = change->entries;
@@ -253,11 +273,14 @@ static void sum_up(struct history *history, struct change *change)
     qsort(entries, change->entry_count, sizeof(void *), by_tick);
 
     const struct journal_entry *last = entries[first];
+    const uint64_t last_tick = last->tick;
 
-    for (; first > 0 && leads_to(history, entries[first - 1], entries[first]); first--)
-        if (entries[first - 1]->sealed > last->sealed && last->sealed && !entries[first - 1]->foreign &&
-            entries[first - 1]->after.id.inode == last->after.id.inode)
-            last = entries[first - 1];
+    for (; is_led_to(history, entries, first); first--) {
+        const struct journal_entry *earlier = entries[first - 1];
+
+        if (last->sealed && !earlier->foreign && earlier->sealed > (last->foreign ? last_tick : last->sealed))
+            last = earlier;
+    }
     change->before = entries[first]->before;
     change->after = last->after;
     change->fingerprint = last->fingerprint;

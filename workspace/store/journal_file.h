@@ -18,12 +18,13 @@ enum {
 };
 
 enum journal_line {
-    LINE_TIME = 'T',       /* MILLISECONDS: writes began again after a pause. */
-    LINE_BEFORE = 'B',     /* TICK STAMP PATH: written before the path is first changed. */
-    LINE_AFTER = 'A',      /* TICK SEALED FINGERPRINT STAMP: the state in which that entry's path was left. */
-    LINE_FOREIGN = 'X',    /* TICK SEALED: someone else replaced the file before it could be stamped. */
-    LINE_SAME = 'S',       /* KEY KEY: two stamps of the same content. */
-    LINE_PLACING = 'P',    /* STAMP KEY: a file with that key's content is about to be put in place. */
+    LINE_TIME = 'T',    /* MILLISECONDS: writes began again after a pause. */
+    LINE_BEFORE = 'B',  /* TICK STAMP PATH: written before the path is first changed. */
+    LINE_AFTER = 'A',   /* TICK SEALED FINGERPRINT STAMP: the state in which that entry's path was left. */
+    LINE_FOREIGN = 'X', /* TICK SEALED: someone else replaced the file before it could be stamped. */
+    LINE_SAME = 'S',    /* KEY KEY: two stamps of the same content. */
+    LINE_PLACING =
+        'P', /* STAMP KEY: a file with that key's content is about to be put in place or retimed. */
     LINE_NOT_KEPT = 'N',   /* PATH */
     LINE_REPOSITORY = 'G', /* TICK FINGERPRINT PATH: a git folder's references before it was written to. */
     LINE_UNDONE = 'U',     /* TICK: an entry of another journal that this one has taken back. */

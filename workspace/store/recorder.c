@@ -15,18 +15,20 @@
 #include "workspace/git/repository.h"
 
 #define KEPT_DRAFT "draft"
+#define ANY_TIME UINT64_MAX
 
 enum {
     BLOCK_BYTES = 4096
 };
 
 struct touched_path {
-    uint64_t tick;
+    uint64_t tick, interruptions;
     struct file_id now; /* The file that the last change left there. Zeroed for none. */
 };
 
 struct touched_file {
-    struct stamp first; /* Zeroed for a new file. */
+    struct stamp first;                        /* Zeroed for a new file. */
+    uint64_t changed, modified, interruptions; /* When the file was last seen. */
     bool is_kept, is_written;
 };
 
@@ -122,6 +124,13 @@ static struct touched_file *find_file(const struct recorder *recorder, const str
     return map_find(&recorder->files, &id, sizeof id);
 }
 
+static void note_seen(const struct recorder *recorder, struct touched_file *file, const struct stamp *stamp)
+{
+    file->changed = stamp->changed;
+    file->modified = stamp->modified;
+    file->interruptions = recorder->store->interruptions;
+}
+
 static struct touched_file *add_file(struct recorder *recorder, const struct stamp *stamp,
                                      const struct stamp *first)
 {
@@ -129,15 +138,57 @@ static struct touched_file *add_file(struct recorder *recorder, const struct sta
     const struct file_id id = id_of(recorder, stamp);
 
     *file = (struct touched_file){.first = first ? *first : (struct stamp){0}, .is_written = !first};
+    note_seen(recorder, file, stamp);
     free(map_store(&recorder->files, &id, sizeof id, file));
     return file;
+}
+
+/* Another call may have written the file meanwhile. If it only renamed it, its own journal says so. */
+static struct touched_file *find_file_anew(struct recorder *recorder, const struct stamp *stamp)
+{
+    struct touched_file *file = stamp->mode ? find_file(recorder, stamp) : NULL;
+
+    if (!file || file->is_written || file->interruptions == recorder->store->interruptions ||
+        (file->changed == stamp->changed && file->modified == stamp->modified))
+        return file;
+    return add_file(recorder, stamp, stamp);
+}
+
+void recorder_follow(struct recorder *recorder, const struct place *place)
+{
+    const struct touched_file *file = find_file(recorder, &place->stamp);
+
+    if (!file || file->is_written || S_ISDIR(place->stamp.mode))
+        return;
+    if (recorder->followed_count == FOLLOWED_MAX)
+        recorder_catch_up(recorder);
+    recorder->followed[recorder->followed_count++] = place_handle(place);
+}
+
+/* A line that can't be written now is made up for when the path is stamped. */
+void recorder_catch_up(struct recorder *recorder)
+{
+    scoped_buffer lines = {0};
+
+    while (recorder->followed_count > 0) {
+        scoped_fd handle = recorder->followed[--recorder->followed_count];
+        struct stamp now;
+        struct touched_file *file = stamp_take(handle, "", &now) == 0 ? find_file(recorder, &now) : NULL;
+
+        if (!file || file->is_written || now.size != file->first.size)
+            continue;
+        if (now.changed != file->changed && now.links > 0)
+            add_same(&lines, &now, &file->first);
+        note_seen(recorder, file, &now);
+    }
+    append(recorder, &lines);
 }
 
 static void add_path(struct recorder *recorder, const char *path, uint64_t tick, struct file_id now)
 {
     struct touched_path *touched = NEW(struct touched_path);
 
-    *touched = (struct touched_path){tick, now};
+    *touched = (struct touched_path){tick, recorder->store->interruptions, now};
     free(map_put(&recorder->paths, path, touched));
 }
 
@@ -163,11 +214,13 @@ int recorder_touch(struct recorder *recorder, const char *path, const struct sta
 
     if (stamp_is_placeholder(stamp) && !recorder_left(recorder, path, stamp))
         stamp = &absent;
+
+    const struct touched_file *file = find_file_anew(recorder, stamp);
+
     if (recorder_left(recorder, path, stamp))
         return 0;
 
     int result = recorder_start(recorder);
-    const struct touched_file *file = stamp->mode ? find_file(recorder, stamp) : NULL;
     const uint64_t tick = store_tick(recorder->store);
 
     if (!recorder->is_timed) {
@@ -235,6 +288,8 @@ int recorder_keep(struct recorder *recorder, const struct place *place, enum kee
 
     if (!file || S_ISDIR(place->stamp.mode))
         return 0;
+    if (how == KEEP_BEFORE_REPLACE || (how == KEEP_BY_MOVING && place->stamp.links > 1))
+        recorder_follow(recorder, place);
     if (!file->is_kept && !file->is_written) {
         stamp_key(&file->first, key);
         result = how == KEEP_BEFORE_WRITE ? -EXDEV
@@ -256,11 +311,6 @@ int recorder_keep(struct recorder *recorder, const struct place *place, enum kee
     return result;
 }
 
-void recorder_add_new(struct recorder *recorder, const struct stamp *stamp)
-{
-    add_file(recorder, stamp, NULL);
-}
-
 void recorder_now(struct recorder *recorder, const char *path, const struct stamp *stamp, bool is_new)
 {
     struct touched_path *touched = map_get(&recorder->paths, path);
@@ -269,6 +319,7 @@ void recorder_now(struct recorder *recorder, const char *path, const struct stam
         touched->now = stamp ? stamp->id : (struct file_id){0};
     if (stamp && is_new)
         add_file(recorder, stamp, NULL);
+    recorder_catch_up(recorder);
 }
 
 bool recorder_is_new(const struct recorder *recorder, const struct stamp *stamp)
@@ -278,7 +329,7 @@ bool recorder_is_new(const struct recorder *recorder, const struct stamp *stamp)
     return file && !file->first.mode;
 }
 
-int recorder_placing(struct recorder *recorder, const struct stamp *file, const struct stamp *original)
+static int append_placing(struct recorder *recorder, const struct stamp *file, const struct stamp *original)
 {
     scoped_buffer line = {0};
     char key[STAMP_KEY_SIZE];
@@ -287,8 +338,22 @@ int recorder_placing(struct recorder *recorder, const struct stamp *file, const 
     begin_line(&line, LINE_PLACING);
     stamp_print(&line, file);
     buffer_add(&line, key);
-    add_file(recorder, file, original);
     return append(recorder, &line);
+}
+
+int recorder_placing(struct recorder *recorder, const struct stamp *file, const struct stamp *original)
+{
+    add_file(recorder, file, original);
+    return append_placing(recorder, file, original);
+}
+
+int recorder_note_retiming(struct recorder *recorder, const struct stamp *stamp)
+{
+    const struct touched_file *file = S_ISDIR(stamp->mode) ? NULL : find_file(recorder, stamp);
+    struct stamp retimed = *stamp;
+
+    retimed.modified = ANY_TIME;
+    return file && !file->is_written ? append_placing(recorder, &retimed, &file->first) : 0;
 }
 
 int recorder_note_repository(struct recorder *recorder, const char *git_folder)
@@ -368,20 +433,24 @@ static void compare_with_copy(struct sealing *sealing, const struct stamp *first
         recorder->bytes -= first->size;
 }
 
-static bool stays_open(struct sealing *sealing, const struct touched_path *touched,
-                       const struct touched_file *file)
+static bool is_being_written(const struct sealing *sealing, const struct touched_file *file)
 {
     const struct place *place = &sealing->folder;
     scoped_fd handle = !sealing->is_last && file && file->is_written && S_ISREG(place->stamp.mode)
                            ? place_handle(place)
                            : -1;
 
-    if (handle < 0 || !content_has_writers(handle))
-        return false;
-    map_put(&sealing->open_paths, place->path, memcpy(NEW(struct touched_path), touched, sizeof *touched));
-    free(map_store(&sealing->open_files, &touched->now, sizeof touched->now,
-                   memcpy(NEW(struct touched_file), file, sizeof *file)));
-    return true;
+    return handle >= 0 && content_has_writers(handle);
+}
+
+static void leave_open(struct sealing *sealing, const char *path, const struct touched_path *touched)
+{
+    const struct touched_file *file = map_find(&sealing->recorder->files, &touched->now, sizeof touched->now);
+
+    map_put(&sealing->open_paths, path, memcpy(NEW(struct touched_path), touched, sizeof *touched));
+    if (file)
+        free(map_store(&sealing->open_files, &touched->now, sizeof touched->now,
+                       memcpy(NEW(struct touched_file), file, sizeof *file)));
 }
 
 static void seal_path(struct sealing *sealing, const char *path, const struct touched_path *touched)
@@ -390,24 +459,31 @@ static void seal_path(struct sealing *sealing, const char *path, const struct to
     const struct place *place = &sealing->folder;
     struct stamp after = {0};
 
-    /* A path that can't be looked at gets no line, and is later taken to be as the sandbox left it. */
-    if (touched->now.inode || recorder->is_recovering) {
-        if (find_next(sealing, path) < 0)
+    /* A path that can't be looked at in the end gets no line, and is later taken to be as the sandbox left
+     * it. */
+    if (touched->now.inode || recorder->is_recovering ||
+        touched->interruptions != recorder->store->interruptions) {
+        if (find_next(sealing, path) < 0) {
+            if (!sealing->is_last)
+                leave_open(sealing, path, touched);
             return;
-        after = recorder->is_recovering && stamp_is_placeholder(&place->stamp) ? after : place->stamp;
+        }
+        after = !touched->now.inode && stamp_is_placeholder(&place->stamp) ? after : place->stamp;
     }
     if (!recorder->is_recovering && memcmp(&after.id, &touched->now, sizeof after.id) != 0) {
         add_foreign(&sealing->lines, touched->tick, sealing->tick);
         return;
     }
 
-    const struct touched_file *file = after.mode && !S_ISDIR(after.mode) ? find_file(recorder, &after) : NULL;
+    const struct touched_file *file = S_ISDIR(after.mode) ? NULL : find_file_anew(recorder, &after);
+    const bool is_same =
+        file && !file->is_written && after.size == file->first.size &&
+        (!recorder->is_recovering || after.modified == file->modified || file->modified == ANY_TIME);
 
-    const bool is_same = file && !file->is_written && after.size == file->first.size &&
-                         (!recorder->is_recovering || after.modified == file->first.modified);
-
-    if (stays_open(sealing, touched, file))
+    if (is_being_written(sealing, file)) {
+        leave_open(sealing, path, touched);
         return;
+    }
     /* Only a call writes files that its journal has not announced, but for a draft and a file that
      * was kept in order to be written in place. */
     if (recorder->is_recovering && !recorder_is_for_call(recorder) && S_ISREG(after.mode) && !is_same &&
@@ -431,6 +507,7 @@ static int seal(struct recorder *recorder, bool is_last)
 {
     struct sealing sealing = {recorder, is_last, store_tick(recorder->store), .folder = NO_PLACE};
 
+    recorder_catch_up(recorder);
     MAP_FOREACH(entry, &recorder->paths)
         seal_path(&sealing, entry->key, entry->value);
     if (is_last)
@@ -485,6 +562,8 @@ int recorder_finish(struct recorder *recorder)
 
 void recorder_free(struct recorder *recorder)
 {
+    while (recorder->followed_count > 0)
+        fd_drop(&recorder->followed[--recorder->followed_count]);
     cJSON_Delete(TAKE(recorder->header));
     pointer_drop(&recorder->name);
     fd_drop(&recorder->folder);
@@ -505,19 +584,33 @@ static void resume_entry(struct recorder *recorder, const struct journal_entry *
     add_path(recorder, entry->path, entry->tick, (struct file_id){0});
     stamp_key(&entry->before, key);
     stamp_take(recorder->folder, key, &kept);
-    if (entry->before.mode)
-        add_file(recorder, &entry->before, &entry->before)->is_written =
-            kept.mode && kept.id.inode != entry->before.id.inode;
+    if (!entry->before.mode)
+        return;
+
+    struct touched_file *file = find_file(recorder, &entry->before);
+    scoped_buffer line = {0};
+
+    if (!file)
+        file = add_file(recorder, &entry->before, &entry->before);
+    file->is_written |= kept.mode && kept.id.inode != entry->before.id.inode;
+    /* Its other names have the stamp that the keeping gave it. */
+    if (kept.links > 1 && stamp_has_same_bytes(&kept, &entry->before))
+        add_same(&line, &kept, &entry->before);
+    append(recorder, &line);
 }
 
 static void resume_placing(struct recorder *recorder, const struct journal_note *note)
 {
+    struct touched_file *file = find_file(recorder, &note->stamp);
     struct stamp original = note->stamp;
     char *rest = NULL;
 
     original.id.inode = strtoull(note->text, &rest, 16);
     original.changed = *rest ? strtoull(rest + 1, NULL, 16) : 0;
-    add_file(recorder, &note->stamp, &original);
+    if (note->stamp.modified != ANY_TIME)
+        add_file(recorder, &note->stamp, &original);
+    else if (file)
+        file->modified = ANY_TIME;
 }
 
 int recorder_resume(struct recorder *recorder, struct store *store, const char *name, struct error *err)

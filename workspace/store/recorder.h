@@ -14,7 +14,8 @@
 #define DRAFT ".postern-draft"
 
 enum {
-    KEEP_IN_PLACE_BYTES_MAX = 64 * 1024 * 1024
+    KEEP_IN_PLACE_BYTES_MAX = 64 * 1024 * 1024,
+    FOLLOWED_MAX = 4,
 };
 
 struct recorder {
@@ -26,6 +27,8 @@ struct recorder {
     struct journal file;
     struct map paths, files; /* What was touched since the last checkpoint, by path and by struct file_id. */
     struct map repositories;
+    int followed[FOLLOWED_MAX]; /* Handles of the files whose stamps the present change may alter. */
+    size_t followed_count;
     bool is_timed, is_recovering;
     uint64_t bytes;
 };
@@ -48,7 +51,13 @@ void recorder_now(struct recorder *recorder, const char *path, const struct stam
 bool recorder_left(const struct recorder *recorder, const char *path,
                    const struct stamp *stamp); /* That file, there. */
 bool recorder_is_new(const struct recorder *recorder, const struct stamp *stamp);
-void recorder_add_new(struct recorder *recorder, const struct stamp *stamp); /* One that has no name yet. */
+/* A new name, mode or time gives a file another stamp, under all its names. Call the first before such a
+ * change and the second before the lock is given up, so that other calls and recovery know the content by
+ * both. */
+void recorder_follow(struct recorder *recorder, const struct place *place);
+void recorder_catch_up(struct recorder *recorder);
+/* Says that the file is about to get another time, which recovery would otherwise take for a write. */
+int recorder_note_retiming(struct recorder *recorder, const struct stamp *stamp);
 /* The file will be put in place with the content that `original` had. */
 int recorder_placing(struct recorder *recorder, const struct stamp *file, const struct stamp *original);
 int recorder_note_repository(struct recorder *recorder, const char *git_folder);

@@ -109,6 +109,7 @@ int store_lock(struct store *store, const struct root *root)
     const uint64_t expected = store->last_turn + 1;
 
     store->last_turn = __sync_add_and_fetch(&store->counters->turn, 1);
+    store->interruptions += store->last_turn != expected;
     return store->last_turn != expected;
 }
 

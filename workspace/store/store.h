@@ -21,6 +21,7 @@ struct store {
     int folder, shared, undo, lock;
     struct counters *counters;
     uint64_t last_turn;
+    uint64_t interruptions; /* How often store_lock has returned 1. */
     /* The quarantine is a root too, under its relative path, so that undo covers it. */
     struct roots roots;
 };

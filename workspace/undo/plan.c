@@ -203,8 +203,8 @@ static const char *find_obstacle(struct reversal *reversal, const struct step *s
         return WITH_REPOSITORY;
     if (has_content(reversal->history, &found->awaited, &step->live))
         return RENAMED;
-    if (S_ISDIR(step->live.mode) && step_removes(step))
-        return holds_others(reversal, step) ? HOLDS_MORE : NULL;
+    if (S_ISDIR(step->live.mode) && step_removes(step) && holds_others(reversal, step))
+        return HOLDS_MORE;
     if (before->mode && !step->live.mode && lacks_folder(reversal, step))
         return NO_FOLDER;
     if (!is_file(before) || has_content(reversal->history, &found->live, before))

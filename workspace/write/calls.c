@@ -99,14 +99,9 @@ int writer_open(struct writer *writer, struct place *place, int flags, mode_t mo
     return flags & O_DIRECTORY ? -ENOTDIR : open_existing(writer, place, view, flags);
 }
 
-int writer_open_unnamed(struct writer *writer, struct place *folder, int flags, mode_t mode)
+int writer_open_unnamed(UNUSED struct writer *writer, struct place *folder, int flags, mode_t mode)
 {
-    const int fd = open_at(folder, flags, mode);
-    struct stamp stamp;
-
-    if (fd >= 0 && stamp_take(fd, "", &stamp) == 0)
-        recorder_add_new(&writer->recorder, &stamp);
-    return fd;
+    return open_at(folder, flags, mode);
 }
 
 int writer_mkdir(struct writer *writer, struct place *place, mode_t mode)
@@ -192,6 +187,16 @@ int writer_put(struct writer *writer, struct place *place, int source)
     return judge_and_land(writer, place->path, source, false);
 }
 
+/* A file whose only name is in the undo store, or lies outside the view, must not get one here. */
+static bool is_own_unnamed(const struct writer *writer, const struct stamp *stamp, const struct place *to)
+{
+    struct stamp folder;
+
+    if (stamp->links > 0)
+        return recorder_is_new(&writer->recorder, stamp);
+    return stamp_take(to->dir, "", &folder) == 0 && folder.mount == stamp->mount;
+}
+
 /* Git writes its own files in place, so only an object, which it never changes, may have a second name. */
 int writer_link(struct writer *writer, struct place *from, int handle, struct place *to)
 {
@@ -200,8 +205,10 @@ int writer_link(struct writer *writer, struct place *from, int handle, struct pl
     struct stamp stamp;
     int result = to->stamp.mode ? -EEXIST : view == VIEW_COVERED ? -EXDEV : stamp_take(handle, "", &stamp);
 
-    if (result == 0 && (S_ISDIR(stamp.mode) || (!from && !recorder_is_new(&writer->recorder, &stamp))))
-        result = S_ISDIR(stamp.mode) ? -EPERM : -ENOENT;
+    if (result == 0 && (S_ISDIR(stamp.mode) || (!from && !is_own_unnamed(writer, &stamp, to))))
+        result = faccessat(to->dir, ".", W_OK, AT_EACCESS) < 0 ? -errno
+                 : S_ISDIR(stamp.mode)                         ? -EPERM
+                                                               : -ENOENT;
     if (result < 0 || (result = writer_prepare(writer, to, stamp.mode & S_IFMT, &verdict)) < 0)
         return result;
 
@@ -212,11 +219,13 @@ int writer_link(struct writer *writer, struct place *from, int handle, struct pl
         (verdict.rule == RULE_GIT_DATA && !verdict_is_object(&verdict, to->path)))
         return judge_and_land(writer, to->path, handle, false);
     if ((from && (result = recorder_touch(&writer->recorder, from->path, &from->stamp)) < 0) ||
-        (result = recorder_touch(&writer->recorder, to->path, &to->stamp)) < 0 ||
-        (result =
-             or_errno(linkat(AT_FDCWD, handle_path(handle).text, to->dir, to->name, AT_SYMLINK_FOLLOW))) < 0)
+        (result = recorder_touch(&writer->recorder, to->path, &to->stamp)) < 0)
         return result;
-    recorder_now(&writer->recorder, to->path, &stamp, false);
+    if (from)
+        recorder_follow(&writer->recorder, from);
+    if (linkat(AT_FDCWD, handle_path(handle).text, to->dir, to->name, AT_SYMLINK_FOLLOW) < 0)
+        return -errno;
+    recorder_now(&writer->recorder, to->path, &stamp, !from);
     return 0;
 }
 
@@ -279,6 +288,9 @@ int writer_open_for_metadata(struct writer *writer, struct place *place, mode_t 
         result = detach_other_links(&writer->recorder, place);
         if (result == 0 && changes_attributes)
             result = recorder_keep(&writer->recorder, place, KEEP_BEFORE_WRITE);
+        else if (result == 0 && mode == (place->stamp.mode & ALLPERMS))
+            result = recorder_note_retiming(&writer->recorder, &place->stamp);
+        recorder_follow(&writer->recorder, place);
     }
     return result < 0 ? result : place_handle(place);
 }

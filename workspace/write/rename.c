@@ -235,6 +235,7 @@ static int rename_recorded(struct tree *tree, struct place *from, struct place *
     for (const struct item *item = tree->items; item < tree->items + tree->count && result == 0; item++)
         if (moves_along(item))
             result = touch_both(tree, item->from, item->to, &item->stamp, &(struct stamp){0});
+    recorder_follow(recorder, from);
     if (result < 0 || (result = recorder_keep(recorder, to, KEEP_BEFORE_REPLACE)) < 0 ||
         (result = or_errno(renameat2(from->dir, from->name, to->dir, to->name, flags))) < 0)
         return result;
@@ -326,6 +327,8 @@ static int exchange(struct writer *writer, struct place *a, struct place *b)
             result = touch_both(trees[side], item->from, item->to, &item->stamp, &other.stamp);
         }
     }
+    recorder_follow(recorder, a);
+    recorder_follow(recorder, b);
     if (result < 0 || (result = or_errno(renameat2(a->dir, a->name, b->dir, b->name, RENAME_EXCHANGE))) < 0)
         return result;
     for (size_t step = 0; step < 2 * ARRAY_COUNT(trees); step++)
@@ -359,8 +362,11 @@ static int check_rename(const struct place *from, const struct place *to, unsign
         return S_ISDIR(to->stamp.mode) ? -EISDIR : -ENOTDIR;
     if (faccessat(from->dir, ".", W_OK, AT_EACCESS) < 0 || faccessat(to->dir, ".", W_OK, AT_EACCESS) < 0)
         return -errno;
-    return S_ISDIR(to->stamp.mode) && folder_list(to->dir, to->name, &names) == 0 && names.count ? -ENOTEMPTY
-                                                                                                 : 0;
+
+    /* The journal is about to say that nothing lay below it, so a folder that can't be listed won't do. */
+    const int listed = S_ISDIR(to->stamp.mode) ? folder_list(to->dir, to->name, &names) : 0;
+
+    return names.count ? -ENOTEMPTY : listed;
 }
 
 int writer_rename(struct writer *writer, struct place *from, struct place *to, unsigned flags)
