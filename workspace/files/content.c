@@ -149,10 +149,11 @@ static int copy_bytes(int from, int to)
 }
 
 /* The overlay's own attributes mean nothing in the workspace. The rest are copied where that is allowed. */
-static void copy_attributes(int from, int to)
+static void copy_attributes(int from, mode_t mode, int to)
 {
     static char names[XATTR_LIST_MAX], value[XATTR_SIZE_MAX];
     const ssize_t length = flistxattr(from, names, sizeof names);
+    const bool unlocks = length > 0 && !(mode & S_IRUSR) && fchmod(from, mode | S_IRUSR) == 0;
 
     for (const char *name = names; length > 0 && name < names + length; name += strlen(name) + 1) {
         const ssize_t size = strstr(name, ".overlay.") ? -1 : fgetxattr(from, name, value, sizeof value);
@@ -160,6 +161,8 @@ static void copy_attributes(int from, int to)
         if (size >= 0)
             fsetxattr(to, name, value, (size_t)size, 0);
     }
+    if (unlocks)
+        fchmod(from, mode);
 }
 
 static int copy_file(int handle, const struct stamp *stamp, int dir, const char *name, uint64_t limit)
@@ -177,7 +180,7 @@ static int copy_file(int handle, const struct stamp *stamp, int dir, const char 
         unlinkat(dir, name, 0);
         return result;
     }
-    copy_attributes(from, to);
+    copy_attributes(from, stamp->mode & ALLPERMS, to);
     fchmod(to, stamp->mode & ACCESSPERMS); /* Some file systems have no modes. */
     return 0;
 }

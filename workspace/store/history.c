@@ -152,6 +152,14 @@ const void *history_content(struct history *history, const struct stamp *stamp)
 
 bool history_is_same(struct history *history, const struct stamp *a, const struct stamp *b)
 {
+    /* Reading a file that its owner may not read takes a chmod, which gives it another stamp. */
+    if (S_ISREG(a->mode) && !(a->mode & S_IRUSR) && a->mode == b->mode && stamp_has_same_bytes(a, b)) {
+        char first[STAMP_KEY_SIZE], second[STAMP_KEY_SIZE];
+
+        stamp_key(a, first);
+        stamp_key(b, second);
+        join(history, first, second);
+    }
     return a->mode == b->mode &&
            (!a->mode || S_ISDIR(a->mode) || (a->id.inode == b->id.inode && a->changed == b->changed) ||
             history_content(history, a) == history_content(history, b));

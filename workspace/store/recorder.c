@@ -29,7 +29,7 @@ struct touched_path {
 struct touched_file {
     struct stamp first;                        /* Zeroed for a new file. */
     uint64_t changed, modified, interruptions; /* When the file was last seen. */
-    bool is_kept, is_written;
+    bool is_kept, is_written, has_new_attributes;
 };
 
 static void begin_line(struct buffer *lines, enum journal_line kind)
@@ -311,6 +311,15 @@ int recorder_keep(struct recorder *recorder, const struct place *place, enum kee
     return result;
 }
 
+int recorder_keep_attributes(struct recorder *recorder, const struct place *place)
+{
+    struct touched_file *file = find_file(recorder, &place->stamp);
+
+    if (file)
+        file->has_new_attributes = true;
+    return recorder_keep(recorder, place, KEEP_BEFORE_WRITE);
+}
+
 void recorder_now(struct recorder *recorder, const char *path, const struct stamp *stamp, bool is_new)
 {
     struct touched_path *touched = map_get(&recorder->paths, path);
@@ -476,9 +485,9 @@ static void seal_path(struct sealing *sealing, const char *path, const struct to
     }
 
     const struct touched_file *file = S_ISDIR(after.mode) ? NULL : find_file_anew(recorder, &after);
-    const bool is_same =
-        file && !file->is_written && after.size == file->first.size &&
-        (!recorder->is_recovering || after.modified == file->modified || file->modified == ANY_TIME);
+    const bool is_same = file && !file->is_written && after.size == file->first.size &&
+                         (!recorder->is_recovering || !S_ISREG(after.mode) ||
+                          after.modified == file->modified || file->modified == ANY_TIME);
 
     if (is_being_written(sealing, file)) {
         leave_open(sealing, path, touched);
@@ -493,7 +502,7 @@ static void seal_path(struct sealing *sealing, const char *path, const struct to
     }
     if (is_same)
         add_same(&sealing->lines, &after, &file->first);
-    else if (file && file->is_kept && after.size == file->first.size)
+    else if (file && file->is_kept && !file->has_new_attributes && after.size == file->first.size)
         compare_with_copy(sealing, &file->first);
     begin_line(&sealing->lines, LINE_AFTER);
     number_print(&sealing->lines, touched->tick);

@@ -13,6 +13,7 @@ struct run {
     struct reversal *reversal;
     struct recorder *recorder;
     struct strings used;  /* Kept files that are back in the workspace. */
+    struct map retimed;   /* By struct file_id, the time that this run gave a file with several names. */
     struct map unchanged; /* Git folders whose references are as they were before the changes. */
 };
 
@@ -21,12 +22,15 @@ typedef int pass(struct run *run, struct step *step, struct place *place);
 typedef bool pass_filter(const struct run *run, const struct step *step);
 
 /* The user may be at work while a long reversal runs. Keeping a file's other name changes only its ctime. */
-static bool is_as_planned(const struct step *step, const struct place *place)
+static bool is_as_planned(const struct run *run, const struct step *step, const struct place *place)
 {
+    const uint64_t *time = map_find(&run->retimed, &place->stamp.id, sizeof place->stamp.id);
+
     if (!place->stamp.mode || stamp_is_placeholder(&place->stamp))
         return true;
     return stamp_is_same_file(&place->stamp, &step->live) &&
-           (S_ISDIR(step->live.mode) || stamp_has_same_bytes(&place->stamp, &step->live));
+           (S_ISDIR(step->live.mode) || (time && *time == place->stamp.modified) ||
+            stamp_has_same_bytes(&place->stamp, &step->live));
 }
 
 static int run_pass(struct run *run, pass_filter *wanted, pass *act, bool backwards, struct error *err)
@@ -43,11 +47,13 @@ static int run_pass(struct run *run, pass_filter *wanted, pass *act, bool backwa
         int result = place_find(&reversal->history->store->roots, step->change->path, &place);
 
         if (result == 0)
-            result = is_as_planned(step, &place) ? act(run, step, &place) : -ESTALE;
+            result = is_as_planned(run, step, &place) ? act(run, step, &place) : -ESTALE;
         if (result < 0)
             return error_say(err, -result, "%s: %s", step->change->path,
                              result == -ESTALE ? "it changed just now" : strerror(-result));
         step->live = place.stamp;
+        if (S_ISREG(place.stamp.mode) && place.stamp.links > 1)
+            map_store(&run->retimed, &step->live.id, sizeof step->live.id, &step->live.modified);
     }
     return 0;
 }
@@ -199,5 +205,6 @@ int reversal_run(struct reversal *reversal, struct recorder *recorder, struct er
             unlinkat(undo, run.used.items[i], 0);
     strings_free(&run.used);
     set_free(&run.unchanged);
+    set_free(&run.retimed);
     return result;
 }

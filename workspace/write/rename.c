@@ -358,10 +358,10 @@ static int check_rename(const struct place *from, const struct place *to, unsign
         return flags & RENAME_EXCHANGE ? -EINVAL : -ENOTEMPTY;
     if (!to->stamp.mode || flags & RENAME_EXCHANGE)
         return 0;
-    if (S_ISDIR(from->stamp.mode) != S_ISDIR(to->stamp.mode))
-        return S_ISDIR(to->stamp.mode) ? -EISDIR : -ENOTDIR;
     if (faccessat(from->dir, ".", W_OK, AT_EACCESS) < 0 || faccessat(to->dir, ".", W_OK, AT_EACCESS) < 0)
         return -errno;
+    if (S_ISDIR(from->stamp.mode) != S_ISDIR(to->stamp.mode))
+        return S_ISDIR(to->stamp.mode) ? -EISDIR : -ENOTDIR;
 
     /* The journal is about to say that nothing lay below it, so a folder that can't be listed won't do. */
     const int listed = S_ISDIR(to->stamp.mode) ? folder_list(to->dir, to->name, &names) : 0;
