@@ -4,7 +4,7 @@
 
 #include "common/fd.h"
 #include "common/file.h"
-#include "sandbox/workspace/changes.h"
+#include "common/tree.h"
 #include "supervisor/audit/log.h"
 #include "supervisor/audit/read/chain.h"
 #include "supervisor/session/places.h"

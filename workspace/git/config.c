@@ -148,7 +148,7 @@ void git_config_parse(const char *text, size_t length, struct git_config *ret)
     scoped_buffer section = {0};
 
     /* Git's own reading of a NUL depends on where it stands. */
-    *ret = (struct git_config){.malformed = memchr(text, '\0', length) != NULL};
+    *ret = (struct git_config){NEW(struct git_setting), .malformed = memchr(text, '\0', length) != NULL};
     strings_add(&ret->subsections, "");
     if (length >= 3 && memcmp(text, "\xef\xbb\xbf", 3) == 0)
         reader.next += 3;
@@ -212,6 +212,8 @@ void git_setting_print(struct buffer *into, const struct git_setting *setting, c
 {
     const char *name = strrchr(setting->key, '.') + 1;
 
+    if (name == setting->key + 1) /* Before the first heading it sets nothing, and no heading can say so. */
+        return;
     if (!previous || strncmp(previous->key, setting->key, (size_t)(name - setting->key)) != 0 ||
         previous->subsection != setting->subsection) {
         buffer_printf(into, "[%.*s", (int)strcspn(setting->key, "."), setting->key);

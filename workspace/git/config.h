@@ -19,7 +19,7 @@ struct git_setting {
 };
 
 struct git_config {
-    struct git_setting *settings;
+    struct git_setting *settings; /* Never NULL once parsed, so `settings + count` is defined. */
     size_t count;
     struct strings subsections;
     bool malformed; /* The settings are those before the fault. */

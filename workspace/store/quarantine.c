@@ -51,7 +51,10 @@ static int read_record(int folder, const char *file, struct private_version *ret
                                     .folders = (unsigned)json_integer(record, "folders", 0),
                                     .removed = json_flag(record, "removed")};
     strncpy(ret->base, json_text_or(record, "base", ""), sizeof ret->base - 1);
-    return ret->path && ret->path[0] == '/' ? 0 : error_say(err, EBADMSG, "%s is damaged", file);
+    if (ret->path && ret->path[0] == '/')
+        return 0;
+    private_version_free(ret);
+    return error_say(err, EBADMSG, "%s is damaged", file);
 }
 
 int quarantine_read(int folder, const char *path, struct private_version *ret)

@@ -209,6 +209,14 @@ static bool remove_settings(const struct merge *merge, const struct git_setting 
     return whole;
 }
 
+/* After a backslash, even a line end leaves the last value open. */
+static void end_last_line(struct buffer *text)
+{
+    while (text->length && (!text_ends_with(text->data, "\n") || text_ends_with(text->data, "\\\n") ||
+                            text_ends_with(text->data, "\\\r\n")))
+        buffer_add(text, "\n");
+}
+
 /* A remote that was renamed gets the token in its address back. */
 static bool add_settings(const struct merge *merge, const bool *is_old, const struct map *removed_values,
                          struct buffer *into)
@@ -225,10 +233,8 @@ static bool add_settings(const struct merge *merge, const bool *is_old, const st
             whole &= is_old[i];
             continue;
         }
-        /* After a backslash, even a line end leaves the host's last value open. */
-        if (!previous && into->length &&
-            (!text_ends_with(into->data, "\n") || text_ends_with(into->data, "\\\n")))
-            buffer_add(into, "\n");
+        if (!previous)
+            end_last_line(into);
         git_setting_print(into, setting, original ? original : setting->value, previous);
         previous = setting;
     }
