@@ -388,6 +388,23 @@ static int serve_locked(struct job *job, const struct root *root)
     return result;
 }
 
+/* Archivers give each new file its time and owner through the descriptor. Those need no path and no record:
+ * like a write to it, they change a file that is stamped only at the next checkpoint. */
+static bool find_new_file(struct job *job)
+{
+    const struct request *request = job->request;
+    struct resolved *path = &job->path;
+
+    if ((request->operation != OP_UTIMES && request->operation != OP_CHOWN) || *request->path.text)
+        return false;
+    path->unnamed = target_open_descriptor(request->target, request->path.dir);
+    if (stamp_take(path->unnamed, "", &path->place.stamp) == 0 && S_ISREG(path->place.stamp.mode) &&
+        recorder_is_new(&job->writer->recorder, &path->place.stamp))
+        return true;
+    fd_drop(&path->unnamed);
+    return false;
+}
+
 int serve_request(struct server *server, struct request *request)
 {
     SCOPED(job_free) struct job job = {server, &server->writer, request, NOTHING_RESOLVED, NOTHING_RESOLVED};
@@ -399,6 +416,8 @@ int serve_request(struct server *server, struct request *request)
         return SERVE_CONTINUE;
     if (makes_file && request->mode & (S_ISUID | S_ISGID))
         return -EPERM;
+    if (find_new_file(&job))
+        return request->operation == OP_CHOWN ? check_owner(&job) : change_metadata(request, job.path.unnamed);
 
     const int result = resolve_paths(&job);
 

@@ -99,6 +99,11 @@ static int settle_on(char *path, struct resolved *ret)
     return place_refresh(place);
 }
 
+int target_open_descriptor(pid_t target, int fd)
+{
+    return or_errno(open(link_to_descriptor(target, fd).text, O_PATH | O_CLOEXEC));
+}
+
 /* The kernel's name for a descriptor counts only if that path still leads to the same file. */
 static int resolve_descriptor(pid_t target, int fd, struct resolved *ret)
 {
@@ -114,7 +119,7 @@ static int resolve_descriptor(pid_t target, int fd, struct resolved *ret)
              file.st_ino == ret->place.stamp.id.inode && file.st_dev == ret->place.stamp.id.device)
         return 0;
     place_free(&ret->place);
-    ret->unnamed = or_errno(open(link.text, O_PATH | O_CLOEXEC));
+    ret->unnamed = target_open_descriptor(target, fd);
     return ret->unnamed < 0 ? ret->unnamed : stamp_take(ret->unnamed, "", &ret->place.stamp);
 }
 
