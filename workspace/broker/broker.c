@@ -25,6 +25,7 @@ enum {
     PAUSE_MS = 500, /* So long after that, the pause is a checkpoint. */
     FIFO_RETRY_MS = 20,
     TRIES_MAX = 20,
+    REPLIES_BEFORE_SHARING = 8,
 };
 
 struct broker {
@@ -36,6 +37,7 @@ struct broker {
     bool hears_supervisor, has_ended;
     struct seccomp_notif *waiting; /* Those that open a FIFO with no reader. */
     size_t waiting_count;
+    unsigned plain_replies; /* Since the last one with a descriptor. */
 };
 
 /* ---- Notifications */
@@ -71,6 +73,17 @@ static void hand_over(uint64_t id, int fd, int flags)
         reply(id, theirs);
 }
 
+/* Taking turns on the caller's processor saves waking another. But a caller that is given a descriptor wakes
+ * on another anyway, and the two would then chase each other with cold caches. */
+static void choose_processor(struct broker *broker, bool gave_descriptor)
+{
+    const bool shared = broker->plain_replies >= REPLIES_BEFORE_SHARING;
+
+    broker->plain_replies = gave_descriptor ? 0 : broker->plain_replies + !shared;
+    if (shared != (broker->plain_replies >= REPLIES_BEFORE_SHARING))
+        ioctl(BROKER_LISTENER_FD, NOTIF_SET_FLAGS, shared ? 0 : NOTIF_SYNC_WAKE_UP);
+}
+
 static int lock_all(struct broker *broker)
 {
     const int result = store_lock_all(&broker->store);
@@ -100,6 +113,7 @@ static void serve(struct broker *broker, const struct seccomp_notif *notificatio
     for (int tries = 0; tries == 0 ? result == 0 : result == -ESTALE && tries < TRIES_MAX; tries++)
         result = serve_request(&broker->server, &request);
     pointer_drop(&request.value);
+    choose_processor(broker, result >= 0 && request.operation == OP_OPEN);
     if (result == SERVE_LATER)
         *ARRAY_APPEND(broker->waiting, broker->waiting_count) = *notification;
     else if (result >= 0 && request.operation == OP_OPEN)
@@ -261,7 +275,6 @@ static int open_broker(struct broker *broker, int count, char **words, struct er
     broker->server.umask = S_IWGRP | S_IWOTH;
     broker->hears_supervisor = true;
     umask(broker->server.umask);
-    ioctl(BROKER_LISTENER_FD, NOTIF_SET_FLAGS, NOTIF_SYNC_WAKE_UP);
     return writer_load_rules(&broker->server.writer, json_get(broker->setup, "rules"), err);
 }
 

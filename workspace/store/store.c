@@ -215,7 +215,8 @@ static uint64_t remove_oldest(const struct store *store, uint64_t limit)
     return total;
 }
 
-/* The running total can only be too high, and is counted anew before anything is removed. */
+/* The running total can only be too high, and is counted anew before anything is removed. That walks the whole
+ * store, so it makes room for more than the next call. */
 void store_prune(struct store *store, uint64_t added, uint64_t limit)
 {
     scoped_fd file = open_or_make(store->folder, SIZE);
@@ -225,7 +226,7 @@ void store_prune(struct store *store, uint64_t added, uint64_t limit)
         return;
     total += added;
     if (total > limit)
-        total = remove_oldest(store, limit);
+        total = remove_oldest(store, limit - limit / 8);
     if (pwrite(file, &total, sizeof total, 0) < 0)
         return;
 }
