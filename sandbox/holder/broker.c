@@ -72,7 +72,7 @@ static int add_areas(struct launch *launch, struct error *err)
     const struct mount_list *mounts = &launch->plan->mounts;
     scoped_text undo = text_format("%s/" BROKER_UNDO, launch->plan->store);
     /* Where ids can't be mapped, this gives the folder to a named user. */
-    scoped_fd handed_over =
+    UNUSED scoped_fd handed_over =
         launch->identity->kind != IDENTITY_NAMED
             ? -1
             : tree_from_host(launch->identity, undo, MOUNT_POSTERNS | MOUNT_WRITABLE, err);

@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
+#include <sys/param.h>
 #include <sys/resource.h>
 #include <sys/statfs.h>
 #include <unistd.h>
@@ -14,6 +15,7 @@
 enum {
     CLOSE_WATCH_MS = 20,
     LOOSE_WATCH_MS = 250,
+    IDLE_WATCH_MS = 30000,
     REPORT_BYTES = 8192,
 };
 
@@ -124,11 +126,19 @@ int gauge_start(const struct call_plan *plan, struct gauge *ret, struct error *e
 
 void gauge_read(struct gauge *gauge)
 {
-    struct statfs tmp;
+    const uint64_t pid = newest_pid();
+    struct statfs tmp = {0};
 
     if (statfs("/dev/shm", &tmp) == 0 && (tmp.f_bavail == 0 || tmp.f_ffree == 0))
         gauge->limits_hit |= SANDBOX_LIMIT_TMP;
-    gauge->many_started = gauge->many_started || newest_pid() > gauge->processes;
+    /* Without limits of the user's own, looking serves only a message, so an idle call is left in peace. */
+    if (gauge->interval_ms >= LOOSE_WATCH_MS)
+        gauge->interval_ms = pid == gauge->last_pid && tmp.f_bavail == gauge->last_free
+                                 ? MIN(2 * gauge->interval_ms, IDLE_WATCH_MS)
+                                 : LOOSE_WATCH_MS;
+    gauge->last_pid = pid;
+    gauge->last_free = tmp.f_bavail;
+    gauge->many_started |= pid > gauge->processes;
     if (!gauge->many_started && !gauge->memory_kb)
         return;
 

@@ -9,6 +9,7 @@
 
 struct gauge {
     uint64_t processes, memory_kb;
+    uint64_t last_pid, last_free;
     bool many_started; /* As many processes have existed as may exist at once. */
     int interval_ms;
     unsigned limits_hit; /* Bits of enum sandbox_limit. */

@@ -62,9 +62,6 @@ static void assert_same(const char *wanted, const char *got, const char *what)
         return;
     lab_write(lab_path("wanted"), wanted);
     lab_write(lab_path("got"), got);
-    lab_root_sh(
-        "d=/var/tmp/property-fail/%s; rm -rf $d; mkdir -p $d; cp -a $LAB/wanted $LAB/got %s/workspaces/*/store $d; find . -printf '%%i %%C@ %%n %%p\\n' >$d/inodes",
-        criterion_current_test->name, lab.state); /*DEBUG*/
     cr_assert_fail("seed %d: %s\n%s", seed, what, lab_sh("cd \"$LAB\"; diff wanted got | head -n 20").out);
 }
 

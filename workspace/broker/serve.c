@@ -417,7 +417,8 @@ int serve_request(struct server *server, struct request *request)
     if (makes_file && request->mode & (S_ISUID | S_ISGID))
         return -EPERM;
     if (find_new_file(&job))
-        return request->operation == OP_CHOWN ? check_owner(&job) : change_metadata(request, job.path.unnamed);
+        return request->operation == OP_CHOWN ? check_owner(&job)
+                                              : change_metadata(request, job.path.unnamed);
 
     const int result = resolve_paths(&job);
 

@@ -154,7 +154,7 @@ int review_end_journal(struct review *review, struct recorder *recorder, int res
     if (result == 0 && finished < 0)
         tell_note("the undo journal could not be finished: %s", strerror(-finished));
     if (result == 0 && recorder->name) {
-        scoped_fd hold = store_hold_session(review->store.folder, recorder->session);
+        UNUSED scoped_fd hold = store_hold_session(review->store.folder, recorder->session);
 
         store_prune(&review->store, bytes,
                     (uint64_t)json_integer(review->request, "undo_mb", INT32_MAX) << 20);

@@ -215,8 +215,8 @@ static uint64_t remove_oldest(const struct store *store, uint64_t limit)
     return total;
 }
 
-/* The running total can only be too high, and is counted anew before anything is removed. That walks the whole
- * store, so it makes room for more than the next call. */
+/* The running total can only be too high, and is counted anew before anything is removed. That walks the
+ * whole store, so it makes room for more than the next call. */
 void store_prune(struct store *store, uint64_t added, uint64_t limit)
 {
     scoped_fd file = open_or_make(store->folder, SIZE);
