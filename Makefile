@@ -68,7 +68,7 @@ endef
 all: programs
 
 $(eval $(call program,$(BUILD)/bin/postern,supervisor/main.c,supervisor sandbox workspace policy,$(call archive_of,resolv)))
-$(eval $(call program,$(LIBEXEC)/postern-sandbox,sandbox/holder/main.c,sandbox))
+$(eval $(call program,$(LIBEXEC)/postern-sandbox,sandbox/zygote/main.c,sandbox))
 $(eval $(call program,$(LIBEXEC)/postern-tool,sandbox/tool/main.c,sandbox))
 $(eval $(call program,$(LIBEXEC)/postern-workspace,workspace/main.c,workspace))
 $(eval $(call program,$(LIBEXEC)/postern-proxy,netproxy/main.c,netproxy policy llhttp))

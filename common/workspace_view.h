@@ -10,25 +10,25 @@
 #define LAYER_UPPER "upper"
 #define LAYER_WORK "work"
 
-enum cover_kind {
-    COVER_HIDE,
-    COVER_READ_ONLY,
-    COVER_PIN, /* It can't be renamed or removed. */
+enum mask_kind {
+    MASK_HIDE,
+    MASK_READ_ONLY,
+    MASK_PIN, /* It can't be renamed or removed. */
 };
 
-struct path_cover {
-    enum cover_kind kind;
+struct path_mask {
+    enum mask_kind kind;
     char *path;
     char *stand_in; /* For COVER_HIDE: a name in the folder of stand-ins. */
 };
 
-struct path_covers {
-    struct path_cover *items;
+struct path_masks {
+    struct path_mask *items;
     size_t count;
 };
 
 struct workspace_view {
-    struct path_covers covers;
+    struct path_masks masks;
     struct strings borrowed;        /* Folders that git needs to read. */
     char *outside_git;              /* The workspace's git folder, where that lies elsewhere. */
     struct strings layered, layers; /* Writable paths that get an overlay, and the folder of each one's. */

@@ -4,7 +4,8 @@
 #include "common/map.h"
 #include "policy/host.h"
 
-/* Whose a door, a name or a connection is. Both are serial numbers; `call` is 0 for the environment's own. */
+/* Whose a listener, a name or a connection is. Both are serial numbers; `call` is 0 for the environment's
+ * own. */
 struct owner {
     int64_t environment, call;
 };

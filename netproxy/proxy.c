@@ -7,7 +7,7 @@
 #include "common/fd.h"
 #include "netproxy/confine.h"
 #include "netproxy/connection/connection.h"
-#include "netproxy/door.h"
+#include "netproxy/listener.h"
 
 static struct owner read_owner(const cJSON *body)
 {
@@ -26,12 +26,13 @@ static int on_trust(void *context, struct message *message, struct error *err)
     return channel_send(proxy->supervisor, TAKE(ready));
 }
 
-static int on_door(void *context, struct message *message, struct error *err)
+static int on_listener(void *context, struct message *message, struct error *err)
 {
     if (message->fd_count != 1)
         return error_say(err, EPROTO, "a door came without its socket");
-    proxy_door_open(context, json_integer(message->body, "door", 0), json_integer(message->body, "kind", 0),
-                    read_owner(message->body), fd_take(&message->fds[0]));
+    proxy_listener_open(context, json_integer(message->body, "door", 0),
+                        json_integer(message->body, "kind", 0), read_owner(message->body),
+                        fd_take(&message->fds[0]));
     return 0;
 }
 
@@ -42,7 +43,7 @@ static int on_drain(void *context, struct message *message, UNUSED struct error 
     const bool ownerless = json_flag(message->body, "ownerless");
     cJSON *drained = json_typed("drained");
 
-    proxy_doors_accept(proxy, call.environment);
+    proxy_listeners_accept(proxy, call.environment);
     for (struct map_entry *entry = proxy->connections.first, *later; entry; entry = later) {
         struct connection *connection = entry->value;
 
@@ -60,7 +61,7 @@ static int on_forget(void *context, struct message *message, UNUSED struct error
     struct proxy *proxy = context;
     const struct owner group = read_owner(message->body);
 
-    proxy_doors_close(proxy, group);
+    proxy_listeners_close(proxy, group);
     stub_names_forget(&proxy->names, group);
     for (struct map_entry *entry = proxy->connections.first, *later; entry; entry = later) {
         struct connection *connection = entry->value;
@@ -121,8 +122,8 @@ static _Noreturn void leave(UNUSED void *context, const struct error *why)
 void proxy_run(const struct inspector *inspector)
 {
     static const struct channel_route routes[] = {
-        {"trust", on_trust, 1},     {"door", on_door, 1},    {"drain", on_drain}, {"forget", on_forget},
-        {"allowed", on_allowed, 1}, {"refused", on_refused}, {"cut", on_cut},     {0},
+        {"trust", on_trust, 1},     {"door", on_listener, 1}, {"drain", on_drain}, {"forget", on_forget},
+        {"allowed", on_allowed, 1}, {"refused", on_refused},  {"cut", on_cut},     {0},
     };
     static struct proxy proxy;
     struct error err;

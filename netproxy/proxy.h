@@ -27,7 +27,7 @@ struct proxy {
     struct channel *supervisor;
     const struct inspector *inspector; /* NULL in postern-proxy. */
     struct stub_names names;
-    struct map doors;       /* Of struct proxy_door, by number. */
+    struct map listeners;   /* Of struct proxy_listener, by number. */
     struct map connections; /* Of struct connection, by their own address. */
     struct map links;       /* Of struct connection, by the number of their link. */
     int64_t last_link;

@@ -119,7 +119,7 @@ static void carry_call(struct words *words, void *any)
     carry_strings(words, &plan->argv);
     carry_strings(words, &plan->variables);
     carry_mounts(words, &plan->mounts);
-    carry_mounts(words, &plan->covers);
+    carry_mounts(words, &plan->masks);
 }
 
 static int pack(void (*carry)(struct words *, void *), void *plan, struct error *err)
@@ -188,7 +188,7 @@ void call_plan_free(struct call_plan *plan)
     strings_free(&plan->argv);
     strings_free(&plan->variables);
     mount_list_free(&plan->mounts);
-    mount_list_free(&plan->covers);
+    mount_list_free(&plan->masks);
     free(plan->workdir);
     free(plan->git_config);
     free(plan->store);

@@ -1,15 +1,15 @@
 /* sandbox/plan.h: what the supervisor asks postern-sandbox to build, and the messages between them.
  *
- * The supervisor decides what a sandbox holds; the holder only builds it. Paths, arguments and variables are
+ * The supervisor decides what a sandbox holds; the zygote only builds it. Paths, arguments and variables are
  * bytes, which JSON can't carry, so a plan travels as a file of words beside its message.
  *
- *   to the holder     environment [plan]         ready {capture, landlock, ...} [capture listener]
+ *   to the zygote     environment [plan]         ready {capture, landlock, ...} [capture listener]
  *                     socket {family, kind}      socket [socket]
  *                     cover {call} [plan]        covered
  *                     call {call} [plan, link]   nothing: the call's init answers on the link
  *                     brokered_call {call} [plan, link, the broker's channel, its setup]
- *   holder to init    order [plan, link, network namespace]
- *   init to holder    listener {pending} [seccomp listener]
+ *   zygote to init    order [plan, link, network namespace]
+ *   init to zygote    listener {pending} [seccomp listener]
  *   to an init        signal {signal}
  *   from an init      started {ends} [pidfd, ends], stopped, ended {status, limits, left_behind, broker}
  *
@@ -23,8 +23,8 @@
 #include "common/text.h"
 #include "common/workspace_view.h"
 
-/* Where the holder keeps what an environment's calls share. Every system has this folder, no view is ever
- * given it, and only the holder's own mount namespace sees it covered. */
+/* Where the zygote keeps what an environment's calls share. Every system has this folder, no view is ever
+ * given it, and only the zygote's own mount namespace sees it covered. */
 #define STAGE "/dev/pts"
 #define STAGE_TMP STAGE "/tmp"
 #define STAGE_SHM STAGE "/shm"
@@ -35,7 +35,7 @@
 #define VIEW_STAND_INS VIEW_OWN "/stand-ins"
 
 enum {
-    HOLDER_FD = 3,
+    ZYGOTE_FD = 3,
     STATUS_NOTHING_RAN = 125,
     STATUS_NOT_EXECUTABLE = 126,
     STATUS_NOT_FOUND = 127,
@@ -113,7 +113,7 @@ struct environment_plan {
 struct call_plan {
     struct strings argv, variables;
     struct mount_list mounts; /* In the order to make them. */
-    struct mount_list covers; /* Of enum cover_kind. A hidden path's `source` names its stand-in, if any. */
+    struct mount_list masks;  /* Of enum cover_kind. A hidden path's `source` names its stand-in, if any. */
     char *git_config;         /* What a new home's .gitconfig holds. */
     char *store, *shared;     /* The broker's folders; empty for a call without one. */
     uint64_t needs_broker;

@@ -1,8 +1,8 @@
 /* sandbox/sandbox.h: environments and calls, as the supervisor sees them. This folder's one public header.
  *
- * Runs in:  the supervisor. The work is done by postern-sandbox, one holder process for each environment.
+ * Runs in:  the supervisor. The work is done by postern-sandbox, one zygote process for each environment.
  * Promises: if a wall can't be built, nothing runs and the error names the cause and the cure. Calls that
- *           wait for the holder wait a bounded time. Handlers run from the loop, never from inside these
+ *           wait for the zygote wait a bounded time. Handlers run from the loop, never from inside these
  * calls.
  */
 #pragma once
@@ -37,14 +37,14 @@ struct sandbox_spec {
     const char *user;                    /* --user, or NULL. */
     uint64_t tmp_mb;                     /* 0 for the default. */
 
-    /* The holder died. Each running call has had its on_end first. */
+    /* The zygote died. Each running call has had its on_end first. */
     void (*on_lost)(void *context, const struct error *why);
     void *context;
 };
 
-/* Lets the next environment's holder load while its spec is worked out. Unused, it ends with this process. */
+/* Lets the next environment's zygote load while its spec is worked out. Unused, it ends with this process. */
 void sandbox_start_early(void);
-/* Starts the holder without waiting for it, and copies what it needs of spec. */
+/* Starts the zygote without waiting for it, and copies what it needs of spec. */
 int sandbox_start(uv_loop_t *loop, const struct sandbox_spec *spec, struct sandbox **ret, struct error *err);
 /* Waits until the environment stands. The calls below need that. */
 int sandbox_wait_ready(struct sandbox *sandbox, struct error *err);
@@ -85,7 +85,7 @@ struct sandbox_ending {
     unsigned limits_hit;  /* Bits of enum sandbox_limit. */
     unsigned left_behind; /* How many background processes were ended with the call. */
     bool has_broker;      /* A broker may have been started for it, and may still be at work. */
-    bool lost;            /* The holder died under it. */
+    bool lost;            /* The zygote died under it. */
 };
 
 struct sandbox_call_spec {
@@ -129,7 +129,7 @@ int sandbox_call_start(struct sandbox *sandbox, const struct sandbox_call_spec *
                        struct sandbox_call **ret, struct sandbox_call_ends *ret_ends, int *ret_status,
                        struct error *err);
 /* Adds covers to the view of a call that runs. */
-int sandbox_call_cover(struct sandbox_call *call, const struct path_covers *covers, struct error *err);
+int sandbox_call_mask(struct sandbox_call *call, const struct path_masks *masks, struct error *err);
 /* Signals the command's process group. SIGKILL, SIGSTOP and SIGCONT reach every process of the call. */
 void sandbox_call_signal(struct sandbox_call *call, int signal);
 /* Ends the call if it still runs; on_end does not run afterwards. Safe inside a handler, and accepts NULL. */

@@ -60,7 +60,7 @@ struct workspace_call_spec {
 
     workspace_event_handler *on_event;
     /* The user has saved a secret, which the running call must not see. */
-    void (*on_covers)(void *context, const struct path_covers *covers);
+    void (*on_masks)(void *context, const struct path_masks *masks);
     /* New secrets can no longer be noticed, so the call must be ended. */
     void (*on_failure)(void *context, const struct error *why);
     /* After workspace_call_end: every write is on the host or in quarantine, and has been reported. */

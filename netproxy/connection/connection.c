@@ -49,15 +49,16 @@ enum progress connection_go(struct connection *connection, connection_step *step
     return PROGRESS_AGAIN;
 }
 
-void connection_accept(struct proxy *proxy, int64_t door, enum door_kind kind, struct owner owner, int client)
+void connection_accept(struct proxy *proxy, int64_t listener, enum listener_kind kind, struct owner owner,
+                       int client)
 {
     struct connection *connection = NEW(struct connection);
     const uintptr_t key = (uintptr_t)connection;
-    connection_step *first = kind == DOOR_PROXY     ? opening_proxy
-                             : kind == DOOR_CAPTURE ? opening_capture
-                                                    : opening_port;
+    connection_step *first = kind == LISTENER_PROXY     ? opening_proxy
+                             : kind == LISTENER_CAPTURE ? opening_capture
+                                                        : opening_port;
 
-    *connection = (struct connection){.proxy = proxy, .door = door, .owner = owner, .server.fd = -1};
+    *connection = (struct connection){.proxy = proxy, .listener = listener, .owner = owner, .server.fd = -1};
     connection->timer = timer_new(&proxy->loop, on_deadline, connection);
     side_open(&connection->client, &proxy->loop, client, on_ready, connection);
     side_expect_input(&connection->client);
@@ -92,7 +93,7 @@ enum progress connection_ask(struct connection *connection, cJSON *request)
             connection->owner.call = named_by;
         connection->link = ++proxy->last_link;
         map_store(&proxy->links, &connection->link, sizeof connection->link, connection);
-        json_set_integer(message, "door", connection->door);
+        json_set_integer(message, "door", connection->listener);
         json_set_integer(message, "call", connection->owner.call);
         json_set_integer(message, "via", connection->via);
         json_set_text(message, "host", connection->host.text);

@@ -33,7 +33,7 @@ struct connection {
     connection_step *step;
     struct side client, server;
 
-    int64_t door;
+    int64_t listener;
     struct owner owner;
     enum via via;
     struct host host;
@@ -52,7 +52,7 @@ struct connection {
 /* ---- Events. Each may free the connection. */
 
 /* Takes `client`. */
-void connection_accept(struct proxy *proxy, int64_t door, enum door_kind kind, struct owner owner,
+void connection_accept(struct proxy *proxy, int64_t listener, enum listener_kind kind, struct owner owner,
                        int client);
 void connection_allowed(struct connection *connection, const cJSON *answer, int server); /* Takes `server`. */
 void connection_refused(struct connection *connection, const cJSON *answer);

@@ -76,7 +76,7 @@ void side_close(struct side *side)
     if (side->layer)
         side->layer->free(side);
     return_pipe(side);
-    surge_end(&side->surge);
+    batching_end(&side->batching);
     watch_close(side->watch);
     fd_drop(&side->fd);
     buffer_free(&side->in);
@@ -222,7 +222,7 @@ static size_t splice_in(struct side *from, struct side *to, uint64_t limit)
 
     to->piped = got > 0 ? (size_t)got : 0;
     if (got > 0)
-        surge_count(&from->surge, from->loop, from->fd, to->piped);
+        batching_count(&from->batching, from->loop, from->fd, to->piped);
     else
         return_pipe(to);
     return to->piped;

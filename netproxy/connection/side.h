@@ -10,7 +10,7 @@
 
 #include "common/buffer.h"
 #include "common/loop.h"
-#include "netproxy/connection/surge.h"
+#include "netproxy/connection/batching.h"
 
 struct side;
 
@@ -40,7 +40,7 @@ struct side {
     int ready, wanted, armed;
     unsigned turns;
     bool bulk;
-    struct surge surge;
+    struct batching batching;
     struct relay_pipe *pipe; /* Holds `piped` bytes that go out before `out`. */
     size_t piped;
 };

@@ -109,7 +109,7 @@ static void hear_init(void *context)
                                              .left_behind =
                                                  (unsigned)json_integer(message.body, "left_behind", 0)});
     } else {
-        finish_by_force(call, sandbox_holder_is_gone(call->sandbox));
+        finish_by_force(call, sandbox_zygote_is_gone(call->sandbox));
     }
 }
 
@@ -126,12 +126,12 @@ static cJSON *request_for(const struct sandbox_call *call, const char *type)
     return request;
 }
 
-int sandbox_call_cover(struct sandbox_call *call, const struct path_covers *covers, struct error *err)
+int sandbox_call_mask(struct sandbox_call *call, const struct path_masks *masks, struct error *err)
 {
     SCOPED(call_plan_free) struct call_plan plan = {0};
     scoped_message answer = {0};
 
-    layout_add_covers(covers, &plan);
+    layout_add_masks(masks, &plan);
 
     scoped_fd packed = call_plan_pack(&plan, err);
 
@@ -250,7 +250,7 @@ static int await_start(struct sandbox_call *call, struct sandbox_call_ends *ends
     if (plan_hear(&call->reader, call->link, "started", &started, err) < 0) {
         /* A call that is stuck half-built must not start later, unwatched. */
         if (err->code == ETIMEDOUT)
-            kill(call->sandbox->holder, SIGKILL);
+            kill(call->sandbox->zygote, SIGKILL);
         *ret_status = (int)json_integer(started.body, "status", STATUS_NOTHING_RAN);
         return *ret_status == STATUS_NOTHING_RAN ? sandbox_diagnose(&call->sandbox->account, err)
                                                  : error_result(err);

@@ -14,7 +14,7 @@
 #include "sandbox/client/layout.h"
 #include "sandbox/client/variables.h"
 
-/* Holders that were told to go. Taking namespaces down is slow, so nobody waits for them. */
+/* Zygotes that were told to go. Taking namespaces down is slow, so nobody waits for them. */
 static struct {
     pid_t *pids;
     size_t count;
@@ -22,19 +22,19 @@ static struct {
 
 /* One that sandbox_start_early started, and no environment has yet. */
 static struct {
-    pid_t holder;
+    pid_t zygote;
     int socket;
 } early;
 
-static void reap_holders(void)
+static void reap_zygotes(void)
 {
     for (size_t i = leaving.count; i-- > 0;)
         if (waitpid(leaving.pids[i], NULL, WNOHANG) != 0)
             leaving.pids[i] = leaving.pids[--leaving.count];
 }
 
-/* It gets no terminal, variable or pipe of the user's: an init inherits whatever the holder has. */
-static int spawn_holder(int socket, pid_t *ret, struct error *err)
+/* It gets no terminal, variable or pipe of the user's: an init inherits whatever the zygote has. */
+static int spawn_zygote(int socket, pid_t *ret, struct error *err)
 {
     scoped_text program = libexec_path("postern-sandbox");
     char *const argv[] = {"postern-sandbox", NULL}, *const none[] = {NULL};
@@ -45,7 +45,7 @@ static int spawn_holder(int socket, pid_t *ret, struct error *err)
 
     variables_for_sanitizers(&variables);
     posix_spawn_file_actions_init(&actions);
-    posix_spawn_file_actions_adddup2(&actions, socket, HOLDER_FD);
+    posix_spawn_file_actions_adddup2(&actions, socket, ZYGOTE_FD);
     posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDWR, 0);
     posix_spawn_file_actions_adddup2(&actions, STDIN_FILENO, STDOUT_FILENO);
     posix_spawn_file_actions_adddup2(&actions, STDIN_FILENO, STDERR_FILENO);
@@ -65,14 +65,14 @@ static int spawn_holder(int socket, pid_t *ret, struct error *err)
     return failure ? error_set(err, failure, "start %s", program) : 0;
 }
 
-static int start_holder(int *ret_socket, pid_t *ret_holder, struct error *err)
+static int start_zygote(int *ret_socket, pid_t *ret_zygote, struct error *err)
 {
     int pair[2];
 
-    if (early.holder > 0) {
+    if (early.zygote > 0) {
         *ret_socket = early.socket;
-        *ret_holder = early.holder;
-        early.holder = 0;
+        *ret_zygote = early.zygote;
+        early.zygote = 0;
         return 0;
     }
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair) < 0)
@@ -81,20 +81,20 @@ static int start_holder(int *ret_socket, pid_t *ret_holder, struct error *err)
     scoped_fd theirs = pair[1];
 
     *ret_socket = pair[0];
-    return spawn_holder(theirs, ret_holder, err);
+    return spawn_zygote(theirs, ret_zygote, err);
 }
 
 void sandbox_start_early(void)
 {
     int socket = -1;
-    pid_t holder = 0;
+    pid_t zygote = 0;
 
-    if (start_holder(&socket, &holder, &(struct error){0}) < 0) { /* sandbox_start will say why. */
+    if (start_zygote(&socket, &zygote, &(struct error){0}) < 0) { /* sandbox_start will say why. */
         fd_drop(&socket);
         return;
     }
     early.socket = socket;
-    early.holder = holder;
+    early.zygote = zygote;
 }
 
 static int plan_workspace(struct sandbox *sandbox, const struct sandbox_spec *spec,
@@ -104,7 +104,7 @@ static int plan_workspace(struct sandbox *sandbox, const struct sandbox_spec *sp
         return error_wrap(err, "the workspace");
     if (spec->home && folder_make(AT_FDCWD, spec->home, 0700, err) < 0)
         return error_result(err);
-    plan->home = spec->home ? path_real(spec->home) : NULL; /* The holder follows no link. */
+    plan->home = spec->home ? path_real(spec->home) : NULL; /* The zygote follows no link. */
     plan->with_capture = true;
     return 0;
 }
@@ -113,7 +113,7 @@ static int order_environment(struct sandbox *sandbox, const struct sandbox_spec 
 {
     const struct account *account = &sandbox->account;
 
-    if (start_holder(&sandbox->socket, &sandbox->holder, err) < 0 ||
+    if (start_zygote(&sandbox->socket, &sandbox->zygote, err) < 0 ||
         account_find(spec->user, &sandbox->account, err) < 0)
         return error_result(err);
     off_limits_init(&sandbox->off_limits, account, spec->private_paths);
@@ -134,7 +134,7 @@ static int order_environment(struct sandbox *sandbox, const struct sandbox_spec 
 
     if (packed < 0)
         return packed;
-    /* A holder that has failed already has left word of why, for sandbox_wait_ready. */
+    /* A zygote that has failed already has left word of why, for sandbox_wait_ready. */
     if (plan_say(sandbox->socket, json_typed("environment"), &packed, 1, err) < 0 && err->code != EPIPE)
         return error_result(err);
     return 0;
@@ -150,7 +150,7 @@ int sandbox_start(uv_loop_t *loop, const struct sandbox_spec *spec, struct sandb
                                 .capture_listener = -1,
                                 .on_lost = spec->on_lost,
                                 .context = spec->context};
-    reap_holders();
+    reap_zygotes();
     if (order_environment(sandbox, spec, err) < 0) {
         sandbox_close(sandbox);
         return error_result(err);
@@ -159,8 +159,8 @@ int sandbox_start(uv_loop_t *loop, const struct sandbox_spec *spec, struct sandb
     return 0;
 }
 
-/* The holder speaks only when asked, and is heard at once. So anything that the loop sees is its end. */
-static void on_holder_gone(void *context, UNUSED int events)
+/* The zygote speaks only when asked, and is heard at once. So anything that the loop sees is its end. */
+static void on_zygote_gone(void *context, UNUSED int events)
 {
     struct sandbox *sandbox = context;
     struct error why;
@@ -176,7 +176,7 @@ static void on_holder_gone(void *context, UNUSED int events)
         free(sandbox);
 }
 
-bool sandbox_holder_is_gone(const struct sandbox *sandbox)
+bool sandbox_zygote_is_gone(const struct sandbox *sandbox)
 {
     return poll(&(struct pollfd){.fd = sandbox->socket, .events = POLLIN}, 1, 0) > 0;
 }
@@ -204,7 +204,7 @@ int sandbox_wait_ready(struct sandbox *sandbox, struct error *err)
 
     if (sandbox->walls)
         return 0;
-    /* The holder is still at work, so this time is free. */
+    /* The zygote is still at work, so this time is free. */
     if (sandbox->workspace)
         toolchains_find(&sandbox->off_limits, sandbox->account.home, sandbox->workspace,
                         &sandbox->toolchains);
@@ -213,7 +213,7 @@ int sandbox_wait_ready(struct sandbox *sandbox, struct error *err)
     if (ready.fd_count > 0)
         sandbox->capture_listener = fd_take(&ready.fds[0]);
     sandbox->walls = describe_walls(sandbox, ready.body);
-    sandbox->watch = watch_new(sandbox->loop, sandbox->socket, UV_READABLE, on_holder_gone, sandbox);
+    sandbox->watch = watch_new(sandbox->loop, sandbox->socket, UV_READABLE, on_zygote_gone, sandbox);
     return 0;
 }
 
@@ -237,7 +237,7 @@ int sandbox_ask(struct sandbox *sandbox, cJSON *body, int plan, const char *answ
 
     /* A late answer would be taken for the next one's. */
     if (heard == -ETIMEDOUT)
-        kill(sandbox->holder, SIGKILL);
+        kill(sandbox->zygote, SIGKILL);
     return heard;
 }
 
@@ -262,9 +262,9 @@ void sandbox_close(struct sandbox *sandbox)
     watch_close(sandbox->watch);
     fd_drop(&sandbox->capture_listener);
     fd_drop(&sandbox->socket);
-    if (sandbox->holder > 0)
-        *ARRAY_APPEND(leaving.pids, leaving.count) = sandbox->holder;
-    reap_holders();
+    if (sandbox->zygote > 0)
+        *ARRAY_APPEND(leaving.pids, leaving.count) = sandbox->zygote;
+    reap_zygotes();
     message_reader_free(&sandbox->reader);
     cJSON_Delete(sandbox->walls);
     strings_free(&sandbox->off_limits.private_paths);

@@ -1,4 +1,4 @@
-/* sandbox/client/environment.h: the supervisor's side of one holder. For this folder only. */
+/* sandbox/client/environment.h: the supervisor's side of one zygote. For this folder only. */
 #pragma once
 
 #include <sys/queue.h>
@@ -16,7 +16,7 @@ struct sandbox {
     struct mount_list base; /* The mounts that every call has. */
     struct strings system;  /* The system's folders among them. */
 
-    pid_t holder;
+    pid_t zygote;
     int socket;
     struct message_reader reader;
     struct watch *watch;
@@ -33,10 +33,10 @@ struct sandbox {
     void *context;
 };
 
-/* Asks the holder, and waits for the answer of that type. Takes body. `plan` may be -1. */
+/* Asks the zygote, and waits for the answer of that type. Takes body. `plan` may be -1. */
 int sandbox_ask(struct sandbox *sandbox, cJSON *body, int plan, const char *answer, struct message *ret,
                 struct error *err);
-bool sandbox_holder_is_gone(const struct sandbox *sandbox);
+bool sandbox_zygote_is_gone(const struct sandbox *sandbox);
 
 /* Ends the first call that still runs, and tells its owner if `lost`. Returns false if there is none. */
 bool sandbox_end_a_call(struct sandbox *sandbox, bool lost);

@@ -123,7 +123,7 @@ static void add_toolchains(struct layout *layout)
     }
     for (size_t i = 0; i < found->secrets.count; i++)
         if (!path_holder(found->secrets.items[i], &layout->writable))
-            mount_list_add(&layout->plan->covers, COVER_HIDE, 0, NULL, found->secrets.items[i]);
+            mount_list_add(&layout->plan->masks, MASK_HIDE, 0, NULL, found->secrets.items[i]);
 }
 
 static int add_git_folder(struct layout *layout, const char *path, unsigned flags, struct error *err)
@@ -189,8 +189,8 @@ static void protect_if_writable(struct layout *layout, const char *real)
 
     if (!top)
         return;
-    nesting_pin_between(&layout->plan->covers, top, real);
-    mount_list_add(&layout->plan->covers, COVER_READ_ONLY, 0, NULL, real);
+    nesting_pin_between(&layout->plan->masks, top, real);
+    mount_list_add(&layout->plan->masks, MASK_READ_ONLY, 0, NULL, real);
 }
 
 /* The workspace may be Postern's own checkout, and what is written there now would run outside next. A
@@ -216,7 +216,7 @@ static void hide_private_paths(struct layout *layout)
 
         if (path_holder(path, &layout->sandbox->system) &&
             !path_is_within(path, layout->sandbox->account.home))
-            mount_list_add(&layout->plan->covers, COVER_HIDE, 0, NULL, path);
+            mount_list_add(&layout->plan->masks, MASK_HIDE, 0, NULL, path);
     }
 }
 
@@ -231,7 +231,7 @@ static void add_base(const struct sandbox *sandbox, struct call_plan *plan)
         mount_list_add(&plan->mounts, entry->kind, entry->flags, entry->source, entry->target);
     mount_list_add(&plan->mounts, MOUNT_TEXT, 0, resolver_text, "/etc/resolv.conf");
     /* Root's files show as nobody's here, and ssh refuses to start if one that it includes does. */
-    mount_list_add(&plan->covers, COVER_HIDE, 0, NULL, "/etc/ssh/ssh_config.d");
+    mount_list_add(&plan->masks, MASK_HIDE, 0, NULL, "/etc/ssh/ssh_config.d");
 }
 
 void layout_plan_base(struct sandbox *sandbox, struct mount_list *ret_early)
@@ -279,10 +279,10 @@ int sandbox_find_roots(const struct sandbox *sandbox, const struct strings *writ
     return 0;
 }
 
-void layout_add_covers(const struct path_covers *covers, struct call_plan *plan)
+void layout_add_masks(const struct path_masks *masks, struct call_plan *plan)
 {
-    for (const struct path_cover *cover = covers->items; cover < covers->items + covers->count; cover++)
-        mount_list_add(&plan->covers, cover->kind, 0, cover->stand_in, cover->path);
+    for (const struct path_mask *mask = masks->items; mask < masks->items + masks->count; mask++)
+        mount_list_add(&plan->masks, mask->kind, 0, mask->stand_in, mask->path);
 }
 
 void layout_relay_writes(bool in_tmp, struct mount_list *mounts)
@@ -314,9 +314,9 @@ int layout_plan(const struct sandbox *sandbox, const struct sandbox_call_spec *s
             return error_result(err);
     if (spec->helper && add_helper(&layout, err) < 0)
         return error_result(err);
-    nesting_arrange(&plan->mounts, &plan->covers);
+    nesting_arrange(&plan->mounts, &plan->masks);
     if (spec->view)
-        layout_add_covers(&spec->view->covers, plan);
+        layout_add_masks(&spec->view->masks, plan);
     protect_programs(&layout);
     hide_private_paths(&layout);
     return 0;

@@ -7,7 +7,7 @@
  * view. */
 int layout_plan(const struct sandbox *sandbox, const struct sandbox_call_spec *spec, struct call_plan *plan,
                 struct error *err);
-void layout_add_covers(const struct path_covers *covers, struct call_plan *plan);
+void layout_add_masks(const struct path_masks *masks, struct call_plan *plan);
 /* Landlock's rights reach down into the mounts inside a folder, so the broker writes the home for commands,
  * and /tmp if that holds a root. It writes overlays too, since it can rename folders there. */
 void layout_relay_writes(bool in_tmp, struct mount_list *mounts);

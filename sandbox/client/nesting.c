@@ -4,12 +4,12 @@
 
 #include "common/file.h"
 
-void nesting_pin_between(struct mount_list *covers, const char *top, const char *path)
+void nesting_pin_between(struct mount_list *masks, const char *top, const char *path)
 {
     for (const char *slash = path + strlen(top); *slash && (slash = strchr(slash + 1, '/'));) {
         scoped_text folder = text_copy_part(path, (size_t)(slash - path));
 
-        mount_list_add(covers, COVER_PIN, 0, NULL, folder);
+        mount_list_add(masks, MASK_PIN, 0, NULL, folder);
     }
 }
 
@@ -34,16 +34,16 @@ static void sort_mounts(struct mount_list *mounts)
 }
 
 static void settle_in_nearest(struct mount_entry *inner, const struct mount_entry *outer,
-                              struct mount_list *covers)
+                              struct mount_list *masks)
 {
     if (text_equal(outer->source, STAGE_HOME) || text_equal(outer->source, STAGE_TMP))
         inner->flags |= MOUNT_IN_PRIVATE;
     /* Covers go by path, so the way to a mount must hold still. */
     if ((outer->flags & MOUNT_WRITABLE) && !(inner->flags & MOUNT_OPTIONAL))
-        nesting_pin_between(covers, outer->target, inner->target);
+        nesting_pin_between(masks, outer->target, inner->target);
 }
 
-void nesting_arrange(struct mount_list *mounts, struct mount_list *covers)
+void nesting_arrange(struct mount_list *mounts, struct mount_list *masks)
 {
     sort_mounts(mounts);
     for (size_t i = 0; i < mounts->count && mounts->items[i].kind != MOUNT_LINK; i++) {
@@ -56,7 +56,7 @@ void nesting_arrange(struct mount_list *mounts, struct mount_list *covers)
             if (!path_is_within(inner->target, outer->target))
                 continue;
             if (nearest)
-                settle_in_nearest(inner, outer, covers);
+                settle_in_nearest(inner, outer, masks);
             nearest = false;
             /* Landlock's rights reach down into a mount from those around it. */
             if (!(inner->flags & MOUNT_SOCKETS))

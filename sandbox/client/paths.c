@@ -68,13 +68,13 @@ int path_resolve(const char *path, const struct strings *writable, char **ret, s
     for (const char *slash = path; !text_equal(path, real) && (slash = strchr(slash + 1, '/'));) {
         scoped_text front = text_copy_part(path, (size_t)(slash - path));
         scoped_text passed = realpath(front, NULL);
-        const char *holder = passed ? path_holder(passed, writable) : NULL;
+        const char *folder = passed ? path_holder(passed, writable) : NULL;
 
-        if (holder && !text_starts_with(slash, "/..") && !path_is_within(real, holder))
+        if (folder && !text_starts_with(slash, "/..") && !path_is_within(real, folder))
             return error_say(
                 err, EPERM,
                 "%s leads through a link in %s, which commands can change; if you mean %s, name that", path,
-                holder, real);
+                folder, real);
     }
     *ret = TAKE(real);
     return 0;

@@ -2,11 +2,11 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "common/write_queue.h"
 #include "supervisor/agent/front_ends.h"
 #include "supervisor/agent/terminal/console.h"
 #include "supervisor/agent/terminal/transcript.h"
 #include "supervisor/cli/commands.h"
-#include "supervisor/rpc/outlet.h"
 
 enum {
     TICK_MS = 1000,
@@ -17,7 +17,7 @@ enum {
 struct task {
     struct driver *driver;
     const struct assignment *assignment;
-    struct outlet *results, *progress;
+    struct write_queue *results, *progress;
     struct transcript transcript;
     struct timer *tick;
     bool submitted;
@@ -27,19 +27,19 @@ struct task {
 
 static void show(struct task *task, const struct buffer *lines)
 {
-    outlet_write(task->progress, buffer_text(lines), lines->length);
+    write_queue_write(task->progress, buffer_text(lines), lines->length);
 }
 
-static void write_prose(struct outlet *outlet, const char *text)
+static void write_prose(struct write_queue *write_queue, const char *text)
 {
     if (!text || !*text)
         return;
 
     scoped_text safe = text_escape_lines(text);
 
-    outlet_write(outlet, safe, strlen(safe));
+    write_queue_write(write_queue, safe, strlen(safe));
     if (!text_ends_with(safe, "\n"))
-        outlet_write(outlet, "\n", 1);
+        write_queue_write(write_queue, "\n", 1);
 }
 
 static void show_last_message(struct task *task)
@@ -55,7 +55,7 @@ static void on_event(void *context, const cJSON *event)
     scoped_buffer lines = {0};
 
     if (task->assignment->json) {
-        outlet_write_json(task->results, event);
+        write_queue_write_json(task->results, event);
         return;
     }
     if (event_is_from_root(event) && !event_is(event, "turn.end") && !event_is(event, "notice"))
@@ -145,15 +145,15 @@ static void on_terminal(void *context, bool ours)
 {
     struct task *task = context;
 
-    outlet_hold(task->results, !ours && isatty(STDOUT_FILENO));
-    outlet_hold(task->progress, !ours && isatty(STDERR_FILENO));
+    write_queue_hold(task->results, !ours && isatty(STDOUT_FILENO));
+    write_queue_hold(task->progress, !ours && isatty(STDERR_FILENO));
 }
 
-static void on_results_news(void *context, enum outlet_news news)
+static void on_results_news(void *context, enum write_queue_news news)
 {
     struct task *task = context;
 
-    if (news == OUTLET_BROKEN)
+    if (news == WRITE_QUEUE_BROKEN)
         driver_finish(task->driver, EXIT_NO);
 }
 
@@ -163,8 +163,8 @@ int task_run(struct driver *driver, const struct assignment *assignment)
     struct task task = {
         .driver = driver,
         .assignment = assignment,
-        .results = outlet_open(session->loop, STDOUT_FILENO, on_results_news, &task),
-        .progress = outlet_open(session->loop, STDERR_FILENO, NULL, NULL),
+        .results = write_queue_open(session->loop, STDOUT_FILENO, on_results_news, &task),
+        .progress = write_queue_open(session->loop, STDERR_FILENO, NULL, NULL),
         .transcript = {.colour = wants_colour(STDERR_FILENO),
                        .has_prompt = session->ask == ASK_TERMINAL,
                        .columns =
@@ -186,8 +186,8 @@ int task_run(struct driver *driver, const struct assignment *assignment)
     show_last_message(&task);
     timer_close(task.tick);
     transcript_free(&task.transcript);
-    outlet_close(task.progress, patience_ms);
-    if (outlet_close(task.results, patience_ms) || status > EXIT_NO)
+    write_queue_close(task.progress, patience_ms);
+    if (write_queue_close(task.results, patience_ms) || status > EXIT_NO)
         return status;
     tell_user("the results could not be written to standard output");
     return EXIT_NO;

@@ -6,9 +6,9 @@
 #include "common/clock.h"
 #include "common/random.h"
 #include "supervisor/approvals/control.h"
-#include "supervisor/approvals/desk.h"
 #include "supervisor/approvals/hooks.h"
 #include "supervisor/approvals/prompt.h"
+#include "supervisor/approvals/state.h"
 #include "supervisor/model/guardian.h"
 #include "supervisor/network/network.h"
 #include "supervisor/policy/live.h"
@@ -177,7 +177,7 @@ static void on_policy_change(void *context, enum policy_change_kind kind, const 
     if (kind == POLICY_GRANT_REVOKED && grant->allow && grant->kind == GRANT_NETWORK)
         grants_add(&approvals->revoked, grant_copy(grant));
     approvals->policy_changed = true;
-    approvals_want_chores(approvals);
+    approvals_want_deferred_work(approvals);
 }
 
 static struct decision decide_connection(const struct approvals *approvals, const struct host *host,
@@ -260,7 +260,7 @@ static void on_timer(void *context)
 {
     struct approvals *approvals = context;
 
-    approvals->has_chores = false;
+    approvals->has_deferred_work = false;
     while (use_a_stored_answer(approvals))
         continue;
     if (approvals->policy_changed)
@@ -273,7 +273,7 @@ static void on_timer(void *context)
 void approvals_set_timer(struct approvals *approvals)
 {
     const uint64_t now = clock_steady_ms();
-    const uint64_t next = approvals->has_chores ? now : ask_table_next_deadline(approvals->table);
+    const uint64_t next = approvals->has_deferred_work ? now : ask_table_next_deadline(approvals->table);
 
     if (next == UINT64_MAX)
         timer_stop(approvals->timer);
@@ -281,9 +281,9 @@ void approvals_set_timer(struct approvals *approvals)
         timer_start(approvals->timer, next > now ? next - now : 0);
 }
 
-void approvals_want_chores(struct approvals *approvals)
+void approvals_want_deferred_work(struct approvals *approvals)
 {
-    approvals->has_chores = true;
+    approvals->has_deferred_work = true;
     approvals_set_timer(approvals);
 }
 
@@ -305,7 +305,7 @@ int approvals_open(struct session *session, struct approvals **ret, struct error
     approvals->prompt = prompt_open(session, approvals);
     approvals->timer = timer_new(session->loop, on_timer, approvals);
     approvals->unwritten = cJSON_CreateArray();
-    TAILQ_INIT(&approvals->vouchers);
+    TAILQ_INIT(&approvals->preapprovals);
     live_policy_listen(session->policy, on_policy_change, approvals);
     if (session->front_end.can_suspend) /* A resumed session has grants to list and revoke before it asks. */
         approvals_open_control(approvals);
@@ -324,7 +324,7 @@ void approvals_end_call(struct approvals *approvals, struct call *call, enum cal
 
     ask_table_end_owner(approvals->table, owner, outcomes[why], clock_steady_ms());
     approvals_forget_reports(approvals, owner.call);
-    vouchers_end_call(&approvals->vouchers, owner.call);
+    preapprovals_end_call(&approvals->preapprovals, owner.call);
 }
 
 void approvals_end_environment(struct approvals *approvals, struct environment *environment)
@@ -355,7 +355,7 @@ void approvals_close(struct approvals *approvals)
         guardian_close(approvals->guardian);
     timer_close(approvals->timer);
     grants_free(&approvals->revoked);
-    vouchers_free(&approvals->vouchers);
+    preapprovals_free(&approvals->preapprovals);
     map_free(&approvals->reported, free_heard);
     cJSON_Delete(approvals->unwritten);
     free(approvals);

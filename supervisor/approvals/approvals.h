@@ -1,4 +1,4 @@
-/* supervisor/approvals/approvals.h: the one door through which a connection, a command or a permission is
+/* supervisor/approvals/approvals.h: the one listener through which a connection, a command or a permission is
  * decided: deny rules and grants, allow rules and grants, the default, hooks, the guardian, a person.
  *
  * Runs in:   the supervisor, privileged.
@@ -66,8 +66,8 @@ struct ask_waiter *approvals_ask_network(struct approvals *approvals, const stru
 /* Writes `command.decision` for a script that is refused, or allowed by a grant, without an ask. */
 struct ask_waiter *approvals_ask_command(struct approvals *approvals, struct call *call, const char *script,
                                          approval_handler *on_verdict, void *context, struct approval *ret);
-/* Allowed hosts are grants, or vouchers, by the time of the verdict; the file rights are the caller's to hand
- * on. Writes `permission.decision` if there is no ask. */
+/* Allowed hosts are grants, or preapprovals, by the time of the verdict; the file rights are the caller's to
+ * hand on. Writes `permission.decision` if there is no ask. */
 struct ask_waiter *approvals_ask_permission(struct approvals *approvals,
                                             const struct permission_request *request,
                                             approval_handler *on_verdict, void *context,

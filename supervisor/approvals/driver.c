@@ -2,9 +2,9 @@
 #include <string.h>
 
 #include "common/clock.h"
-#include "supervisor/approvals/desk.h"
 #include "supervisor/approvals/hooks.h"
 #include "supervisor/approvals/prompt.h"
+#include "supervisor/approvals/state.h"
 #include "supervisor/approvals/view.h"
 #include "supervisor/model/guardian.h"
 
@@ -15,7 +15,7 @@ static struct pending *pending_of(const struct ask *ask)
 
 void pending_clear(struct pending *pending)
 {
-    inquiry_free(&pending->inquiry);
+    access_request_free(&pending->access_request);
     cJSON_Delete(pending->resumed.reviews);
     cJSON_Delete(pending->reviews);
 }
@@ -25,16 +25,16 @@ void pending_clear(struct pending *pending)
 /* Each record of an ask says what it is about, so that a filter by host finds them all. */
 static cJSON *fields_for(const struct ask *ask)
 {
-    const struct inquiry *inquiry = &pending_of(ask)->inquiry;
+    const struct access_request *access_request = &pending_of(ask)->access_request;
     cJSON *fields = cJSON_CreateObject();
 
     json_set_text(fields, "ask", ask->id);
-    json_set_text(fields, "kind", grant_kind_name(inquiry->kind));
-    if (inquiry->kind == GRANT_NETWORK) {
-        json_set_text(fields, "host", inquiry->host.text);
-        json_set_integer(fields, "port", inquiry->port);
-    } else if (inquiry->kind == GRANT_COMMAND) {
-        json_set(fields, "command", view_shortened(inquiry->text));
+    json_set_text(fields, "kind", grant_kind_name(access_request->kind));
+    if (access_request->kind == GRANT_NETWORK) {
+        json_set_text(fields, "host", access_request->host.text);
+        json_set_integer(fields, "port", access_request->port);
+    } else if (access_request->kind == GRANT_COMMAND) {
+        json_set(fields, "command", view_shortened(access_request->text));
     }
     return fields;
 }
@@ -42,24 +42,24 @@ static cJSON *fields_for(const struct ask *ask)
 static cJSON *open_fields(const struct ask *ask)
 {
     const struct pending *pending = pending_of(ask);
-    const struct inquiry *inquiry = &pending->inquiry;
+    const struct access_request *access_request = &pending->access_request;
     cJSON *fields = fields_for(ask);
 
-    inquiry_to_fields(inquiry, fields);
-    if (inquiry->kind == GRANT_NETWORK && inquiry->call)
-        json_set(fields, "command", view_shortened(inquiry->call->command));
+    access_request_to_fields(access_request, fields);
+    if (access_request->kind == GRANT_NETWORK && access_request->call)
+        json_set(fields, "command", view_shortened(access_request->call->command));
     if (pending->resumed.id[0])
         json_set_text(fields, "resumes", pending->resumed.id);
     return fields;
 }
 
-static void set_owner(cJSON *fields, const struct inquiry *inquiry)
+static void set_owner(cJSON *fields, const struct access_request *access_request)
 {
-    json_set_text(fields, "environment", inquiry->environment->name);
-    if (inquiry->call) {
-        json_set_text(fields, "call", inquiry->call->id);
-        json_set_text(fields, "agent", inquiry->call->agent);
-        json_set_text(fields, "step", inquiry->call->step);
+    json_set_text(fields, "environment", access_request->environment->name);
+    if (access_request->call) {
+        json_set_text(fields, "call", access_request->call->id);
+        json_set_text(fields, "agent", access_request->call->agent);
+        json_set_text(fields, "step", access_request->call->step);
     }
 }
 
@@ -79,11 +79,11 @@ cJSON *ask_view(const struct ask *ask)
     cJSON *view = open_fields(ask);
 
     json_set_text(view, "session", pending->approvals->session->id);
-    json_set_text(view, "workspace", pending->inquiry.environment->workspace);
-    set_owner(view, &pending->inquiry);
+    json_set_text(view, "workspace", pending->access_request.environment->workspace);
+    set_owner(view, &pending->access_request);
     set_time(view, "time", pending->opened_wall_ms);
     set_time(view, "expires", pending->opened_wall_ms + (int64_t)ask->question.timeout_ms);
-    json_set_text(view, "diff", pending->inquiry.diff);
+    json_set_text(view, "diff", pending->access_request.diff);
     json_set_text(view, "stage", stages[ask->stage]);
     json_set(view, "reviews", json_copy(pending->reviews));
     return view;
@@ -93,8 +93,8 @@ static int record(const struct ask *ask, const char *event, cJSON *fields, enum 
 {
     const struct pending *pending = pending_of(ask);
 
-    return session_record(pending->approvals->session, event, pending->inquiry.environment,
-                          pending->inquiry.call, fields, durability);
+    return session_record(pending->approvals->session, event, pending->access_request.environment,
+                          pending->access_request.call, fields, durability);
 }
 
 void approvals_catch_up(struct approvals *approvals)
@@ -119,8 +119,8 @@ static int record_open(void *approvals, const struct ask *ask)
     pending->reviews = pending->resumed.reviewed && cJSON_IsArray(pending->resumed.reviews)
                            ? TAKE(pending->resumed.reviews)
                            : cJSON_CreateArray();
-    if (pending->inquiry.call)
-        call_hold_clock(pending->inquiry.call);
+    if (pending->access_request.call)
+        call_hold_clock(pending->access_request.call);
     return 0;
 }
 
@@ -164,7 +164,7 @@ static int record_close(void *context, const struct ask *ask, const struct answe
         answer_make(OUTCOME_UNAVAILABLE, DECIDER_SYSTEM, "the audit log could not be written at the time");
     cJSON *fields = close_fields(ask, &denied);
 
-    set_owner(fields, &pending_of(ask)->inquiry);
+    set_owner(fields, &pending_of(ask)->access_request);
     cJSON_AddItemToArray(approvals->unwritten, fields);
     return -1;
 }
@@ -190,7 +190,7 @@ static bool has_person(void *approvals, const struct ask_question *question)
 static bool is_settled(UNUSED void *approvals, const struct ask *ask, struct answer *ret)
 {
     const struct pending *pending = pending_of(ask);
-    const struct decision decision = inquiry_decide(&pending->inquiry);
+    const struct decision decision = access_request_decide(&pending->access_request);
 
     if (decision.verdict == VERDICT_ASK || (decision.verdict == VERDICT_ALLOW && pending->resumed.answered))
         return false;
@@ -222,8 +222,8 @@ static void on_guardian_verdict(void *context, const struct guardian_verdict *ve
 static void call_reviewers(struct approvals *approvals, const struct ask *ask)
 {
     struct pending *pending = pending_of(ask);
-    const struct call *call = pending->inquiry.call;
-    scoped_json object = inquiry_for_reviewers(&pending->inquiry, ask->id);
+    const struct call *call = pending->access_request.call;
+    scoped_json object = access_request_for_reviewers(&pending->access_request, ask->id);
 
     if (ask->stage == STAGE_HOOKS) {
         hooks_review(approvals->hooks, ask->id, object);
@@ -242,7 +242,7 @@ static void call_person(struct approvals *approvals, const struct ask *ask)
 
     if (pending->resumed.answered || approvals->session->ask == ASK_SUSPEND) {
         pending->wants_suspend = !pending->resumed.answered;
-        approvals_want_chores(approvals);
+        approvals_want_deferred_work(approvals);
         return;
     }
     if (approvals->session->ask == ASK_TERMINAL)
@@ -270,17 +270,17 @@ static void begin_stage(void *approvals, const struct ask *ask)
 
 /* ---- Afterwards */
 
-int approvals_keep_answer(struct approvals *approvals, const struct inquiry *inquiry,
+int approvals_keep_answer(struct approvals *approvals, const struct access_request *access_request,
                           const struct answer *answer, char ret_grant[GRANT_ID_SIZE], struct error *err)
 {
-    if (inquiry->kind == GRANT_PERMISSION && answer->outcome == OUTCOME_ALLOWED) {
-        hooks_distrust(approvals->hooks, &inquiry->write);
+    if (access_request->kind == GRANT_PERMISSION && answer->outcome == OUTCOME_ALLOWED) {
+        hooks_distrust(approvals->hooks, &access_request->write);
         if (answer->by == DECIDER_GUARDIAN) {
-            vouchers_issue(&approvals->vouchers, inquiry, answer);
+            preapprovals_issue(&approvals->preapprovals, access_request, answer);
             return 0;
         }
     }
-    return inquiry_make_grants(inquiry, answer, ret_grant, err);
+    return access_request_make_grants(access_request, answer, ret_grant, err);
 }
 
 static int make_grants(void *context, const struct ask *ask, const struct answer *answer,
@@ -291,13 +291,13 @@ static int make_grants(void *context, const struct ask *ask, const struct answer
     struct error err;
 
     memcpy(named.ask, ask->id, sizeof named.ask);
-    if (approvals_keep_answer(approvals, &pending_of(ask)->inquiry, &named, ret_grant, &err) < 0) {
+    if (approvals_keep_answer(approvals, &pending_of(ask)->access_request, &named, ret_grant, &err) < 0) {
         session_notice(approvals->session, "the answer to %s could not be kept: %s", ask->id, err.text);
         return -1;
     }
     if (answer->scope != SCOPE_ONCE && answer->outcome == OUTCOME_DENIED) {
         approvals->policy_changed = true; /* Another call may hold a connection from a `once`. */
-        approvals_want_chores(approvals);
+        approvals_want_deferred_work(approvals);
     }
     return 0;
 }
@@ -308,7 +308,7 @@ static void park(struct approvals *approvals, const struct ask *ask)
     scoped_json view = ask_view(ask);
     struct error err;
 
-    if (parked_store(pending->inquiry.call, view, ask->stage == STAGE_PERSON,
+    if (parked_store(pending->access_request.call, view, ask->stage == STAGE_PERSON,
                      pending->resumed.answered ? &pending->resumed.answer : NULL, &err) < 0)
         session_notice(approvals->session, "the ask %s could not be kept, and will be asked again: %s",
                        ask->id, err.text);
@@ -336,11 +336,11 @@ static void release(void *context, const struct ask *ask, const struct answer *a
         approvals->person.on_settled(approvals->person.context, ask->id);
     if (answer->by == DECIDER_GUARDIAN && answer->outcome == OUTCOME_ALLOWED)
         tell_of_guardian(approvals, ask, answer);
-    if (answer->outcome == OUTCOME_SUSPENDED && pending->inquiry.kind != GRANT_NETWORK &&
-        pending->inquiry.kind != GRANT_QUARANTINE)
+    if (answer->outcome == OUTCOME_SUSPENDED && pending->access_request.kind != GRANT_NETWORK &&
+        pending->access_request.kind != GRANT_QUARANTINE)
         park(approvals, ask);
-    if (pending->inquiry.call)
-        call_release_clock(pending->inquiry.call);
+    if (pending->access_request.call)
+        call_release_clock(pending->access_request.call);
     pending_clear(pending);
     free(pending);
 }

@@ -123,7 +123,7 @@ static void on_end(void *context, const struct sandbox_ending *ending)
 }
 
 /* Nobody else writes the fixture, and a trial is over in moments. */
-static void ignore_covers(UNUSED void *context, UNUSED const struct path_covers *covers)
+static void ignore_masks(UNUSED void *context, UNUSED const struct path_masks *masks)
 {
 }
 
@@ -150,7 +150,7 @@ int fixture_try(struct fixture *fixture, const struct trial_sandbox *box, const 
 
     if (box->files && workspace_call_begin(box->files,
                                            &(struct workspace_call_spec){&rules, trial, false, ignore_event,
-                                                                         ignore_covers, ignore_failure},
+                                                                         ignore_masks, ignore_failure},
                                            &written, err) < 0)
         return error_result(err);
 

@@ -1,7 +1,7 @@
 /* A program may write and exit before its connection has even been dialled. Outside a sandbox those bytes
  * would arrive, so the end of a call waits a moment for them. */
 #include "common/loop.h"
-#include "supervisor/network/links/link.h"
+#include "supervisor/network/connection.h"
 
 enum {
     DRAIN_MS = 2000
@@ -10,8 +10,8 @@ enum {
 struct network_drain {
     struct network *network;
     struct call *call;
-    bool ownerless;    /* No other call could have made the links that name none. */
-    bool acknowledged; /* The proxy has asked for every link that the call left. */
+    bool ownerless;    /* No other call could have made the connections that name none. */
+    bool acknowledged; /* The proxy has asked for every connection that the call left. */
     struct timer *end;
     void (*on_drained)(void *context);
     void *context;
@@ -34,14 +34,14 @@ static void on_end(void *context)
     drain.on_drained(drain.context);
 }
 
-static bool waits_for_link(const struct network_drain *drain)
+static bool waits_for_connection(const struct network_drain *drain)
 {
-    MAP_FOREACH(entry, &drain->network->links) {
-        const struct link *link = entry->value;
-        const bool is_ownerless = !link->call && link->environment == drain->call->environment;
+    MAP_FOREACH(entry, &drain->network->connections) {
+        const struct connection *connection = entry->value;
+        const bool is_ownerless = !connection->call && connection->environment == drain->call->environment;
 
-        if ((link->call == drain->call || (is_ownerless && drain->ownerless)) && !link->waiter &&
-            !link->deserted)
+        if ((connection->call == drain->call || (is_ownerless && drain->ownerless)) && !connection->waiter &&
+            !connection->deserted)
             return true;
     }
     return false;
@@ -52,7 +52,7 @@ void drains_check(struct network *network)
     MAP_FOREACH(entry, &network->drains) {
         struct network_drain *drain = entry->value;
 
-        if (!network->proxy || (drain->acknowledged && !waits_for_link(drain)))
+        if (!network->proxy || (drain->acknowledged && !waits_for_connection(drain)))
             timer_start(drain->end, 0);
     }
 }
@@ -72,7 +72,7 @@ int drains_on_drained(void *context, struct message *message, UNUSED struct erro
 bool network_drain_call(struct network *network, struct call *call, void (*on_drained)(void *context),
                         void *context)
 {
-    if (!network->proxy && (!doors_have_client(network, call) || !proxy_process_ensure(network)))
+    if (!network->proxy && (!listeners_have_client(network, call) || !proxy_process_ensure(network)))
         return false;
 
     struct network_drain *drain = NEW(struct network_drain);

@@ -3,7 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 
-#include "supervisor/network/links/link.h"
+#include "supervisor/network/connection.h"
 
 int network_open(struct session *session, struct network **ret, struct error *err)
 {
@@ -29,8 +29,8 @@ void network_close(struct network *network)
     proxy_process_stop(network);
     resolver_free(network->resolver);
     inspection_free(network->inspection);
-    map_free(&network->doors, NULL); /* All three were emptied with their environments. */
-    map_free(&network->links, NULL);
+    map_free(&network->listeners, NULL); /* All three were emptied with their environments. */
+    map_free(&network->connections, NULL);
     map_free(&network->drains, NULL);
     free(network);
 }
@@ -42,8 +42,8 @@ int network_add_environment(struct network *network, struct environment *environ
 
     if (capture >= 0 && copy < 0)
         return error_set(err, errno, "keep the capture listener");
-    doors_add(&(struct network_door){network, .kind = DOOR_CAPTURE, environment, .fd = copy});
-    if (doors_add_ports(network, environment, err) == 0)
+    listeners_add(&(struct network_listener){network, .kind = LISTENER_CAPTURE, environment, .fd = copy});
+    if (listeners_add_ports(network, environment, err) == 0)
         return 0;
     network_remove_environment(network, environment);
     return error_result(err);
@@ -57,8 +57,8 @@ static void remove_owner(struct network *network, const struct environment *envi
     json_set_integer(forget, "environment", (int64_t)environment->serial);
     json_set_integer(forget, "call", call ? (int64_t)call->serial : 0);
     proxy_process_tell(network, forget, -1);
-    doors_remove(network, environment, call);
-    links_end(network, environment, call);
+    listeners_remove(network, environment, call);
+    connections_end(network, environment, call);
 }
 
 void network_remove_environment(struct network *network, struct environment *environment)
@@ -68,9 +68,10 @@ void network_remove_environment(struct network *network, struct environment *env
 
 void network_add_call(struct network *network, struct call *call, int proxy_listener, int dns_socket)
 {
-    doors_add(
-        &(struct network_door){network, .kind = DOOR_PROXY, call->environment, call, .fd = proxy_listener});
-    doors_add(&(struct network_door){network, .kind = DOOR_DNS, call->environment, call, .fd = dns_socket});
+    listeners_add(&(struct network_listener){network, .kind = LISTENER_PROXY, call->environment, call,
+                                             .fd = proxy_listener});
+    listeners_add(
+        &(struct network_listener){network, .kind = LISTENER_DNS, call->environment, call, .fd = dns_socket});
 }
 
 void network_remove_call(struct network *network, struct call *call)

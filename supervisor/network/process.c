@@ -7,17 +7,17 @@
 #include "common/clock.h"
 #include "common/fd.h"
 #include "common/file.h"
-#include "supervisor/network/links/link.h"
+#include "supervisor/network/connection.h"
 
 enum {
     RETRY_MS = 5000,
     START_MS = 30 * 1000,
-    /* The proxy has two descriptors for each link. These are for its doors and pipes, and for clients that
-     * are about to be refused. */
+    /* The proxy has two descriptors for each connection. These are for its listeners and pipes, and for
+     * clients that are about to be refused. */
     SPARE_DESCRIPTORS = 640,
 };
 
-static size_t raise_link_limit(void)
+static size_t raise_connection_limit(void)
 {
     struct rlimit limit = {0};
 
@@ -67,7 +67,7 @@ static int spawn(struct network *network, struct error *err)
     scoped_text path = libexec_path(network->inspection ? NETPROXY_TLS_PROGRAM : NETPROXY_PROGRAM);
     int ends[2];
 
-    network->link_limit = raise_link_limit();
+    network->connection_limit = raise_connection_limit();
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
         return error_set(err, errno, "make the proxy's channel");
 
@@ -119,8 +119,8 @@ static void on_proxy_end(void *context, const struct error *why)
                        why->text);
     else
         report_failure(network, why);
-    links_end(network, NULL, NULL);
-    doors_take_back(network);
+    connections_end(network, NULL, NULL);
+    listeners_take_back(network);
 }
 
 static int on_ready(void *context, UNUSED struct message *message, UNUSED struct error *err)
@@ -141,10 +141,10 @@ static void open_channel(struct network *network, int socket)
     static const struct channel_route routes[] = {
         {"ready", on_ready},
         {"failed", on_failed},
-        {"open", links_on_open},
-        {"request", links_on_request},
-        {"misnamed", links_on_misnamed},
-        {"close", links_on_close},
+        {"open", connections_on_open},
+        {"request", connections_on_request},
+        {"misnamed", connections_on_misnamed},
+        {"close", connections_on_close},
         {"drained", drains_on_drained},
         {0},
     };
@@ -172,7 +172,7 @@ bool proxy_process_ensure(struct network *network)
 
         proxy_process_tell(network, greeting, java_store);
     }
-    doors_hand_over(network);
+    listeners_hand_over(network);
     return true;
 }
 

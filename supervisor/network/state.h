@@ -2,10 +2,10 @@
  *
  *   network.c     the calls of network.h
  *   process.c     the proxy's process and channel
- *   doors.c       the sockets that sandboxes reach the proxy at
+ *   listeners.c       the sockets that sandboxes reach the proxy at
  *   drain.c       waiting for what a call sent last
  *   inspection.c  the session's authority, and credentials
- *   links/        each connection: deciding, recording, cutting
+ *   connections/        each connection: deciding, recording, cutting
  *   dialling/     names, upstream proxies and sockets
  */
 #pragma once
@@ -24,16 +24,16 @@ struct network {
     bool proxy_is_ready;
     uint64_t retry_at; /* After a proxy that could not start, no other is tried until then. */
 
-    struct map doors; /* Of struct network_door, by number. */
-    int64_t last_door;
-    struct map links; /* Of struct link, by number. */
-    size_t link_limit;
+    struct map listeners; /* Of struct network_listener, by number. */
+    int64_t last_listener;
+    struct map connections; /* Of struct connection, by number. */
+    size_t connection_limit;
     struct map drains; /* Of struct network_drain, by their call's serial. */
 };
 
 /* ---- process.c */
 
-/* Starts the proxy unless it runs, and gives it every door. Says whether there is one now. */
+/* Starts the proxy unless it runs, and gives it every listener. Says whether there is one now. */
 bool proxy_process_ensure(struct network *network);
 /* The same for a session with inspected hosts, but waits until the proxy has made the authority. */
 int proxy_process_start_and_wait(struct network *network, struct error *err);
@@ -41,32 +41,34 @@ void proxy_process_stop(struct network *network);
 /* Takes message, and sends a copy of fd unless that is -1. Says whether it went. */
 bool proxy_process_tell(struct network *network, cJSON *message, int fd);
 
-/* ---- doors.c */
+/* ---- listeners.c */
 
-struct network_door {
+struct network_listener {
     struct network *network;
     int64_t number;
-    enum door_kind kind;
+    enum listener_kind kind;
     struct environment *environment;
     struct call *call; /* Or NULL. */
-    uint16_t port;     /* For DOOR_PORT. */
-    bool leads_in;     /* For DOOR_PORT: it is on the machine, and leads into the sandbox. */
+    uint16_t port;     /* For LISTENER_PORT. */
+    bool leads_in;     /* For LISTENER_PORT: it is on the machine, and leads into the sandbox. */
     int fd;
     struct watch *watch; /* For the first packet, while no proxy runs. */
 };
 
-void doors_add(const struct network_door *door); /* Takes its descriptor. One of -1 adds nothing. */
-int doors_add_ports(struct network *network, struct environment *environment, struct error *err);
-/* Removes a call's doors or, without one, all of an environment's. */
-void doors_remove(struct network *network, const struct environment *environment, const struct call *call);
-void doors_hand_over(struct network *network); /* A proxy has started. */
-void doors_take_back(struct network *network); /* It has ended. */
-bool doors_have_client(const struct network *network, const struct call *call);
+void listeners_add(
+    const struct network_listener *listener); /* Takes its descriptor. One of -1 adds nothing. */
+int listeners_add_ports(struct network *network, struct environment *environment, struct error *err);
+/* Removes a call's listeners or, without one, all of an environment's. */
+void listeners_remove(struct network *network, const struct environment *environment,
+                      const struct call *call);
+void listeners_hand_over(struct network *network); /* A proxy has started. */
+void listeners_take_back(struct network *network); /* It has ended. */
+bool listeners_have_client(const struct network *network, const struct call *call);
 
 /* ---- drain.c */
 
 int drains_on_drained(void *context, struct message *message, struct error *err);
-void drains_check(struct network *network); /* A link has ended, or has begun to wait for an ask. */
+void drains_check(struct network *network); /* A connection has ended, or has begun to wait for an ask. */
 void drains_cancel(struct network *network, const struct call *call);
 
 /* ---- inspection.c */

@@ -7,7 +7,7 @@
 
 #include "common/buffer.h"
 #include "common/map.h"
-#include "supervisor/rpc/outlet.h"
+#include "common/write_queue.h"
 
 enum {
     READ_SIZE = 64 * 1024,
@@ -37,7 +37,7 @@ struct question {
 
 struct rpc {
     struct rpc_spec spec;
-    struct outlet *outlet;
+    struct write_queue *write_queue;
     struct watch *input_watch; /* NULL for a file, which input_timer reads a piece at a time. */
     struct timer *input_timer;
     struct timer *orphan_timer; /* Fails questions that were put after the input had ended. */
@@ -73,7 +73,7 @@ static void batch_release(struct rpc *rpc, struct batch *batch)
     if (!batch || --batch->holders > 0)
         return;
     if (batch->replies->child)
-        outlet_write_json(rpc->outlet, batch->replies);
+        write_queue_write_json(rpc->write_queue, batch->replies);
     cJSON_Delete(batch->replies);
     free(batch);
 }
@@ -112,7 +112,7 @@ static void settle(struct rpc_request *request, const char *key, cJSON *value)
     if (request->id && request->batch)
         cJSON_AddItemToArray(request->batch->replies, TAKE(reply));
     else if (request->id)
-        outlet_write_json(request->rpc->outlet, reply);
+        write_queue_write_json(request->rpc->write_queue, reply);
     rpc_forget(request);
 }
 
@@ -138,7 +138,7 @@ static void send_call(struct rpc *rpc, cJSON *id, const char *method, cJSON *par
     json_set(message, "id", id);
     json_set_text(message, "method", method);
     json_set(message, "params", params);
-    outlet_write_json(rpc->outlet, message);
+    write_queue_write_json(rpc->write_queue, message);
 }
 
 void rpc_notify(struct rpc *rpc, const char *method, cJSON *params)
@@ -306,7 +306,7 @@ static void take_bytes(struct rpc *rpc, const char *bytes, const char *end)
 
 static void pace_input(struct rpc *rpc)
 {
-    const bool wanted = !rpc->ended && !rpc->paused && outlet_backlog(rpc->outlet) < BACKLOG_PAUSE;
+    const bool wanted = !rpc->ended && !rpc->paused && write_queue_backlog(rpc->write_queue) < BACKLOG_PAUSE;
 
     if (rpc->input_watch)
         watch_set(rpc->input_watch, wanted ? UV_READABLE : 0);
@@ -352,9 +352,9 @@ static void on_readable(void *context, UNUSED int events)
     read_input(context);
 }
 
-static void on_outlet_news(void *context, enum outlet_news news)
+static void on_write_queue_news(void *context, enum write_queue_news news)
 {
-    if (news == OUTLET_BROKEN)
+    if (news == WRITE_QUEUE_BROKEN)
         end_input(context);
     else
         pace_input(context);
@@ -365,7 +365,7 @@ struct rpc *rpc_open(uv_loop_t *loop, const struct rpc_spec *spec)
     struct rpc *rpc = NEW(struct rpc);
 
     rpc->spec = *spec;
-    rpc->outlet = outlet_open(loop, spec->output, on_outlet_news, rpc);
+    rpc->write_queue = write_queue_open(loop, spec->output, on_write_queue_news, rpc);
     rpc->input_watch = watch_shared(loop, spec->input, 0, on_readable, rpc);
     rpc->input_timer = timer_new(loop, read_input, rpc);
     rpc->orphan_timer = timer_new(loop, fail_questions, rpc);
@@ -381,7 +381,7 @@ void rpc_close(struct rpc *rpc)
         next = LIST_NEXT(request, link);
         rpc_forget(request);
     }
-    outlet_close(rpc->outlet, CLOSE_PATIENCE_MS);
+    write_queue_close(rpc->write_queue, CLOSE_PATIENCE_MS);
     watch_close(rpc->input_watch);
     timer_close(rpc->input_timer);
     timer_close(rpc->orphan_timer);

@@ -44,8 +44,8 @@ struct rpc_spec {
 struct rpc *rpc_open(uv_loop_t *loop, const struct rpc_spec *spec);
 /* Stops reading input, or starts again. A new server reads. */
 void rpc_listen(struct rpc *rpc, bool listening);
-/* Waits until the peer has taken what is queued (see outlet_close), and frees open requests and questions.
- * Not from a handler. Accepts NULL. */
+/* Waits until the peer has taken what is queued (see write_queue_close), and frees open requests and
+ * questions. Not from a handler. Accepts NULL. */
 void rpc_close(struct rpc *rpc);
 
 /* ---- Requests from the peer. The three that settle one also free it. */

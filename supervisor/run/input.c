@@ -9,8 +9,8 @@
 
 #include "common/fd.h"
 #include "common/text.h"
-#include "supervisor/rpc/outlet.h"
-#include "supervisor/run/pump.h"
+#include "common/write_queue.h"
+#include "supervisor/run/relay.h"
 #include "supervisor/run/terminal.h"
 
 enum {
@@ -20,11 +20,11 @@ enum {
 
 struct input {
     uv_loop_t *loop;
-    int inner;           /* -1 once the pump has it. */
-    struct pump *pump;   /* NULL during a loan. */
+    int inner;           /* -1 once the relay has it. */
+    struct relay *relay; /* NULL during a loan. */
     struct watch *watch; /* For something to lend, then for the command to take it. */
     size_t lent;         /* Bytes that are in both pipes. */
-    int gauge;           /* For a file: a reading end of the command's pipe, to see what stayed in it. */
+    int peek_end;        /* For a file: a reading end of the command's pipe, to see what stayed in it. */
     off_t start;
 };
 
@@ -45,13 +45,13 @@ static bool may_read_terminal(UNUSED void *context)
     return terminal_offers_lines(STDIN_FILENO);
 }
 
-static void start_pump(struct input *input)
+static void start_relay(struct input *input)
 {
     watch_close(TAKE(input->watch));
-    input->pump = pump_open(input->loop,
-                            &(struct pump_spec){.from = STDIN_FILENO,
-                                                .to = input->inner,
-                                                .may_read = isatty(STDIN_FILENO) ? may_read_terminal : NULL});
+    input->relay = relay_open(
+        input->loop, &(struct relay_spec){.from = STDIN_FILENO,
+                                          .to = input->inner,
+                                          .may_read = isatty(STDIN_FILENO) ? may_read_terminal : NULL});
     fd_drop(&input->inner);
 }
 
@@ -76,7 +76,7 @@ static void on_loan_taken(void *context, UNUSED int events)
     }
     end_loan(input, 0);
     fcntl(input->inner, F_SETPIPE_SZ, PIPE_SIZE);
-    start_pump(input);
+    start_relay(input);
 }
 
 /* A pipe of one page is full after any write, so it becomes writable just when the command has emptied it. */
@@ -98,12 +98,12 @@ static void remember_place(struct input *input)
     scoped_text pipe = text_format("/proc/self/fd/%d", input->inner);
 
     input->start = lseek(STDIN_FILENO, 0, SEEK_CUR);
-    input->gauge = open(pipe, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    input->peek_end = open(pipe, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
 }
 
 static void wind_back(const struct input *input)
 {
-    const off_t unread = (off_t)(pump_unwritten(input->pump) + bytes_in(input->gauge));
+    const off_t unread = (off_t)(relay_unwritten(input->relay) + bytes_in(input->peek_end));
     const off_t place = lseek(STDIN_FILENO, 0, SEEK_CUR) - unread;
 
     /* The command can put bytes of its own into its pipe. */
@@ -115,21 +115,21 @@ struct input *input_open(uv_loop_t *loop, int inner)
     struct input *input = NEW(struct input);
     struct stat status = {0};
 
-    *input = (struct input){.loop = loop, .inner = inner, .gauge = -1};
+    *input = (struct input){.loop = loop, .inner = inner, .peek_end = -1};
     fstat(STDIN_FILENO, &status);
     if (S_ISREG(status.st_mode))
         remember_place(input);
     if (S_ISFIFO(status.st_mode))
         input->watch = watch_shared(loop, STDIN_FILENO, UV_READABLE, on_first_bytes, input);
     if (!input->watch)
-        start_pump(input);
+        start_relay(input);
     return input;
 }
 
 void input_pause(struct input *input, bool paused)
 {
     if (input)
-        pump_pause(input->pump, paused);
+        relay_pause(input->relay, paused);
 }
 
 void input_close(struct input *input)
@@ -138,11 +138,11 @@ void input_close(struct input *input)
         return;
     if (input->lent > 0)
         end_loan(input, bytes_in(input->inner));
-    if (input->gauge >= 0)
+    if (input->peek_end >= 0)
         wind_back(input);
     watch_close(input->watch);
-    pump_close(input->pump);
+    relay_close(input->relay);
     fd_drop(&input->inner);
-    fd_drop(&input->gauge);
+    fd_drop(&input->peek_end);
     free(input);
 }

@@ -8,7 +8,7 @@
 #include "common/fd.h"
 #include "supervisor/cli/commands.h"
 #include "supervisor/run/input.h"
-#include "supervisor/run/pump.h"
+#include "supervisor/run/relay.h"
 #include "supervisor/run/terminal.h"
 #include "supervisor/session/call.h"
 
@@ -32,7 +32,7 @@ struct run {
     struct session *session;
     struct call *call; /* NULL once the command has ended. */
     struct input *input;
-    struct pump *output, *errors;
+    struct relay *output, *errors;
     struct terminal *terminal;
     struct signal_watch *signals[ARRAY_COUNT(forwarded)];
     bool asked_to_stop, prompting, output_lost;
@@ -44,7 +44,7 @@ static void end_if_drained(void *context)
 {
     struct run *run = context;
 
-    if (!run->call && pump_has_ended(run->output) && pump_has_ended(run->errors) &&
+    if (!run->call && relay_has_ended(run->output) && relay_has_ended(run->errors) &&
         terminal_is_drained(run->terminal))
         uv_stop(run->session->loop);
 }
@@ -64,8 +64,8 @@ static void pause_streams(struct run *run, bool paused)
 {
     run->prompting = paused;
     /* Pipes too: what goes down one may come out on the same screen. */
-    pump_pause(run->output, paused);
-    pump_pause(run->errors, paused);
+    relay_pause(run->output, paused);
+    relay_pause(run->errors, paused);
     input_pause(run->input, paused);
     terminal_pause(run->terminal, paused);
 }
@@ -148,15 +148,16 @@ static void forward_signals(struct run *run)
     }
 }
 
-static struct pump *relay_output(struct run *run, int from, int to)
+static struct relay *relay_output(struct run *run, int from, int to)
 {
     scoped_fd end = from;
-    const struct pump_spec spec = {.from = end, .to = to, .on_end = on_output_end, .context = run};
+    const struct relay_spec spec = {.from = end, .to = to, .on_end = on_output_end, .context = run};
 
-    return end < 0 ? NULL : pump_open(run->session->loop, &spec);
+    return end < 0 ? NULL : relay_open(run->session->loop, &spec);
 }
 
-static void relay(struct run *run, const struct sandbox_call_spec *spec, const struct call_stdio *inner)
+static void start_relays(struct run *run, const struct sandbox_call_spec *spec,
+                         const struct call_stdio *inner)
 {
     uv_loop_t *loop = run->session->loop;
 
@@ -200,7 +201,7 @@ static void run_command(struct run *run, const struct options *options)
     if (call_launch(run->call, &launch, &inner, &run->status, &err) < 0) {
         strings_add(&run->notes, err.text);
     } else {
-        relay(run, &launch.sandbox, &inner);
+        start_relays(run, &launch.sandbox, &inner);
         uv_run(run->session->loop, UV_RUN_DEFAULT);
     }
     if (run->call)
@@ -211,8 +212,8 @@ static void let_go(struct run *run)
 {
     terminal_close(TAKE(run->terminal));
     input_close(TAKE(run->input));
-    pump_close(TAKE(run->output));
-    pump_close(TAKE(run->errors));
+    relay_close(TAKE(run->output));
+    relay_close(TAKE(run->errors));
     for (size_t i = 0; i < ARRAY_COUNT(run->signals); i++)
         signal_watch_close(run->signals[i]);
 }

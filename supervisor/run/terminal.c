@@ -7,7 +7,7 @@
 
 #include "common/clock.h"
 #include "common/fd.h"
-#include "supervisor/run/pump.h"
+#include "supervisor/run/relay.h"
 
 enum {
     LOOK_AGAIN_MS = 100,
@@ -17,7 +17,7 @@ enum {
 struct terminal {
     uv_loop_t *loop;
     int inner, screen, keyboard;
-    struct pump *output, *input; /* There is input only while the keyboard is taken. */
+    struct relay *output, *input; /* There is input only while the keyboard is taken. */
     struct timer *look_again;
     struct signal_watch *resized;
     struct termios as_found;
@@ -94,18 +94,18 @@ static void take_keyboard(struct terminal *terminal)
 
     cfmakeraw(&raw);
     tcsetattr(terminal->keyboard, TCSANOW, &raw);
-    terminal->input = pump_open(terminal->loop, &(struct pump_spec){.from = terminal->keyboard,
-                                                                    .to = terminal->inner,
-                                                                    .may_read = may_read_keys,
-                                                                    .filter = note_typing,
-                                                                    .context = terminal});
+    terminal->input = relay_open(terminal->loop, &(struct relay_spec){.from = terminal->keyboard,
+                                                                      .to = terminal->inner,
+                                                                      .may_read = may_read_keys,
+                                                                      .filter = note_typing,
+                                                                      .context = terminal});
 }
 
 static void give_keyboard_back(struct terminal *terminal)
 {
     if (terminal->input && in_foreground(terminal->keyboard))
         tcsetattr(terminal->keyboard, TCSANOW, &terminal->as_found);
-    pump_close(TAKE(terminal->input));
+    relay_close(TAKE(terminal->input));
 }
 
 /* Nothing announces a change of mode, or a running job's return to the foreground, so this looks. */
@@ -167,11 +167,11 @@ struct terminal *terminal_open(uv_loop_t *loop, int inner, const struct sandbox_
     fd_set_nonblocking(inner);
     terminal->look_again = timer_new(loop, follow_command, terminal);
     terminal->resized = signal_watch_new(loop, SIGWINCH, on_resized, terminal);
-    terminal->output = pump_open(loop, &(struct pump_spec){.from = inner,
-                                                           .to = terminal->screen,
-                                                           .filter = drop_doubled_returns,
-                                                           .on_end = on_output_end,
-                                                           .context = terminal});
+    terminal->output = relay_open(loop, &(struct relay_spec){.from = inner,
+                                                             .to = terminal->screen,
+                                                             .filter = drop_doubled_returns,
+                                                             .on_end = on_output_end,
+                                                             .context = terminal});
     follow_command(terminal);
     return terminal;
 }
@@ -193,7 +193,7 @@ void terminal_pause(struct terminal *terminal, bool paused)
     if (!terminal || terminal->paused == paused)
         return;
     terminal->paused = paused;
-    pump_pause(terminal->output, paused);
+    relay_pause(terminal->output, paused);
     if (paused) {
         give_keyboard_back(terminal);
     } else {
@@ -215,7 +215,7 @@ bool terminal_was_just_typed_on(const struct terminal *terminal)
 
 bool terminal_is_drained(const struct terminal *terminal)
 {
-    return !terminal || pump_has_ended(terminal->output);
+    return !terminal || relay_has_ended(terminal->output);
 }
 
 void terminal_stop_input(struct terminal *terminal)
@@ -231,7 +231,7 @@ void terminal_close(struct terminal *terminal)
     if (!terminal)
         return;
     give_keyboard_back(terminal);
-    pump_close(terminal->output);
+    relay_close(terminal->output);
     timer_close(terminal->look_again);
     signal_watch_close(terminal->resized);
     fd_drop(&terminal->keyboard);

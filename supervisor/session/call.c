@@ -247,12 +247,12 @@ static void on_files_failure(void *call, const struct error *why)
     call_signal(call, SIGKILL);
 }
 
-static void on_covers(void *context, const struct path_covers *covers)
+static void on_masks(void *context, const struct path_masks *masks)
 {
     struct call *call = context;
     struct error err;
 
-    if (call->process->running && sandbox_call_cover(call->process->running, covers, &err) < 0)
+    if (call->process->running && sandbox_call_mask(call->process->running, masks, &err) < 0)
         on_files_failure(call, &err);
 }
 
@@ -297,8 +297,8 @@ static int begin_files(struct call *call, const struct strings *write, struct er
 {
     struct workspace_rules rules;
     const struct workspace_call_spec spec = {
-        &rules,         call->id,  call->process->launch.sandbox.read_only_workspace,
-        on_files_event, on_covers, on_files_failure,
+        &rules,         call->id, call->process->launch.sandbox.read_only_workspace,
+        on_files_event, on_masks, on_files_failure,
         on_files_done,  call};
     int result = environment_rules(call->environment, write, &rules, err);
 

@@ -57,7 +57,7 @@ int environment_rules(const struct environment *environment, const struct string
 {
     const struct policy *policy = session_policy(environment->session);
 
-    /* Until the holder has said otherwise, a broker is the likelier way. */
+    /* Until the zygote has said otherwise, a broker is the likelier way. */
     *ret = (struct workspace_rules){.hide = policy->files.hide,
                                     .unhide = policy->files.unhide,
                                     .protect = policy->files.protect,

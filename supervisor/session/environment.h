@@ -12,7 +12,7 @@ struct environment {
     char *name;
     char *workspace;
     bool own_home;           /* Its home is thrown away, not the workspace's lasting one. */
-    struct sandbox *sandbox; /* NULL after its holder has died; the next call builds it again. */
+    struct sandbox *sandbox; /* NULL after its zygote has died; the next call builds it again. */
     struct workspace *files;
     int home_lock;
     struct refusals refusals; /* Those that name no call. */
@@ -24,8 +24,8 @@ struct environment {
 /* Builds an environment on `workspace`, a real path. The session owns it, and closes it at its own end. */
 int environment_open(struct session *session, const char *name, const char *workspace, bool own_home,
                      struct environment **ret, struct error *err);
-/* environment_open in three steps, for a caller with other work to do while the holder starts.
- * environment_make_ready also builds the sandbox again after its holder has died. */
+/* environment_open in three steps, for a caller with other work to do while the zygote starts.
+ * environment_make_ready also builds the sandbox again after its zygote has died. */
 struct environment *environment_new(struct session *session, const char *name, const char *workspace,
                                     bool own_home);
 int environment_start(struct environment *environment, struct error *err);

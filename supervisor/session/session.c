@@ -80,7 +80,7 @@ static int open_parts(struct session *session, bool resumed, struct error *err)
     strings_add_all(&session->hidden_from_helpers, &session->private_paths);
     strings_add(&session->hidden_from_helpers, session->workspace);
 
-    /* The holder builds its namespaces while the rest is opened. */
+    /* The zygote builds its namespaces while the rest is opened. */
     session->main = environment_new(session, "main", session->workspace, false);
     if (environment_start(session->main, err) < 0)
         return error_result(err);

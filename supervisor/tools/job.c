@@ -60,15 +60,15 @@ static void stream_finish(struct job_stream *stream)
 
 static void stop_feeding(struct job *job)
 {
-    outlet_close(TAKE(job->feeder), 0);
+    write_queue_close(TAKE(job->feeder), 0);
     fd_drop(&job->input);
 }
 
-static void on_fed(void *context, enum outlet_news news)
+static void on_fed(void *context, enum write_queue_news news)
 {
     struct job *job = context;
 
-    if (news == OUTLET_BROKEN || job->close_input_when_fed)
+    if (news == WRITE_QUEUE_BROKEN || job->close_input_when_fed)
         stop_feeding(job);
 }
 
@@ -110,10 +110,10 @@ int job_feed(struct job *job, const char *text, struct error *err)
     if (job->input < 0)
         return error_say(err, EPIPE, "the process takes no more input");
     if (!job->feeder)
-        job->feeder = outlet_open(job->call->session->loop, job->input, on_fed, job);
-    if (outlet_backlog(job->feeder) > UNREAD_INPUT_MAX)
+        job->feeder = write_queue_open(job->call->session->loop, job->input, on_fed, job);
+    if (write_queue_backlog(job->feeder) > UNREAD_INPUT_MAX)
         return error_say(err, EAGAIN, "the process has not read its earlier input");
-    outlet_write(job->feeder, text, strlen(text));
+    write_queue_write(job->feeder, text, strlen(text));
     return 0;
 }
 
@@ -126,7 +126,7 @@ void job_close_input(struct job *job)
         return;
     }
     job->close_input_when_fed = true;
-    if (!job->feeder || outlet_backlog(job->feeder) == 0)
+    if (!job->feeder || write_queue_backlog(job->feeder) == 0)
         stop_feeding(job);
 }
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "common/loop.h"
-#include "supervisor/rpc/outlet.h"
+#include "common/write_queue.h"
 #include "supervisor/session/call.h"
 #include "supervisor/tools/output.h"
 
@@ -21,7 +21,7 @@ struct job {
     struct buffer *whole; /* If the owner sets it, stdout is also kept here, up to `whole_limit`. */
     size_t whole_limit;
     int input;
-    struct outlet *feeder;
+    struct write_queue *feeder;
     bool on_terminal, close_input_when_fed;
     void (*on_end)(void *context); /* The owner may change or clear these at any time. */
     void *context;

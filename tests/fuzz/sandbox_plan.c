@@ -27,6 +27,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t length)
     scoped_fd packed = call_plan_pack(&call, &err);
 
     require(call_plan_unpack(packed, &again, &err) == 0 && text_equal(again.workdir, call.workdir));
-    require(again.argv.count == call.argv.count && again.covers.count == call.covers.count);
+    require(again.argv.count == call.argv.count && again.masks.count == call.masks.count);
     return 0;
 }

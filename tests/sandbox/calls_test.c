@@ -64,7 +64,7 @@ Test(calls, each_has_its_own_resolver_and_count_of_processes)
         "differ");
 }
 
-/* The holder starts an init in advance once it has reaped the second call's. A call is answered before that,
+/* The zygote starts an init in advance once it has reaped the second call's. A call is answered before that,
  * so a lone init may still be the old one. */
 static void run_until_an_init_waits(struct process *server)
 {
@@ -82,7 +82,7 @@ static void run_until_an_init_waits(struct process *server)
              .status);
 }
 
-Test(calls, leave_nothing_in_the_holder)
+Test(calls, leave_nothing_in_the_zygote)
 {
     static const char count[] =
         "p=$(pgrep -x postern-sandbox); echo $(ls /proc/$p/fd | wc -l) $(pgrep -cP $p) $(wc -l </proc/$p/mountinfo)";

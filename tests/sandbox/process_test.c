@@ -64,7 +64,7 @@ Test(process, background_processes_end_with_the_call)
     cr_assert_str_empty(lab_sh("%s", sandboxed("", "true & wait")).err);
 }
 
-Test(process, a_call_ends_with_its_holder)
+Test(process, a_call_ends_with_its_zygote)
 {
     struct process *run = lab_start("exec %s", sandboxed("", "echo up; sleep 300"));
 
@@ -78,7 +78,7 @@ Test(process, a_call_ends_with_its_holder)
     assert_eventually(lab_sh("pgrep -x sleep").status != 0);
 }
 
-Test(process, a_call_ends_with_the_supervisor_even_if_the_holder_hangs)
+Test(process, a_call_ends_with_the_supervisor_even_if_the_zygote_hangs)
 {
     struct process *run = lab_start("exec %s", sandboxed("", "echo up; sleep 300"));
 

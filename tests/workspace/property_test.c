@@ -229,7 +229,7 @@ Test(property, undo_is_exact_after_the_broker_is_killed)
     for_seeds(6, kill_midway);
 }
 
-Test(property, undo_is_exact_after_the_holder_is_killed)
+Test(property, undo_is_exact_after_the_zygote_is_killed)
 {
     victim = "postern-sandbox";
     for_seeds(3, kill_midway);

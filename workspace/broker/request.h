@@ -1,6 +1,6 @@
 /* workspace/broker/request.h: a system call that would change a file, copied out of its process.
  *
- * Distrusts: every argument. The calls are those that sandbox/holder/syscalls.filter.c hands over.
+ * Distrusts: every argument. The calls are those that sandbox/zygote/syscalls.filter.c hands over.
  */
 #pragma once
 

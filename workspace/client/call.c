@@ -11,17 +11,17 @@ enum {
     BROKER_TIMEOUT_MS = 30 * 1000
 };
 
-static void covers_free(struct path_covers *covers)
+static void masks_free(struct path_masks *masks)
 {
-    for (size_t i = 0; i < covers->count; i++) {
-        free(covers->items[i].path);
-        free(covers->items[i].stand_in);
+    for (size_t i = 0; i < masks->count; i++) {
+        free(masks->items[i].path);
+        free(masks->items[i].stand_in);
     }
-    free(covers->items);
-    *covers = (struct path_covers){0};
+    free(masks->items);
+    *masks = (struct path_masks){0};
 }
 
-static void read_covers(const cJSON *body, struct path_covers *into)
+static void read_masks(const cJSON *body, struct path_masks *into)
 {
     const cJSON *row;
 
@@ -31,10 +31,10 @@ static void read_covers(const cJSON *body, struct path_covers *into)
 
         if (path)
             *ARRAY_APPEND(into->items, into->count) =
-                (struct path_cover){text_equal(kind, "pin")         ? COVER_PIN
-                                    : text_equal(kind, "read_only") ? COVER_READ_ONLY
-                                                                    : COVER_HIDE,
-                                    path, json_bytes(row, "stand_in")};
+                (struct path_mask){text_equal(kind, "pin")         ? MASK_PIN
+                                   : text_equal(kind, "read_only") ? MASK_READ_ONLY
+                                                                   : MASK_HIDE,
+                                   path, json_bytes(row, "stand_in")};
     }
 }
 
@@ -86,7 +86,7 @@ static void read_view(struct workspace_call *call, const cJSON *answer)
     struct workspace_view *view = &call->view;
     scoped_strings warnings = {0};
 
-    read_covers(answer, &view->covers);
+    read_masks(answer, &view->masks);
     json_get_paths(answer, "borrowed", &view->borrowed);
     json_get_paths(answer, "layered", &view->layered);
     json_get_paths(answer, "layers", &view->layers);
@@ -95,7 +95,7 @@ static void read_view(struct workspace_call *call, const cJSON *answer)
     view->outside_git = json_bytes(answer, "outside_git");
     view->git_identity = call->workspace->git_identity;
     view->stand_ins = call->workspace->stand_ins;
-    call->has_covers = view->covers.count > 0;
+    call->has_masks = view->masks.count > 0;
     json_get_strings(answer, "warnings", &warnings);
     for (size_t i = 0; i < warnings.count; i++)
         call->spec.on_event(call->spec.context, "file.warning", NULL, warnings.items[i]);
@@ -134,7 +134,7 @@ void workspace_call_started(struct workspace_call *call)
     struct workspace_view *view = &call->view;
 
     fd_drop(&view->channel);
-    covers_free(&view->covers);
+    masks_free(&view->masks);
     strings_free(&view->borrowed);
     strings_free(&view->layered);
     strings_free(&view->layers);
@@ -154,15 +154,15 @@ static void notify_broker(const struct workspace_call *call, const char *type)
 
 void call_follow_update(struct workspace_call *call, const cJSON *update)
 {
-    SCOPED(covers_free) struct path_covers covers = {0};
+    SCOPED(masks_free) struct path_masks masks = {0};
     struct error err;
 
     if (call->has_ended)
         return;
-    read_covers(update, &covers);
-    call->has_covers |= covers.count > 0;
-    if (covers.count > 0)
-        call->spec.on_covers(call->spec.context, &covers);
+    read_masks(update, &masks);
+    call->has_masks |= masks.count > 0;
+    if (masks.count > 0)
+        call->spec.on_masks(call->spec.context, &masks);
 
     const int result = call->view.setup >= 0 ? append_setup(call, json_get(update, "rules")) : 0;
 
@@ -190,10 +190,10 @@ bool workspace_call_end(struct workspace_call *call, bool has_broker)
     if (call->uses_layers)
         layers_apply(workspace);
     notify_broker(call, "end");
-    if (call->has_covers)
+    if (call->has_masks)
         peer_say(&workspace->survey, json_typed("sync"));
     call->awaited = (has_broker && call->broker.is_open ? AWAITS_BROKER : 0) |
-                    (call->has_covers && workspace->survey.is_open ? AWAITS_SURVEY : 0) |
+                    (call->has_masks && workspace->survey.is_open ? AWAITS_SURVEY : 0) |
                     (call->uses_layers && workspace->applying ? AWAITS_APPLY : 0);
     return call->awaited;
 }
@@ -203,7 +203,7 @@ void workspace_call_close(struct workspace_call *call)
     if (!call)
         return;
     call->spec.on_done = NULL;
-    call->has_covers = false;
+    call->has_masks = false;
     workspace_call_started(call);
     if (!call->has_ended)
         workspace_call_end(call, true);

@@ -22,7 +22,7 @@ struct workspace_call {
     struct workspace_call_spec spec;
     struct workspace_view view;
     struct peer broker;
-    bool has_covers, uses_layers, has_ended;
+    bool has_masks, uses_layers, has_ended;
     unsigned awaited;
     LIST_ENTRY(workspace_call) siblings;
 };

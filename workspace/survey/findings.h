@@ -16,8 +16,8 @@
 #include "workspace/git/index.h"
 #include "workspace/survey/scan.h"
 
-struct cover {
-    enum cover_kind kind;
+struct mask {
+    enum mask_kind kind;
     struct stamp stamp;
     struct buffer text;     /* What a hidden file's stand-in holds. */
     bool is_whole;          /* All of it is hidden, and not only some lines. */
@@ -48,7 +48,7 @@ struct findings {
     struct map named, no_links, unhidden, redacted, rewritable;
     struct named_paths global;
     struct strings hooks;                      /* Every relative core.hooksPath. */
-    struct map covers;                         /* Of struct cover, by path. */
+    struct map masks;                          /* Of struct cover, by path. */
     struct map watched_files, watched_folders; /* A change to one of these calls for another look. */
     struct map git_folders;                    /* Those that have been looked at. */
     struct map indexes;                        /* By checkout: a map of struct git_tracked, by path. */
@@ -70,7 +70,7 @@ char *repository_common_folder(const char *git_folder);
 
 int secrets_survey(struct findings *findings, const struct scanner *scanner, struct error *err);
 bool secrets_shown_by_choice(struct findings *findings, const char *path);
-struct cover *findings_cover(struct findings *findings, const char *path, enum cover_kind kind);
+struct mask *findings_mask(struct findings *findings, const char *path, enum mask_kind kind);
 void findings_free(struct findings *findings);
 
 cJSON *findings_to_rules(const struct findings *findings, const cJSON *request);
@@ -86,6 +86,6 @@ int layers_prepare(struct layers *layers, const struct findings *findings, const
 bool layers_replace(const struct layers *layers, const char *path);
 
 /* Makes or renews a stand-in in `folder`, and returns its path, or NULL with the cause. */
-char *stand_in_write(const char *folder, const char *path, const struct cover *cover, struct error *err);
+char *stand_in_write(const char *folder, const char *path, const struct mask *mask, struct error *err);
 /* Writes the settings that keep git from committing stand-ins. Returns 1 if there is any need. */
 int stand_ins_write_git_files(struct findings *findings, const char *folder, struct error *err);

@@ -164,7 +164,7 @@ static void hide_tokens(struct findings *findings, const char *path, const struc
     if (!path_holder(path, &findings->roots) || !redact_git_config(text, &redacted) ||
         secrets_shown_by_choice(findings, path))
         return;
-    buffer_add(&findings_cover(findings, path, COVER_HIDE)->text, redacted.data);
+    buffer_add(&findings_mask(findings, path, MASK_HIDE)->text, redacted.data);
     if (depth == 0)
         set_add(&findings->redacted, path);
 }

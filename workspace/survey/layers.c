@@ -16,11 +16,11 @@ static int seed_redacted(struct layer *layer, const struct findings *findings)
     int result = 0;
 
     MAP_FOREACH(entry, &findings->redacted) {
-        const struct cover *cover = map_get(&findings->covers, entry->key);
+        const struct mask *mask = map_get(&findings->masks, entry->key);
         const char *below = path_below(entry->key, layer->root);
-        scoped_fd text = below && *below ? handle_from_text(buffer_text(&cover->text), cover->text.length,
-                                                            cover->stamp.mode)
-                                         : -1;
+        scoped_fd text = below && *below
+                             ? handle_from_text(buffer_text(&mask->text), mask->text.length, mask->stamp.mode)
+                             : -1;
 
         if (text >= 0 && result == 0)
             result = layer_seed(layer, below, text);
@@ -43,7 +43,7 @@ static int seed_private_versions(struct layer *layer, const struct findings *fin
 
         if (result == 0 && file >= 0 && below && *below && version->reason &&
             quarantine_is_current(&roots, version) &&
-            (!map_get(&findings->covers, version->path) ||
+            (!map_get(&findings->masks, version->path) ||
              (map_get(&findings->redacted, version->path) && !config_holds_secret(file))))
             result = layer_seed(layer, below, file);
     }
@@ -58,7 +58,7 @@ static int open_or_create(const struct findings *findings, const char *folder, c
 
     if (result != -ENOENT)
         return result;
-    if (layer_create(&layer, folder, root, &findings->covers, err) < 0)
+    if (layer_create(&layer, folder, root, &findings->masks, err) < 0)
         return error_result(err);
     if ((result = seed_redacted(&layer, findings)) < 0 ||
         (result = seed_private_versions(&layer, findings)) < 0)

@@ -140,7 +140,7 @@ static void survey_worktrees(struct findings *findings, const char *folder, int 
         set_add(&findings->watched_files, file);
         if (target && !path_holder(target, &findings->roots) &&
             (!text_starts_with(target, "/tmp/") || path_exists(target)))
-            findings_cover(findings, record, COVER_READ_ONLY);
+            findings_mask(findings, record, MASK_READ_ONLY);
     }
 }
 

@@ -20,7 +20,7 @@ enum {
     SECRET_BYTES_READ_MAX = 16 * 1024 * 1024, /* A larger file is hidden unread. */
     KEY_LENGTH_MAX = 64,
     KEYS_MAX = 1000,
-    COVERS_MAX = 20000,
+    MASKS_MAX = 20000,
 };
 
 struct index {
@@ -30,16 +30,16 @@ struct index {
     const char *checkout;
 };
 
-struct cover *findings_cover(struct findings *findings, const char *path, enum cover_kind kind)
+struct mask *findings_mask(struct findings *findings, const char *path, enum mask_kind kind)
 {
-    struct cover *cover = map_get(&findings->covers, path);
+    struct mask *mask = map_get(&findings->masks, path);
 
-    if (!cover)
-        map_put(&findings->covers, path, cover = NEW(struct cover));
-    cover->kind = kind;
-    buffer_truncate(&cover->text, 0);
-    stamp_take(AT_FDCWD, path, &cover->stamp);
-    return cover;
+    if (!mask)
+        map_put(&findings->masks, path, mask = NEW(struct mask));
+    mask->kind = kind;
+    buffer_truncate(&mask->text, 0);
+    stamp_take(AT_FDCWD, path, &mask->stamp);
+    return mask;
 }
 
 /* Patterns are relative to the workspace, or to the other root that the path is in. */
@@ -195,26 +195,26 @@ static void hide_file(struct findings *findings, const char *path, const struct 
     const struct index *index = index_above(findings, path);
     const struct git_tracked *tracked =
         index ? map_get(&index->files, path_below(path, index->checkout)) : NULL;
-    struct cover *cover = findings_cover(findings, path, COVER_HIDE);
+    struct mask *mask = findings_mask(findings, path, MASK_HIDE);
     scoped_text below = pattern_path(findings, path);
     scoped_text shown = text_escape(below);
 
     if (redacted) {
-        buffer_add(&cover->text, redacted->data);
+        buffer_add(&mask->text, redacted->data);
     } else {
-        buffer_printf(&cover->text, "# Postern hid this file. To show it: --unhide %s\n", shown);
+        buffer_printf(&mask->text, "# Postern hid this file. To show it: --unhide %s\n", shown);
         if (strcasestr(path_name(path), "env") || strcasestr(path_name(path), "vars"))
-            add_key_names(text, &cover->text);
+            add_key_names(text, &mask->text);
     }
-    cover->is_whole = !redacted;
-    free(cover->checkout);
-    cover->checkout = text_copy(index ? index->checkout : findings->workspace);
+    mask->is_whole = !redacted;
+    free(mask->checkout);
+    mask->checkout = text_copy(index ? index->checkout : findings->workspace);
     if (!tracked)
         return;
     set_add(&findings->rewritable, path);
-    if (!redacted && tracked->size == cover->stamp.size &&
-        tracked->modified_seconds == (uint32_t)stamp_modified(&cover->stamp).tv_sec)
-        cover->size = tracked->size;
+    if (!redacted && tracked->size == mask->stamp.size &&
+        tracked->modified_seconds == (uint32_t)stamp_modified(&mask->stamp).tv_sec)
+        mask->size = tracked->size;
 }
 
 static void look_at_file(struct findings *findings, const char *path, enum secret_kind kind, bool by_pattern)
@@ -247,15 +247,15 @@ static void hide_folder(struct findings *findings, const char *path)
 {
     const struct index *index = index_above(findings, path);
     const char *below = index ? path_below(path, index->checkout) : NULL;
-    struct cover *cover = findings_cover(findings, path, COVER_HIDE);
+    struct mask *mask = findings_mask(findings, path, MASK_HIDE);
 
-    cover->checkout = text_copy(index ? index->checkout : findings->workspace);
+    mask->checkout = text_copy(index ? index->checkout : findings->workspace);
     MAP_FOREACH(entry, index ? &index->files : &(struct map){0}) {
         const struct git_tracked *file = entry->value;
         const char *inside = path_below(entry->key, below);
 
         if (inside && *inside)
-            strings_add_owned(&cover->tracked, text_format("%x %x %s", file->size, file->mode, inside));
+            strings_add_owned(&mask->tracked, text_format("%x %x %s", file->size, file->mode, inside));
     }
 }
 
@@ -270,10 +270,10 @@ static bool lies_in_hidden_folder(const struct findings *findings, const char *p
 {
     scoped_text folder = text_copy(path);
 
-    while (findings->covers.count && path_climb(folder)) {
-        const struct cover *cover = map_get(&findings->covers, folder);
+    while (findings->masks.count && path_climb(folder)) {
+        const struct mask *mask = map_get(&findings->masks, folder);
 
-        if (cover && cover->kind == COVER_HIDE)
+        if (mask && mask->kind == MASK_HIDE)
             return true;
     }
     return false;
@@ -302,7 +302,7 @@ static void look_at(struct findings *findings, const char *named)
     const bool by_pattern = is_hidden_by_pattern(findings, named);
     scoped_text path =
         (kind || by_pattern) && !lies_in_hidden_folder(findings, named) ? realpath(named, NULL) : NULL;
-    const size_t covers = findings->covers.count;
+    const size_t masks = findings->masks.count;
     struct stamp stamp;
 
     if (!path || !path_holder(path, &findings->roots) || strings_contain(&findings->roots, path) ||
@@ -321,8 +321,8 @@ static void look_at(struct findings *findings, const char *named)
     } else if (S_ISFIFO(stamp.mode)) { /* Password managers hand secrets over through one. */
         hide_file(findings, path, &(struct buffer){0}, NULL);
     }
-    if (!text_equal(path, named) && (findings->covers.count > covers || map_get(&findings->covers, path)))
-        findings_cover(findings, named, COVER_PIN);
+    if (!text_equal(path, named) && (findings->masks.count > masks || map_get(&findings->masks, path)))
+        findings_mask(findings, named, MASK_PIN);
 }
 
 int secrets_survey(struct findings *findings, const struct scanner *scanner, struct error *err)
@@ -332,31 +332,31 @@ int secrets_survey(struct findings *findings, const struct scanner *scanner, str
         if (strings_contain(&findings->roots, entry->key))
             return error_say(err, EACCES, "%s can't be listed, so its secrets can't be found; chmod u+rx it",
                              entry->key);
-        findings_cover(findings, entry->key, COVER_HIDE);
+        findings_mask(findings, entry->key, MASK_HIDE);
     }
     MAP_FOREACH(entry, &scanner->found) {
         if (text_equal(path_name(entry->key), "HEAD"))
             look_at_bare_repository(findings, entry->key);
         look_at(findings, entry->key);
-        if (findings->covers.count > COVERS_MAX)
+        if (findings->masks.count > MASKS_MAX)
             return error_say(err, E2BIG,
                              "more than the limit of %d paths would be hidden; hide their folder instead",
-                             COVERS_MAX);
+                             MASKS_MAX);
     }
     if (findings->fault.code)
         *err = findings->fault;
     return -findings->fault.code;
 }
 
-static void cover_free(void *pointer)
+static void mask_free(void *pointer)
 {
-    struct cover *cover = pointer;
+    struct mask *mask = pointer;
 
-    buffer_free(&cover->text);
-    strings_free(&cover->tracked);
-    map_free(&cover->files, free);
-    free(cover->checkout);
-    free(cover);
+    buffer_free(&mask->text);
+    strings_free(&mask->tracked);
+    map_free(&mask->files, free);
+    free(mask->checkout);
+    free(mask);
 }
 
 static void index_free(void *index)
@@ -384,7 +384,7 @@ void findings_free(struct findings *findings)
     for (size_t i = 0; i < ARRAY_COUNT(lists); i++)
         strings_free(lists[i]);
     named_paths_free(&findings->global);
-    map_free(&findings->covers, cover_free);
+    map_free(&findings->masks, mask_free);
     map_free(&findings->indexes, index_free);
     map_free(&findings->git_folders, git_folder_free);
     pointer_drop(&findings->outside_git);

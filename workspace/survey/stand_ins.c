@@ -85,39 +85,39 @@ static int write_tracked(int top, const char *hidden_folder, const char *descrip
     return dir >= 0 && S_ISREG(mode) ? write_file(dir, name, size ? NOTICE : "", size, (mode_t)mode) : 0;
 }
 
-static int write_folder(const char *stand_in, const char *path, const struct cover *cover)
+static int write_folder(const char *stand_in, const char *path, const struct mask *mask)
 {
     int result = mkdirat(AT_FDCWD, stand_in, 0755) == 0 ? chmod(stand_in, 0755) : 0;
     scoped_fd top = handle_open(AT_FDCWD, stand_in);
 
-    for (size_t i = 0; i < cover->tracked.count && result == 0; i++)
-        result = write_tracked(top, path, cover->tracked.items[i]);
-    MAP_FOREACH(entry, &cover->files)
+    for (size_t i = 0; i < mask->tracked.count && result == 0; i++)
+        result = write_tracked(top, path, mask->tracked.items[i]);
+    MAP_FOREACH(entry, &mask->files)
         result = result < 0 ? result : write_file(top, entry->key, entry->value, 0, 0);
     return top < 0 ? top : result;
 }
 
-char *stand_in_write(const char *folder, const char *path, const struct cover *cover, struct error *err)
+char *stand_in_write(const char *folder, const char *path, const struct mask *mask, struct error *err)
 {
     char digest[DIGEST_SIZE];
 
     digest_hex(path, strlen(path), digest);
 
-    const bool is_folder = S_ISDIR(cover->stamp.mode);
+    const bool is_folder = S_ISDIR(mask->stamp.mode);
     scoped_text stand_in = text_format("%s/%.32s%s", folder, digest, is_folder ? ".d" : "");
 
     if (folder_make(AT_FDCWD, folder, 0700, err) < 0)
         return NULL;
 
     const int result =
-        is_folder ? write_folder(stand_in, path, cover)
-                  : write_file(AT_FDCWD, stand_in, buffer_text(&cover->text), cover->size, cover->stamp.mode);
+        is_folder ? write_folder(stand_in, path, mask)
+                  : write_file(AT_FDCWD, stand_in, buffer_text(&mask->text), mask->size, mask->stamp.mode);
 
     if (result < 0) {
         (void)error_set(err, -result, "make a stand-in for %s", path);
         return NULL;
     }
-    utimensat(AT_FDCWD, stand_in, (struct timespec[]){{.tv_nsec = UTIME_OMIT}, stamp_modified(&cover->stamp)},
+    utimensat(AT_FDCWD, stand_in, (struct timespec[]){{.tv_nsec = UTIME_OMIT}, stamp_modified(&mask->stamp)},
               0);
     return TAKE(stand_in);
 }
@@ -166,7 +166,7 @@ static bool has_own_filter(const char *checkout, const char *info, const char *p
 }
 
 /* A filter of the repository's own, such as git-crypt's, yields only to info/attributes. */
-static void outrank_filter(struct findings *findings, const char *path, const struct cover *hidden,
+static void outrank_filter(struct findings *findings, const char *path, const struct mask *hidden,
                            const char *lines)
 {
     static const char *const names[] = {"attributes", "exclude", "sparse-checkout"};
@@ -175,18 +175,18 @@ static void outrank_filter(struct findings *findings, const char *path, const st
     scoped_text info = common ? path_join(common, "info") : NULL;
     scoped_text inside = path_join(path, hidden->tracked.count ? "file" : "");
 
-    if (!info || map_get(&findings->covers, info) || !path_holder(info, &findings->roots) ||
+    if (!info || map_get(&findings->masks, info) || !path_holder(info, &findings->roots) ||
         !path_exists(info) || !has_own_filter(hidden->checkout, info, inside))
         return;
 
-    struct cover *cover = findings_cover(findings, info, COVER_HIDE);
+    struct mask *mask = findings_mask(findings, info, MASK_HIDE);
 
     for (size_t i = 0; i < ARRAY_COUNT(names); i++) {
         scoped_text file = path_join(info, names[i]);
         scoped_buffer text = {0};
 
         if (content_read_at(AT_FDCWD, file, ATTRIBUTES_BYTES_MAX, &text) == 0 || i == 0)
-            map_put(&cover->files, names[i], text_format("%s\n%s", buffer_text(&text), i == 0 ? lines : ""));
+            map_put(&mask->files, names[i], text_format("%s\n%s", buffer_text(&text), i == 0 ? lines : ""));
     }
 }
 
@@ -195,20 +195,20 @@ int stand_ins_write_git_files(struct findings *findings, const char *folder, str
     scoped_buffer ignore = {0};
     scoped_buffer attributes = {0};
 
-    MAP_FOREACH(entry, &findings->covers) {
-        const struct cover *cover = entry->value;
-        const char *below = cover->checkout ? path_below(entry->key, cover->checkout) : NULL;
+    MAP_FOREACH(entry, &findings->masks) {
+        const struct mask *mask = entry->value;
+        const char *below = mask->checkout ? path_below(entry->key, mask->checkout) : NULL;
 
         if (!below)
             continue;
         add_pattern(&ignore, below, "\n");
         add_pattern(&attributes, below,
-                    S_ISDIR(cover->stamp.mode) ? "/** filter=postern-hidden\n" : " filter=postern-hidden\n");
+                    S_ISDIR(mask->stamp.mode) ? "/** filter=postern-hidden\n" : " filter=postern-hidden\n");
     }
     if (ignore.length == 0)
         return 0;
-    MAP_FOREACH(entry, &findings->covers)
-        if (map_get(&findings->rewritable, entry->key) || ((struct cover *)entry->value)->tracked.count)
+    MAP_FOREACH(entry, &findings->masks)
+        if (map_get(&findings->rewritable, entry->key) || ((struct mask *)entry->value)->tracked.count)
             outrank_filter(findings, entry->key, entry->value, attributes.data);
     if (folder_make(AT_FDCWD, folder, 0755, err) < 0)
         return error_result(err);

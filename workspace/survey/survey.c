@@ -39,7 +39,7 @@ struct survey {
     struct watcher watcher;
     struct layers layers;
     struct map noted_roots;
-    struct map covered; /* By path: what running calls were last given, as a struct given. */
+    struct map masked; /* By path: what running calls were last given, as a struct given. */
     char *last_rules;
     uint64_t heard_at, watch_at, rest_until, search_at, pause_at; /* Steady milliseconds; 0 for never. */
 };
@@ -60,43 +60,43 @@ static void given_free(void *pointer)
 }
 
 /* Returns 1 if running calls lack this cover. A mount falls off a file that the host replaces. */
-static int renew_cover(struct survey *survey, const char *path, const struct cover *cover, bool is_update,
-                       struct error *err)
+static int renew_mask(struct survey *survey, const char *path, const struct mask *mask, bool is_update,
+                      struct error *err)
 {
-    struct given *given = map_get(&survey->covered, path);
-    const bool is_new = !given || memcmp(&given->id, &cover->stamp.id, sizeof given->id) != 0;
+    struct given *given = map_get(&survey->masked, path);
+    const bool is_new = !given || memcmp(&given->id, &mask->stamp.id, sizeof given->id) != 0;
 
     if (!given)
-        map_put(&survey->covered, path, given = NEW(struct given));
-    given->id = cover->stamp.id;
-    if (cover->kind != COVER_HIDE ||
-        (!is_new && given->stand_in && text_equal(given->text.data, cover->text.data) &&
-         (is_update || !S_ISDIR(cover->stamp.mode))))
+        map_put(&survey->masked, path, given = NEW(struct given));
+    given->id = mask->stamp.id;
+    if (mask->kind != MASK_HIDE ||
+        (!is_new && given->stand_in && text_equal(given->text.data, mask->text.data) &&
+         (is_update || !S_ISDIR(mask->stamp.mode))))
         return is_new;
     free(given->stand_in);
     buffer_free(&given->text);
-    if (cover->text.data)
-        buffer_add(&given->text, cover->text.data);
-    if (!(given->stand_in = stand_in_write(survey->stand_ins, path, cover, err)))
+    if (mask->text.data)
+        buffer_add(&given->text, mask->text.data);
+    if (!(given->stand_in = stand_in_write(survey->stand_ins, path, mask, err)))
         return error_result(err);
-    if (cover->is_whole)
+    if (mask->is_whole)
         watcher_add(&survey->watcher, given->stand_in, WATCH_STAND_IN, path);
     return is_new;
 }
 
-static int describe_covers(struct survey *survey, const struct findings *findings, cJSON *into,
-                           struct error *err)
+static int describe_masks(struct survey *survey, const struct findings *findings, cJSON *into,
+                          struct error *err)
 {
     static const char *const kinds[] = {
-        [COVER_HIDE] = "hide", [COVER_READ_ONLY] = "read_only", [COVER_PIN] = "pin"};
-    cJSON *covers = cJSON_AddArrayToObject(into, "covers");
+        [MASK_HIDE] = "hide", [MASK_READ_ONLY] = "read_only", [MASK_PIN] = "pin"};
+    cJSON *masks = cJSON_AddArrayToObject(into, "covers");
 
-    MAP_FOREACH(entry, &findings->covers) {
+    MAP_FOREACH(entry, &findings->masks) {
         if (layers_replace(&survey->layers, entry->key))
             continue;
 
-        const struct cover *cover = entry->value;
-        const int is_new = renew_cover(survey, entry->key, cover, findings->is_update, err);
+        const struct mask *mask = entry->value;
+        const int is_new = renew_mask(survey, entry->key, mask, findings->is_update, err);
 
         if (is_new < 0)
             return is_new;
@@ -106,11 +106,11 @@ static int describe_covers(struct survey *survey, const struct findings *finding
         cJSON *row = cJSON_CreateObject();
 
         json_set_bytes(row, "path", entry->key);
-        json_set_text(row, "kind", kinds[cover->kind]);
-        if (cover->kind == COVER_HIDE)
+        json_set_text(row, "kind", kinds[mask->kind]);
+        if (mask->kind == MASK_HIDE)
             json_set_bytes(row, "stand_in",
-                           path_name(((struct given *)map_get(&survey->covered, entry->key))->stand_in));
-        cJSON_AddItemToArray(covers, row);
+                           path_name(((struct given *)map_get(&survey->masked, entry->key))->stand_in));
+        cJSON_AddItemToArray(masks, row);
     }
     return 0;
 }
@@ -206,7 +206,7 @@ static int look(struct survey *survey, cJSON *into, bool is_update, struct error
     if (secrets_survey(&findings, &survey->scanner, err) < 0 ||
         stand_ins_write_git_files(&findings, git_files, err) < 0 ||
         (!is_update && prepare_call(survey, &findings, into, err) < 0) ||
-        describe_covers(survey, &findings, into, err) < 0)
+        describe_masks(survey, &findings, into, err) < 0)
         return error_result(err);
     if (survey->scanner.on_folder)
         watch_findings(survey, &findings);
@@ -465,7 +465,7 @@ int survey_main(void)
     if (confine_system_calls(&err) == 0 && serve(&survey, &err) == -ECONNRESET) {
         close(
             HELPER_CHANNEL_FD); /* Giving up the watches takes milliseconds, which nobody should wait for. */
-        map_free(&survey.covered, given_free);
+        map_free(&survey.masked, given_free);
         return 0;
     }
     tell_failure(&err);

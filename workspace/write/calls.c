@@ -68,11 +68,11 @@ static int check_writable(const struct place *place)
 
 static int open_existing(struct writer *writer, struct place *place, enum view_kind view, int flags)
 {
-    const bool is_redacted = view == VIEW_COVERED && map_get(&writer->redacted, place->path);
+    const bool is_redacted = view == VIEW_MASKED && map_get(&writer->redacted, place->path);
     struct verdict verdict;
-    int result = is_redacted            ? private_adopt_cover(writer, place->path)
-                 : view == VIEW_COVERED ? -EROFS
-                                        : check_writable(place);
+    int result = is_redacted           ? private_adopt_mask(writer, place->path)
+                 : view == VIEW_MASKED ? -EROFS
+                                       : check_writable(place);
 
     if (result < 0 || (result = writer_prepare(writer, place, S_IFREG, &verdict)) < 0)
         return result;
@@ -129,7 +129,7 @@ static int remove_redacted(struct writer *writer, struct place *place)
         (result = recorder_keep(&writer->recorder, &host, KEEP_BEFORE_WRITE)) < 0 ||
         (result = content_overwrite(empty, target)) < 0 ||
         (result = private_discard(writer, place->path)) < 0 ||
-        (result = private_uncover(writer, place->path)) < 0 || (result = place_refresh(place)) < 0)
+        (result = private_unmask(writer, place->path)) < 0 || (result = place_refresh(place)) < 0)
         return result;
     return remove_recorded(&writer->recorder, place);
 }
@@ -161,7 +161,7 @@ int writer_remove(struct writer *writer, struct place *place)
         scoped_fd empty = handle_from_text("", 0, 0644);
 
         if (is_hidden)
-            private_adopt_cover(writer, place->path);
+            private_adopt_mask(writer, place->path);
         return private_show(writer, place->path, empty, "the repository's policy changes only with your say",
                             true);
     }
@@ -180,8 +180,8 @@ int writer_put(struct writer *writer, struct place *place, int source)
 
     if (result == 0 && place->stamp.mode)
         result = writer_check_removal(writer, place, view, &verdict);
-    if (result == 0 && view == VIEW_COVERED)
-        result = private_adopt_cover(writer, place->path);
+    if (result == 0 && view == VIEW_MASKED)
+        result = private_adopt_mask(writer, place->path);
     if (result < 0 || (result = writer_prepare(writer, place, stamp.mode & S_IFMT, &verdict)) < 0)
         return result;
     return judge_and_land(writer, place->path, source, false);
@@ -203,7 +203,7 @@ int writer_link(struct writer *writer, struct place *from, int handle, struct pl
     const enum view_kind view = from ? private_classify(writer, from) : VIEW_HOST;
     struct verdict verdict;
     struct stamp stamp;
-    int result = to->stamp.mode ? -EEXIST : view == VIEW_COVERED ? -EXDEV : stamp_take(handle, "", &stamp);
+    int result = to->stamp.mode ? -EEXIST : view == VIEW_MASKED ? -EXDEV : stamp_take(handle, "", &stamp);
 
     if (result == 0 && (S_ISDIR(stamp.mode) || (!from && !is_own_unnamed(writer, &stamp, to))))
         result = faccessat(to->dir, ".", W_OK, AT_EACCESS) < 0 ? -errno
@@ -270,8 +270,8 @@ int writer_open_for_metadata(struct writer *writer, struct place *place, mode_t 
     struct statvfs mount;
     int result = 0;
 
-    if (view == VIEW_COVERED || !place->stamp.mode)
-        return view == VIEW_COVERED ? -EROFS : -ENOENT;
+    if (view == VIEW_MASKED || !place->stamp.mode)
+        return view == VIEW_MASKED ? -EROFS : -ENOENT;
     if (place->stamp.mount != place->root->mount && fstatvfs(place->dir, &mount) == 0 &&
         mount.f_flag & ST_RDONLY)
         return -EROFS;

@@ -167,7 +167,7 @@ static int write_to_host(struct writer *writer, struct offer *offer, int content
     const struct shown *shown = map_get(&writer->shown, offer->path);
     int result = 0;
 
-    if (!shown || !shown->is_over_cover) {
+    if (!shown || !shown->is_over_mask) {
         if ((result = private_unmount(writer, offer->path)) < 0)
             return result;
         return replace_with_copy(&writer->recorder, &offer->host, content, NULL);
@@ -240,7 +240,7 @@ int judge_and_land(struct writer *writer, const char *path, int source, bool sta
                             offer.verdict.rule == RULE_LOCK ? NULL : offer.verdict.reason, false);
     /* Git remembers the inode of a file that it has just checked out, and takes another for a local change.
      */
-    if ((shown && shown->is_over_cover) || (stays_shown && offer.verdict.rule == RULE_VOUCHED))
+    if ((shown && shown->is_over_mask) || (stays_shown && offer.verdict.rule == RULE_VOUCHED))
         return private_show(writer, path, source, NULL, false);
     return rule_is_plain(offer.verdict.rule) && !shown ? 0 : private_discard(writer, path);
 }

@@ -12,17 +12,17 @@
 
 struct shown {
     bool is_mounted;
-    bool is_pending;    /* It was opened for writing, and has not been judged since. */
-    bool is_held;       /* It is in quarantine. */
-    bool is_removed;    /* It stands for a file that the sandbox has removed. */
-    bool is_over_cover; /* It lies on the stand-in of a file with secrets, which must never be unmounted. */
-    bool is_throwaway;  /* That file is hidden whole, so this one never lands. */
+    bool is_pending;   /* It was opened for writing, and has not been judged since. */
+    bool is_held;      /* It is in quarantine. */
+    bool is_removed;   /* It stands for a file that the sandbox has removed. */
+    bool is_over_mask; /* It lies on the stand-in of a file with secrets, which must never be unmounted. */
+    bool is_throwaway; /* That file is hidden whole, so this one never lands. */
 };
 
 enum view_kind {
     VIEW_HOST,    /* The sandbox sees the host's file, or nothing. */
     VIEW_PRIVATE, /* A private version. */
-    VIEW_COVERED, /* A stand-in, or some other mount that is not the writer's to take away. */
+    VIEW_MASKED,  /* A stand-in, or some other mount that is not the writer's to take away. */
 };
 
 /* May refresh the place, where a private version has been overtaken by the user's. */
@@ -31,14 +31,14 @@ bool private_is_removed(const struct writer *writer, const char *path);
 /* Makes `source` the sandbox's version. With a `reason`, it is in quarantine. */
 int private_show(struct writer *writer, const char *path, int source, const char *reason, bool removed);
 /* Lets a private version lie on a stand-in. Fails unless the survey said that this one may be rewritten. */
-int private_adopt_cover(struct writer *writer, const char *path);
+int private_adopt_mask(struct writer *writer, const char *path);
 /* Gives a place a private version to write, and refreshes it. `source` is negative to keep what is seen. */
 int private_begin(struct writer *writer, struct place *place, int source, const struct verdict *verdict);
 /* A handle of the private version at a place. Fails with -ESTALE if the host has just replaced the file under
  * it, which takes the mount away. */
 int private_handle(const struct writer *writer, const struct place *place);
 int private_unmount(struct writer *writer, const char *path);
-int private_uncover(struct writer *writer, const char *path); /* Takes every mount off it, stand-ins too. */
+int private_unmask(struct writer *writer, const char *path); /* Takes every mount off it, stand-ins too. */
 int private_discard(struct writer *writer, const char *path);
 /* At a checkpoint, drops those that have passed. At the end, takes all mounts and placeholders away. */
 void private_tidy(struct writer *writer, bool is_last);

@@ -76,7 +76,7 @@ int private_unmount(struct writer *writer, const char *path)
     return shown && shown->is_mounted ? result : 0;
 }
 
-int private_uncover(struct writer *writer, const char *path)
+int private_unmask(struct writer *writer, const char *path)
 {
     int result = 0;
 
@@ -96,7 +96,7 @@ enum view_kind private_classify(struct writer *writer, struct place *place)
     if (!shown) {
         if (writer_may_hide(writer, place->path) && !strings_contain(&writer->dropped, place->path))
             strings_add(&writer->dropped, place->path);
-        return VIEW_COVERED;
+        return VIEW_MASKED;
     }
 
     scoped_fd handle = quarantine_open_file(writer->store->folder, place->path);
@@ -112,11 +112,11 @@ enum view_kind private_classify(struct writer *writer, struct place *place)
         return VIEW_PRIVATE;
     /* The user has changed the file, or has restored or discarded this version. */
     if (is_on_top && (private_unmount(writer, place->path) < 0 || place_refresh(place) < 0))
-        return VIEW_COVERED;
+        return VIEW_MASKED;
     if (!shown->is_held && !shown->is_pending)
         quarantine_drop(&writer->recorder, place->path);
     forget(writer, place->path);
-    return place->stamp.is_mount_point ? VIEW_COVERED : VIEW_HOST;
+    return place->stamp.is_mount_point ? VIEW_MASKED : VIEW_HOST;
 }
 
 static int hold_placeholders(struct writer *writer)
@@ -219,13 +219,13 @@ int private_show(struct writer *writer, const char *path, int source, const char
     return result;
 }
 
-int private_adopt_cover(struct writer *writer, const char *path)
+int private_adopt_mask(struct writer *writer, const char *path)
 {
     const bool is_redacted = map_get(&writer->redacted, path);
 
     if (!is_redacted && !map_get(&writer->rewritable, path))
         return -EROFS;
-    shown_at(writer, path)->is_over_cover = true;
+    shown_at(writer, path)->is_over_mask = true;
     shown_at(writer, path)->is_throwaway = !is_redacted;
     if (!is_redacted && !strings_contain(&writer->dropped, path))
         strings_add(&writer->dropped, path);
@@ -316,7 +316,7 @@ static void show_version(struct writer *writer, const struct private_version *ve
     struct shown *shown = shown_at(writer, version->path);
 
     *shown = (struct shown){
-        .is_held = true, .is_removed = version->removed, .is_over_cover = place.stamp.is_mount_point};
+        .is_held = true, .is_removed = version->removed, .is_over_mask = place.stamp.is_mount_point};
     if (mount_version(writer, version->path, shown) < 0)
         forget(writer, version->path);
 }
@@ -362,7 +362,7 @@ static void remove_all_placeholders(struct writer *writer)
          version++) {
         if (!roots_find(&writer->store->roots, version->path))
             continue;
-        private_uncover(writer, version->path); /* No process of the call is left to look. */
+        private_unmask(writer, version->path); /* No process of the call is left to look. */
         remove_placeholder(writer, version->path);
         if (!version->reason)
             quarantine_drop(&writer->recorder, version->path);
@@ -377,7 +377,7 @@ void private_tidy(struct writer *writer, bool is_last)
 
     MAP_FOREACH(entry, &writer->shown) {
         const struct shown *shown = entry->value;
-        const bool stays = shown->is_pending || shown->is_over_cover || text_ends_with(entry->key, ".lock");
+        const bool stays = shown->is_pending || shown->is_over_mask || text_ends_with(entry->key, ".lock");
 
         if (!shown->is_held && (is_last || !stays))
             strings_add(&passed, entry->key);

@@ -53,11 +53,11 @@ static int add_item(void *context, UNUSED int dir, const char *path, const struc
     if (stamp->is_mount_point) {
         scoped_place place = NO_PLACE;
         const int found = writer_find(writer, path, &place);
-        const enum view_kind view = found < 0 ? VIEW_COVERED : private_classify(writer, &place);
+        const enum view_kind view = found < 0 ? VIEW_MASKED : private_classify(writer, &place);
 
         /* Moved elsewhere, a hidden file might not be found again. */
-        if (view == VIEW_COVERED ||
-            (view == VIEW_PRIVATE && ((struct shown *)map_get(&writer->shown, path))->is_over_cover))
+        if (view == VIEW_MASKED ||
+            (view == VIEW_PRIVATE && ((struct shown *)map_get(&writer->shown, path))->is_over_mask))
             return text_equal(tree->from, tree->to) ? WALK_SKIP : -EBUSY;
         item.is_private = view == VIEW_PRIVATE;
         item.stamp = place.stamp;
@@ -384,7 +384,7 @@ int writer_rename(struct writer *writer, struct place *from, struct place *to, u
 
     const enum view_kind view = private_classify(writer, from);
 
-    if (view == VIEW_COVERED && !map_get(&writer->redacted, from->path))
+    if (view == VIEW_MASKED && !map_get(&writer->redacted, from->path))
         return -EBUSY;
     if ((result = writer_check_removal(writer, from, view, &before)) < 0)
         return result;
@@ -399,7 +399,7 @@ int writer_rename(struct writer *writer, struct place *from, struct place *to, u
 
     scoped_fd content = place_handle(from);
 
-    if ((to_view == VIEW_COVERED && (result = private_adopt_cover(writer, to->path)) < 0) ||
+    if ((to_view == VIEW_MASKED && (result = private_adopt_mask(writer, to->path)) < 0) ||
         (result = judge_and_land(writer, to->path, content, false)) < 0)
         return result;
     return writer_remove(writer, from);

@@ -233,7 +233,7 @@ int writer_check_removal(struct writer *writer, struct place *place, enum view_k
     const bool is_hidden =
         map_get(&writer->redacted, place->path) || map_get(&writer->rewritable, place->path);
 
-    if (view == VIEW_COVERED && !is_hidden)
+    if (view == VIEW_MASKED && !is_hidden)
         return -EBUSY;
     *ret = table_judge(&writer->table, place->path, place->stamp.mode & S_IFMT);
     if (git_name_completes_folder(place->name))

@@ -8,7 +8,7 @@
 #include <wchar.h>
 
 #include "common/text.h"
-#include "supervisor/rpc/outlet.h"
+#include "common/write_queue.h"
 
 #define PASTE_MARKS_ON "\033[?2004h"
 #define PASTE_MARKS_OFF "\033[?2004l"
@@ -28,7 +28,7 @@ struct layout {
 
 struct console {
     struct console_spec spec;
-    struct outlet *outlet;
+    struct write_queue *write_queue;
     struct watch *keys;
     struct timer *frame;
     struct signal_watch *resize;
@@ -144,7 +144,7 @@ static void draw(struct console *console, bool with_live_region)
     buffer_free(&console->lines);
     if (with_live_region)
         draw_live_region(console, size, &frame);
-    outlet_write(console->outlet, buffer_text(&frame), frame.length);
+    write_queue_write(console->write_queue, buffer_text(&frame), frame.length);
 }
 
 static void on_frame(void *context)
@@ -152,7 +152,7 @@ static void on_frame(void *context)
     struct console *console = context;
 
     console->frame_due = false;
-    if (console->ours && outlet_backlog(console->outlet) == 0) /* A slow terminal skips frames. */
+    if (console->ours && write_queue_backlog(console->write_queue) == 0) /* A slow terminal skips frames. */
         draw(console, true);
 }
 
@@ -171,7 +171,7 @@ void console_print(struct console *console, const char *lines)
 
 static void write_text(struct console *console, const char *text)
 {
-    outlet_write(console->outlet, text, strlen(text));
+    write_queue_write(console->write_queue, text, strlen(text));
 }
 
 void console_clear(struct console *console)
@@ -212,13 +212,13 @@ void console_own(struct console *console, bool ours)
         return;
     if (ours) {
         enter_raw_mode(console);
-        outlet_hold(console->outlet, false);
+        write_queue_hold(console->write_queue, false);
         write_text(console, PASTE_MARKS_ON);
         console_refresh(console);
     } else {
         draw(console, false);
         write_text(console, PASTE_MARKS_OFF);
-        outlet_hold(console->outlet, true);
+        write_queue_hold(console->write_queue, true);
         tcsetattr(STDIN_FILENO, TCSANOW, &console->old_mode);
     }
     console->ours = ours;
@@ -240,7 +240,7 @@ static void on_readable(void *context, UNUSED int events)
     }
 }
 
-static void on_outlet_news(void *context, UNUSED enum outlet_news news)
+static void on_write_queue_news(void *context, UNUSED enum write_queue_news news)
 {
     console_refresh(context);
 }
@@ -255,7 +255,7 @@ struct console *console_open(uv_loop_t *loop, const struct console_spec *spec)
     struct console *console = NEW(struct console);
 
     console->spec = *spec;
-    console->outlet = outlet_open(loop, STDOUT_FILENO, on_outlet_news, console);
+    console->write_queue = write_queue_open(loop, STDOUT_FILENO, on_write_queue_news, console);
     console->keys = watch_shared(loop, STDIN_FILENO, 0, on_readable, console);
     console->frame = timer_new(loop, on_frame, console);
     console->resize = signal_watch_new(loop, SIGWINCH, on_resize, console);
@@ -267,7 +267,7 @@ void console_close(struct console *console)
 {
     console_own(console, false);
     draw(console, false);
-    outlet_close(console->outlet, CLOSE_PATIENCE_MS);
+    write_queue_close(console->write_queue, CLOSE_PATIENCE_MS);
     watch_close(console->keys);
     timer_close(console->frame);
     signal_watch_close(console->resize);

@@ -1,0 +1,120 @@
+#include "netproxy/listener.h"
+
+#include <errno.h>
+#include <netinet/tcp.h>
+#include <sys/socket.h>
+
+#include "common/fd.h"
+#include "netproxy/connection/connection.h"
+#include "netproxy/wire/dns.h"
+
+enum {
+    REST_MS = 100,
+    BACKLOG_MAX = 4096,
+    /* Those past the session's limit are let in to be told so. Past this they are only reset. */
+    CLIENTS_MAX = NETPROXY_CONNECTIONS_MAX + 512,
+};
+
+struct proxy_listener {
+    struct proxy *proxy;
+    int64_t number;
+    enum listener_kind kind;
+    struct owner owner;
+    int fd;
+    struct watch *watch;
+    struct timer *rest;
+};
+
+static struct address look_up(void *context, const struct host *name)
+{
+    struct proxy_listener *listener = context;
+
+    if (host_is_localhost(name))
+        return (struct address){{[10] = 0xff, 0xff, 127, 0, 0, 1}};
+    return stub_names_assign(&listener->proxy->names, listener->owner, name);
+}
+
+static void answer_query(struct proxy_listener *listener)
+{
+    uint8_t query[4096], reply[DNS_REPLY_MAX];
+    struct sockaddr_storage sender;
+    socklen_t size = sizeof sender;
+    const ssize_t got = recvfrom(listener->fd, query, sizeof query, 0, (struct sockaddr *)&sender, &size);
+    const size_t length = got > 0 ? dns_answer(query, (size_t)got, look_up, listener, reply) : 0;
+
+    if (length > 0)
+        sendto(listener->fd, reply, length, 0, (struct sockaddr *)&sender, size);
+}
+
+static bool accept_client(struct proxy_listener *listener)
+{
+    scoped_fd client = accept4(listener->fd, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
+
+    if (client < 0 && errno != EAGAIN && errno != ECONNABORTED) { /* Out of descriptors: don't spin. */
+        watch_set(listener->watch, 0);
+        timer_start(listener->rest, REST_MS);
+    }
+    if (client < 0)
+        return false;
+    if (listener->proxy->connections.count < CLIENTS_MAX) {
+        setsockopt(client, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
+        connection_accept(listener->proxy, listener->number, listener->kind, listener->owner,
+                          fd_take(&client));
+    }
+    return true;
+}
+
+static void on_knock(void *context, UNUSED int events)
+{
+    struct proxy_listener *listener = context;
+
+    if (listener->kind == LISTENER_DNS)
+        answer_query(listener);
+    else
+        accept_client(listener);
+}
+
+static void on_rested(void *context)
+{
+    struct proxy_listener *listener = context;
+
+    watch_set(listener->watch, UV_READABLE);
+}
+
+void proxy_listener_open(struct proxy *proxy, int64_t number, enum listener_kind kind, struct owner owner,
+                         int fd)
+{
+    struct proxy_listener *listener = NEW(struct proxy_listener);
+
+    *listener = (struct proxy_listener){proxy, number, kind, owner, fd};
+    listener->watch = must_have(watch_new(&proxy->loop, fd, UV_READABLE, on_knock, listener));
+    listener->rest = timer_new(&proxy->loop, on_rested, listener);
+    map_store(&proxy->listeners, &number, sizeof number, listener);
+}
+
+void proxy_listeners_accept(struct proxy *proxy, int64_t environment)
+{
+    MAP_FOREACH(entry, &proxy->listeners) {
+        struct proxy_listener *listener = entry->value;
+
+        if (listener->owner.environment == environment && listener->kind != LISTENER_DNS)
+            for (int taken = 0; taken < BACKLOG_MAX && accept_client(listener);)
+                taken++;
+    }
+}
+
+void proxy_listeners_close(struct proxy *proxy, struct owner group)
+{
+    for (struct map_entry *entry = proxy->listeners.first, *later; entry; entry = later) {
+        struct proxy_listener *listener = entry->value;
+
+        later = entry->later;
+        if (!owner_is_within(listener->owner, group))
+            continue;
+        map_delete(&proxy->listeners, &listener->number, sizeof listener->number);
+        watch_close(listener->watch);
+        timer_close(listener->rest);
+        fd_drop(&listener->fd);
+        free(listener);
+    }
+}

@@ -1,0 +1,246 @@
+#include <errno.h>
+#include <fcntl.h>
+#include <sched.h>
+#include <signal.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "common/broker.h"
+#include "common/fd.h"
+#include "sandbox/zygote/broker.h"
+#include "sandbox/zygote/init.h"
+#include "sandbox/zygote/mounts.h"
+#include "sandbox/zygote/stage.h"
+#include "sandbox/zygote/view.h"
+#include "sandbox/zygote/zygote.h"
+
+int namespace_open(const char *kind, struct error *err)
+{
+    scoped_text path = text_format("/proc/self/ns/%s", kind);
+    const int fd = open(path, O_RDONLY | O_CLOEXEC);
+
+    return fd < 0 ? error_set(err, errno, "open %s", path) : fd;
+}
+
+int zygote_return_to_own_mounts(const struct zygote *zygote, struct error *err)
+{
+    return setns(zygote->mounts, CLONE_NEWNS) < 0 ? error_set(err, errno, "leave a call's mount namespace")
+                                                  : 0;
+}
+
+static struct held_call *waiting_init(const struct zygote *zygote)
+{
+    for (struct held_call *call = zygote->calls; call < zygote->calls + zygote->call_count; call++)
+        if (call->is_waiting)
+            return call;
+    return NULL;
+}
+
+/* Leaves the zygote in the call's mount namespace: it makes that itself, to keep a way in for later covers.
+ */
+static int start_init(struct zygote *zygote, struct error *err)
+{
+    int pair[2];
+
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair) < 0)
+        return error_set(err, errno, "make a channel to the init");
+
+    scoped_fd ours = pair[0];
+    scoped_fd theirs = pair[1];
+
+    if (unshare(CLONE_NEWNS) < 0)
+        return error_set(err, errno, "make a mount namespace");
+
+    scoped_fd mounts = namespace_open("mnt", err);
+
+    if (mounts < 0)
+        return mounts;
+
+    const pid_t init = (pid_t)syscall(SYS_clone, CLONE_NEWPID | SIGCHLD, NULL, NULL, NULL, NULL);
+
+    if (init < 0)
+        return error_set(err, errno, "make a PID namespace");
+    if (init == 0) {
+        fd_drop(&ours);
+        init_run(&zygote->template, theirs);
+    }
+    *ARRAY_APPEND(zygote->calls, zygote->call_count) = (struct held_call){.id = -1,
+                                                                          .init = init,
+                                                                          .mounts = fd_take(&mounts),
+                                                                          .orders = fd_take(&ours),
+                                                                          .is_waiting = true,
+                                                                          .channel = -1,
+                                                                          .setup = -1,
+                                                                          .mount_requests = -1};
+    return 0;
+}
+
+int zygote_prepare(struct zygote *zygote, struct error *err)
+{
+    if (waiting_init(zygote))
+        return 1;
+
+    const bool started = start_init(zygote, err) == 0;
+
+    return zygote_return_to_own_mounts(zygote, err) < 0 ? error_result(err) : started;
+}
+
+static bool has_running_call(const struct zygote *zygote)
+{
+    for (const struct held_call *call = zygote->calls; call < zygote->calls + zygote->call_count; call++)
+        if (call->id >= 0 && call->init)
+            return true;
+    return false;
+}
+
+/* An init knows only the id mappings and overlays from before it, so a new one sends the waiting init away.
+ */
+static int prepare_mounts(struct zygote *zygote, const struct call_plan *plan, struct error *err)
+{
+    struct identity *identity = &zygote->template.identity;
+    const size_t known = identity->mapping_count;
+
+    if (!has_running_call(zygote))
+        stage_drop_other_overlays(&plan->mounts, &zygote->layers);
+
+    const int added = stage_add_overlays(identity, &plan->mounts, &zygote->layers, err);
+    struct held_call *waiting = waiting_init(zygote);
+
+    for (size_t i = 0; i < plan->mounts.count; i++)
+        tree_prepare(identity, plan->mounts.items[i].source, plan->mounts.items[i].flags);
+    if ((added != 0 || identity->mapping_count > known) && waiting) {
+        kill(waiting->init, SIGKILL);
+        waiting->is_waiting = false;
+    }
+    /* One that is there already is the sandbox's own by now, and stays. */
+    if (*plan->git_config)
+        file_create(AT_FDCWD, STAGE_HOME "/.gitconfig", plan->git_config, 0644);
+    return added;
+}
+
+int zygote_call(struct zygote *zygote, struct message *message, struct error *err)
+{
+    const int fds[] = {message->fds[0], message->fds[1], zygote->network};
+    SCOPED(call_plan_free) struct call_plan plan = {0};
+    const int prepared =
+        call_plan_unpack(message->fds[0], &plan, err) < 0 || prepare_mounts(zygote, &plan, err) < 0
+            ? 0
+            : zygote_prepare(zygote, err);
+    struct held_call *call = waiting_init(zygote);
+
+    if (prepared <= 0 || plan_say(call->orders, json_typed("order"), fds, ARRAY_COUNT(fds), err) < 0)
+        plan_say_failed(message->fds[1], err, STATUS_NOTHING_RAN);
+    if (prepared <= 0)
+        return prepared;
+    call->id = json_integer(message->body, "call", -1);
+    call->is_waiting = false;
+    call->plan = plan;
+    plan = (struct call_plan){0};
+    if (message->fd_count == 4) {
+        call->channel = fd_take(&message->fds[2]);
+        call->setup = fd_take(&message->fds[3]);
+    }
+    zygote->calls_ordered++;
+    return 0;
+}
+
+void zygote_hear_init(struct zygote *zygote, struct held_call *call)
+{
+    SCOPED(message_reader_free) struct message_reader reader = {0};
+    scoped_message message = {0};
+    struct error err;
+
+    if (message_receive(&reader, call->orders, 0, &message, &err) == 0 && message.fd_count == 1 &&
+        call->init && call->channel >= 0 &&
+        broker_start(zygote, call, message.fds[0], json_text_or(message.body, "pending", "-"), &err) < 0)
+        kill(call->init, SIGKILL);
+    fd_drop(&call->orders);
+}
+
+static int mask_call(const struct zygote *zygote, struct message *message, struct error *err)
+{
+    SCOPED(call_plan_free) struct call_plan plan = {0};
+
+    if (call_plan_unpack(message->fds[0], &plan, err) < 0)
+        return error_result(err);
+    for (const struct held_call *call = zygote->calls; call < zygote->calls + zygote->call_count; call++) {
+        if (call->id != json_integer(message->body, "call", -1))
+            continue;
+        if (setns(call->mounts, CLONE_NEWNS) < 0)
+            return error_set(err, errno, "enter a call's mount namespace");
+        return view_mask(&plan.masks, err);
+    }
+    return 0;
+}
+
+int zygote_mask(struct zygote *zygote, struct message *message, struct error *err)
+{
+    const int masked = mask_call(zygote, message, err);
+
+    if (zygote_return_to_own_mounts(zygote, err) < 0)
+        return error_result(err);
+    if (masked == 0)
+        return plan_say(ZYGOTE_FD, json_typed("covered"), NULL, 0, err);
+    plan_say_failed(ZYGOTE_FD, err, STATUS_NOTHING_RAN);
+    return 0;
+}
+
+/* A call never goes on without its broker. */
+static void note_end(struct zygote *zygote, pid_t ended, int status)
+{
+    for (struct held_call *call = zygote->calls; call < zygote->calls + zygote->call_count; call++) {
+        if (call->init == ended) {
+            call->init = 0;
+            call->is_waiting = false;
+        } else if (call->broker == ended) {
+            call->broker = 0;
+            call->needs_recovery = status != 0 && !call->is_recovering;
+            if (call->init && status != 0)
+                kill(call->init, SIGKILL);
+        }
+    }
+}
+
+/* Returns false while the call still has work to do. */
+static bool finish_call(struct zygote *zygote, struct held_call *call)
+{
+    struct error unheard;
+
+    if (call->init || call->broker)
+        return false;
+    if (call->needs_recovery) {
+        call->needs_recovery = false;
+        call->is_recovering = true;
+        if (broker_start(zygote, call, -1, BROKER_RECOVER, &unheard) == 0)
+            return false;
+    }
+    if (call->channel >= 0)
+        plan_say(call->channel, json_typed("done"), NULL, 0, &unheard);
+
+    int *fds[] = {&call->mounts, &call->orders, &call->channel, &call->setup, &call->mount_requests};
+
+    for (size_t i = 0; i < ARRAY_COUNT(fds); i++)
+        fd_drop(fds[i]);
+    call_plan_free(&call->plan);
+    return true;
+}
+
+int zygote_reap(struct zygote *zygote, struct error *err)
+{
+    bool call_ended = false;
+    int status = 0;
+
+    for (pid_t ended; (ended = waitpid(-1, &status, WNOHANG)) > 0;)
+        note_end(zygote, ended, status);
+    for (size_t i = zygote->call_count; i-- > 0;) {
+        if (finish_call(zygote, &zygote->calls[i])) {
+            call_ended |= zygote->calls[i].id >= 0 && !zygote->is_leaving;
+            zygote->calls[i] = zygote->calls[--zygote->call_count];
+        }
+    }
+    /* An environment that has had two calls will have more; one that has only one shall not pay for another.
+     * Preparing any earlier would slow the call that runs. */
+    return call_ended && zygote->calls_ordered > 1 && zygote_prepare(zygote, err) < 0 ? error_result(err) : 0;
+}

@@ -1,0 +1,25 @@
+/* sandbox/zygote/init.h: PID 1 of a call.
+ *
+ * It is born with the zygote's capabilities, builds the call's walls and steps behind them before it starts
+ * the command. When it ends, for whatever reason, the kernel ends every process of the call.
+ */
+#pragma once
+
+#include <sys/types.h>
+
+#include "sandbox/zygote/identity.h"
+#include "sandbox/zygote/listener.h"
+#include "sandbox/zygote/usage.h"
+
+/* What every init of an environment starts from. */
+struct init_template {
+    struct identity identity;
+    uint64_t landlock_rights;
+    struct mount_list base;
+};
+
+/* Runs in new PID and mount namespaces. Does what it can ahead of time, then waits on `orders` for its call.
+ */
+_Noreturn void init_run(struct init_template *template, int orders);
+/* Reaps, passes on signals and reports, until the command has ended or the supervisor has gone. */
+void init_supervise(pid_t command, int link, int signals, struct usage *usage, struct listener *listener);

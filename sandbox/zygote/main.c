@@ -1,0 +1,196 @@
+/* postern-sandbox: builds one environment, and serves the supervisor on descriptor 3 until that goes away. */
+#include <errno.h>
+#include <netlink/socket.h>
+#include <poll.h>
+#include <sched.h>
+#include <signal.h>
+#include <sys/signalfd.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "common/fd.h"
+#include "common/landlock.h"
+#include "sandbox/zygote/broker.h"
+#include "sandbox/zygote/network.h"
+#include "sandbox/zygote/stage.h"
+#include "sandbox/zygote/trials.h"
+
+static int report_ready(const struct zygote *zygote, bool with_broker, int capture, const char *why_not,
+                        struct error *err)
+{
+    cJSON *body = json_typed("ready");
+
+    json_set_flag(body, "landlock", zygote->template.landlock_rights != 0);
+    json_set_flag(body, "landlock_sockets", landlock_guards_sockets(zygote->template.landlock_rights));
+    json_set_text(body, "broker_fault",
+                  with_broker ? broker_find_obstacle(zygote->template.landlock_rights) : NULL);
+    json_set_text(body, "capture_fault", capture < 0 ? why_not : NULL);
+    return plan_say(ZYGOTE_FD, body, &capture, capture >= 0, err);
+}
+
+static int build_network(struct zygote *zygote, bool with_capture, struct error *err)
+{
+    struct nl_sock *routing = NULL;
+    struct error capture_fault = {0};
+
+    if (unshare(CLONE_NEWNET) < 0)
+        return error_set(err, errno, "make a network namespace");
+    if ((zygote->network = namespace_open("net", err)) < 0)
+        return zygote->network;
+
+    const int raised = loopback_raise(&routing, err);
+    scoped_fd capture = raised == 0 && with_capture ? capture_start(routing, &capture_fault) : -1;
+
+    nl_socket_free(routing);
+    return raised < 0
+               ? raised
+               : report_ready(zygote, with_capture, capture, with_capture ? capture_fault.text : NULL, err);
+}
+
+/* The first init mounts its base while the zygote builds the network. */
+static int build_environment(struct zygote *zygote, struct message *message, struct error *err)
+{
+    SCOPED(environment_plan_free) struct environment_plan plan = {0};
+    struct init_template *template = &zygote->template;
+
+    if (environment_plan_unpack(message->fds[0], &plan, err) < 0 ||
+        identity_enter_environment(&template->identity, &plan, err) < 0 ||
+        stage_build(&template->identity, &plan, err) < 0 || (zygote->mounts = namespace_open("mnt", err)) < 0)
+        return error_result(err);
+    template->landlock_rights = landlock_probe();
+    template->base = plan.base;
+    plan.base = (struct mount_list){0};
+    return zygote_prepare(zygote, err) <= 0 ? error_result(err)
+                                            : build_network(zygote, plan.with_capture, err);
+}
+
+static int make_socket(UNUSED struct zygote *zygote, struct message *message, struct error *err)
+{
+    scoped_fd fd = socket((int)json_integer(message->body, "family", -1),
+                          (int)json_integer(message->body, "kind", -1) | SOCK_CLOEXEC, 0);
+
+    if (fd >= 0)
+        return plan_say(ZYGOTE_FD, json_typed("socket"), &fd, 1, err);
+    error_record(err, ERROR_WITH_STRERROR, errno, "make a socket in the sandbox");
+    plan_say_failed(ZYGOTE_FD, err, STATUS_NOTHING_RAN);
+    return 0;
+}
+
+/* A handler that fails ends the zygote. */
+static const struct request {
+    const char *type;
+    bool once_built;
+    size_t fd_count;
+    int (*serve)(struct zygote *zygote, struct message *message, struct error *err);
+} requests[] = {
+    {"environment", false, 1, build_environment},
+    {"call", true, 2, zygote_call},
+    {"brokered_call", true, 4, zygote_call},
+    {"cover", true, 1, zygote_mask},
+    {"socket", true, 0, make_socket},
+};
+
+static int dispatch(struct zygote *zygote, struct message *message, struct error *err)
+{
+    for (const struct request *request = requests; request < requests + ARRAY_COUNT(requests); request++)
+        if (text_equal(request->type, message->type) && request->fd_count == message->fd_count &&
+            request->once_built == (zygote->mounts >= 0))
+            return request->serve(zygote, message, err);
+    return error_say(err, EPROTO, "postern-sandbox did not expect the message \"%s\"", message->type);
+}
+
+static int hear_supervisor(struct zygote *zygote, struct message_reader *reader, struct error *err)
+{
+    int result = message_reader_fill(reader, ZYGOTE_FD, err);
+
+    while (result >= 0) {
+        scoped_message message = {0};
+
+        if ((result = message_reader_next(reader, &message, err)) <= 0)
+            break;
+        result = dispatch(zygote, &message, err);
+    }
+    return result == -EAGAIN && reader->bytes.length == 0 ? 0 : result;
+}
+
+/* Reaping the inits here leaves none to a PID 1 that may never do it, and brokers still have to finish. */
+static void begin_leaving(struct zygote *zygote, const struct error *why)
+{
+    if (why->code != ECONNRESET)
+        plan_say_failed(ZYGOTE_FD, why, STATUS_NOTHING_RAN);
+    shutdown(ZYGOTE_FD, SHUT_RDWR);
+    zygote->is_leaving = true;
+    for (size_t i = 0; i < zygote->call_count; i++)
+        if (zygote->calls[i].init)
+            kill(zygote->calls[i].init, SIGKILL);
+}
+
+/* The calls come first, since the other two change the list of them. */
+static int serve_once(struct zygote *zygote, struct message_reader *reader, int signals, struct error *err)
+{
+    const size_t count = zygote->call_count;
+    SCOPED(pointer_drop) struct pollfd *waits = must_allocate(2 + 2 * count, sizeof *waits);
+    struct signalfd_siginfo signal;
+
+    waits[0] = (struct pollfd){zygote->is_leaving ? -1 : ZYGOTE_FD, POLLIN};
+    waits[1] = (struct pollfd){signals, POLLIN};
+    for (size_t i = 0; i < count; i++) {
+        waits[2 + 2 * i] =
+            (struct pollfd){zygote->calls[i].is_waiting ? -1 : zygote->calls[i].orders, POLLIN};
+        waits[3 + 2 * i] = (struct pollfd){zygote->calls[i].mount_requests, POLLIN};
+    }
+    if (poll(waits, 2 + 2 * count, -1) < 0 && errno != EINTR)
+        return error_set(err, errno, "wait for the supervisor");
+    for (size_t i = 0; i < count; i++) {
+        if (waits[3 + 2 * i].revents && broker_serve_mount(zygote, &zygote->calls[i], err) < 0)
+            return error_result(err);
+        if (waits[2 + 2 * i].revents)
+            zygote_hear_init(zygote, &zygote->calls[i]);
+    }
+    if (waits[1].revents && read(signals, &signal, sizeof signal) > 0 && zygote_reap(zygote, err) < 0)
+        return error_result(err);
+    return waits[0].revents ? hear_supervisor(zygote, reader, err) : 0;
+}
+
+static int serve(struct zygote *zygote, struct error *err)
+{
+    SCOPED(message_reader_free) struct message_reader reader = {0};
+    sigset_t children;
+
+    sigemptyset(&children);
+    sigaddset(&children, SIGCHLD);
+    sigprocmask(SIG_BLOCK, &children, NULL);
+    if (syscall(SYS_close_range, ZYGOTE_FD + 1, ~0U, 0) < 0 || chdir("/") < 0)
+        return error_set(err, errno, "let go of the supervisor's descriptors");
+
+    scoped_fd signals = signalfd(-1, &children, SFD_CLOEXEC | SFD_NONBLOCK);
+
+    if (signals < 0)
+        return error_set(err, errno, "watch for signals");
+    while (!zygote->is_leaving || zygote->call_count > 0) {
+        if (serve_once(zygote, &reader, signals, err) >= 0)
+            continue;
+        if (zygote->is_leaving)
+            break;
+        begin_leaving(zygote, err);
+    }
+    return 0;
+}
+
+int main(int argc, char **argv)
+{
+    static struct zygote zygote = {.mounts = -1};
+    struct error err;
+
+    if (argc >= 3 && text_equal(argv[1], "try"))
+        return trial_run(argv[2], argc > 3 ? argv[3] : "");
+    if (getsockopt(ZYGOTE_FD, SOL_SOCKET, SO_TYPE, &(int){0}, &(socklen_t){sizeof(int)}) < 0) {
+        tell_user("postern-sandbox is started by postern; try `postern run -- COMMAND`");
+        return 2;
+    }
+    if (serve(&zygote, &err) < 0)
+        plan_say_failed(ZYGOTE_FD, &err, STATUS_NOTHING_RAN);
+    _exit(0);
+}

@@ -1,0 +1,200 @@
+#include "supervisor/network/connection.h"
+
+#include <stdio.h>
+#include <string.h>
+
+#include "common/fd.h"
+#include "supervisor/network/traffic.h"
+
+struct connection *connection_new(const struct network_listener *listener, int64_t number)
+{
+    struct connection *connection = NEW(struct connection);
+
+    *connection = (struct connection){
+        listener->network, number, listener->environment, listener->call, .leads_in = listener->leads_in,
+        .socket = -1};
+    map_store(&listener->network->connections, &number, sizeof number, connection);
+    return connection;
+}
+
+void connection_request_clear(struct connection *connection)
+{
+    struct connection_request *request = &connection->request;
+
+    free(request->method);
+    strings_free(&request->overrides);
+    free(request->target);
+    free(request->authority);
+    free(request->path);
+    *request = (struct connection_request){0};
+}
+
+cJSON *connection_message(const struct connection *connection, const char *type)
+{
+    cJSON *message = json_typed(type);
+
+    json_set_integer(message, "link", connection->number);
+    return message;
+}
+
+static cJSON *endpoint_fields(const struct connection *connection)
+{
+    cJSON *fields = cJSON_CreateObject();
+
+    json_set_text(fields, "host", connection->host.text);
+    json_set_integer(fields, "port", connection->port);
+    return fields;
+}
+
+int connection_record(struct connection *connection, const struct approval *verdict)
+{
+    static const char *const routes[] = {
+        [VIA_CAPTURE] = "capture", [VIA_CONNECT] = "connect", [VIA_HTTP] = "http",
+        [VIA_SOCKS] = "socks",     [VIA_PORT] = "host_port",
+    };
+    cJSON *fields = endpoint_fields(connection);
+
+    json_set_text(fields, "via", connection->leads_in ? "publish" : routes[connection->via]);
+    approval_to_fields(verdict, fields);
+    if (connection->request.path) {
+        json_set_text(fields, "method", connection->request.method);
+        json_set_text(fields, "path", connection->request.path);
+    }
+    return session_record(connection->network->session, "net.decision", connection->environment,
+                          connection->call, fields, AUDIT_SOON);
+}
+
+static void record_close(const struct connection *connection, const char *error)
+{
+    cJSON *fields = endpoint_fields(connection);
+    const struct traffic traffic = traffic_of(connection->socket);
+    char address[ADDRESS_SIZE];
+
+    if (connection->socket >= 0) {
+        address_format(&connection->peer, address);
+        json_set_text(fields, "address", address);
+    }
+    if (connection->through_upstream)
+        json_set_flag(fields, "upstream", true);
+    json_set_integer(fields, "bytes_up", (int64_t)traffic.up);
+    json_set_integer(fields, "bytes_down", (int64_t)traffic.down);
+    json_set_text(fields, "error", error);
+    session_record(connection->network->session, "net.close", connection->environment, connection->call,
+                   fields, AUDIT_SOON);
+}
+
+void connection_end(struct connection *connection, const char *error)
+{
+    struct network *network = connection->network;
+
+    map_delete(&network->connections, &connection->number, sizeof connection->number);
+    approvals_hang_up(connection->waiter);
+    lookup_cancel(connection->lookup);
+    dial_cancel(connection->dial);
+    if (connection->allowed)
+        record_close(connection, error);
+    if (connection->socket >= 0)
+        shutdown(connection->socket, SHUT_RDWR);
+    fd_drop(&connection->socket);
+    connection_request_clear(connection);
+    free(connection->verdict);
+    free(connection->addresses);
+    free(connection);
+    drains_check(network);
+}
+
+void connections_end(struct network *network, const struct environment *environment, const struct call *call)
+{
+    for (struct map_entry *entry = network->connections.first, *later; entry; entry = later) {
+        struct connection *connection = entry->value;
+
+        later = entry->later;
+        if ((!environment || connection->environment == environment) && (!call || connection->call == call))
+            connection_end(connection, NULL);
+    }
+    drains_check(network);
+}
+
+static void tell_owner(const struct connection *connection, const char *subject, const char *reason,
+                       const char *cure)
+{
+    refusals_add(connection->call ? &connection->call->refusals : &connection->environment->refusals, subject,
+                 reason, cure);
+}
+
+static void refuse(struct connection *connection, enum refusal_kind kind, const char *reason,
+                   const char *cure)
+{
+    static const struct {
+        int status;
+        const char *cause, *verb;
+    } kinds[] = {
+        [REFUSAL_DENIED] = {403, "denied", "refused"},
+        [REFUSAL_LIMIT] = {503, "limit", "refused"},
+        [REFUSAL_UNREACHABLE] = {502, "unreachable", "could not reach"},
+    };
+    const struct connection_request *request = &connection->request;
+    char endpoint[ENDPOINT_SIZE];
+
+    endpoint_format(&connection->host, connection->port, endpoint);
+
+    scoped_text subject = request->path && kind == REFUSAL_DENIED
+                              ? text_format("%s %s%.200s", request->method, endpoint, request->path)
+                              : text_copy(endpoint);
+    scoped_text text = text_format("Postern %s %s: %s%s%s", kinds[kind].verb, subject, reason,
+                                   cure ? "\nTo allow it: " : "", cure ? cure : "");
+    cJSON *message = connection_message(connection, "refused");
+
+    json_set_integer(message, "status", kinds[kind].status);
+    json_set_text(message, "cause", kinds[kind].cause);
+    json_set_text(message, "text", text);
+    proxy_process_tell(connection->network, message, -1);
+    tell_owner(connection, subject, reason, cure);
+    connection_end(connection, kind == REFUSAL_UNREACHABLE ? reason : NULL);
+}
+
+void connection_deny(struct connection *connection, const struct approval *verdict, const char *cure)
+{
+    connection_record(connection, verdict);
+    refuse(connection, REFUSAL_DENIED, verdict->reason, cure);
+}
+
+void connection_deny_by_system(struct connection *connection, enum refusal_kind kind, const char *format, ...)
+{
+    struct approval verdict = {.by = "system"};
+    va_list arguments;
+
+    va_start(arguments, format);
+    vsnprintf(verdict.reason, sizeof verdict.reason, format, arguments);
+    va_end(arguments);
+    connection_record(connection, &verdict);
+    refuse(connection, kind, verdict.reason, NULL);
+}
+
+void connection_fail(struct connection *connection, const char *error)
+{
+    refuse(connection, REFUSAL_UNREACHABLE, error, NULL);
+}
+
+void network_cut(struct network *network, network_cut_test *test, void *context, const char *reason)
+{
+    for (struct map_entry *entry = network ? network->connections.first : NULL, *later; entry;
+         entry = later) {
+        struct connection *connection = entry->value;
+        char endpoint[ENDPOINT_SIZE];
+
+        later = entry->later;
+        if (connection->asking || connection->via == VIA_PORT ||
+            !(connection->allowed || connection->verdict) ||
+            !test(context, connection->environment, connection->call, &connection->host, connection->port))
+            continue;
+        if (!connection->allowed) {
+            connection_deny_by_system(connection, REFUSAL_DENIED, "%s", reason);
+            continue;
+        }
+        endpoint_format(&connection->host, connection->port, endpoint);
+        tell_owner(connection, endpoint, reason, NULL);
+        proxy_process_tell(network, connection_message(connection, "cut"), -1);
+        connection_end(connection, reason);
+    }
+}

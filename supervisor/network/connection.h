@@ -1,0 +1,88 @@
+/* supervisor/network/connection.h: one connection to a server, as the supervisor knows it.
+ *
+ *   messages.c  what the proxy says of it, checked
+ *   judge.c     from the question to the socket: host, request, addresses, record, dial
+ *   connection.c      its records, and its one way out
+ *
+ * The supervisor keeps a copy of each socket that it hands over. So it can cut a connection, and count its
+ * bytes, whatever the proxy does.
+ */
+#pragma once
+
+#include "supervisor/approvals/approvals.h"
+#include "supervisor/network/dialling/plan.h"
+#include "supervisor/network/state.h"
+
+enum {
+    METHOD_MAX = 32
+};
+
+struct connection_request {
+    char *method;             /* NULL for a tunnel. */
+    struct strings overrides; /* Methods that its headers ask the server to go by instead. */
+    char *target;
+    char *authority;
+    char *path; /* Normalised. Only for an inspected host. */
+    int minor_version;
+    bool tls, upgrade;
+};
+
+struct connection {
+    struct network *network;
+    int64_t number;
+    struct environment *environment;
+    struct call *call; /* Or NULL. */
+    enum via via;
+    bool leads_in; /* A published port's. */
+    struct host host;
+    uint16_t port;
+    struct connection_request request;
+    bool inspected;
+
+    /* At most one of these is under way. */
+    struct ask_waiter *waiter;
+    struct lookup *lookup;
+    struct dial *dial;
+    bool asking;   /* Inside approvals_ask_network, which may reload the policy and cut connections. */
+    bool deserted; /* Its client has gone. The verdict is still put on record. */
+
+    struct approval *verdict;    /* Until it is on record. */
+    struct addresses *addresses; /* Until one is dialled. */
+    bool allowed;                /* That is on record, so a `net.close` is owed. */
+    bool through_upstream, forwarded;
+    int socket;
+    struct address peer;
+};
+
+enum refusal_kind {
+    REFUSAL_DENIED,
+    REFUSAL_LIMIT,
+    REFUSAL_UNREACHABLE,
+};
+
+/* ---- messages.c: routes, whose context is the network. */
+int connections_on_open(void *context, struct message *message, struct error *err);
+int connections_on_request(void *context, struct message *message, struct error *err);
+int connections_on_misnamed(void *context, struct message *message, struct error *err);
+int connections_on_close(void *context, struct message *message, struct error *err);
+
+/* ---- judge.c: decides the connection, or its next request. May end it. */
+void connection_judge(struct connection *connection);
+
+/* ---- connection.c */
+struct connection *connection_new(const struct network_listener *listener, int64_t number);
+void connection_request_clear(struct connection *connection);
+int connection_record(struct connection *connection, const struct approval *verdict);
+cJSON *connection_message(const struct connection *connection, const char *type);
+
+/* Each of these ends the connection. */
+void connection_end(struct connection *connection, const char *error);
+/* Records a denial, and tells the client and the call. `cure` is the command that would allow it, or NULL. */
+void connection_deny(struct connection *connection, const struct approval *verdict, const char *cure);
+PRINTF_LIKE(3, 4)
+void connection_deny_by_system(struct connection *connection, enum refusal_kind kind, const char *format,
+                               ...);
+void connection_fail(struct connection *connection,
+                     const char *error); /* It was allowed, but the server is out of reach. */
+/* Ends a call's connections; without one, an environment's; without either, all. */
+void connections_end(struct network *network, const struct environment *environment, const struct call *call);

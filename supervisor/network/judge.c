@@ -1,0 +1,422 @@
+/* The path of one connection, from the bottom of this file to its top: the host is decided, then the request,
+ * then each address; the verdict is recorded; and only then is a socket dialled and handed over. */
+#include <stdio.h>
+#include <string.h>
+#include <strings.h>
+
+#include "policy/request.h"
+#include "supervisor/network/connection.h"
+#include "supervisor/policy/live.h"
+
+static const struct policy *policy_of(const struct connection *connection)
+{
+    return session_policy(connection->network->session);
+}
+
+static const struct grants *grants_of(const struct connection *connection)
+{
+    return live_policy_grants(connection->network->session->policy);
+}
+
+static struct network_request question(struct connection *connection)
+{
+    return (struct network_request){connection->environment, connection->call, &connection->host,
+                                    connection->port};
+}
+
+/* The command that would let a refused connection through. The caller owns it. */
+static char *cure_for(const struct connection *connection, const struct approval *verdict, bool is_private)
+{
+    char endpoint[ENDPOINT_SIZE];
+
+    endpoint_format(&connection->host, connection->port, endpoint);
+
+    scoped_text word = shell_quote((const char *[]){endpoint, NULL});
+
+    if (*verdict->grant)
+        return text_format("postern approvals revoke %s", verdict->grant);
+    if (text_equal(verdict->by, "rule"))
+        return text_format("remove the deny rule that `postern policy explain %s` shows", word);
+    if (host_is_localhost(&connection->host))
+        return text_format("add --host-port %u", connection->port);
+    return text_format("postern policy allow %s%s", word, is_private ? " --private" : "");
+}
+
+static void deny(struct connection *connection, const struct approval *verdict, bool is_private)
+{
+    scoped_text cure = cure_for(connection, verdict, is_private);
+
+    connection_deny(connection, verdict, cure);
+}
+
+/* For a refusal that the approval table had no part in. */
+static struct approval refusal_from(struct connection *connection, const struct decision *decision)
+{
+    const struct network_request request = question(connection);
+    struct approval verdict = {.by = decided_by_name(decision->by)};
+
+    snprintf(verdict.reason, sizeof verdict.reason, "%s", decision->reason);
+    snprintf(verdict.rule, sizeof verdict.rule, "%s", decision->rule ? decision->rule : "");
+    snprintf(verdict.grant, sizeof verdict.grant, "%s", decision->grant ? decision->origin : "");
+    if (decision->by == BY_RULE)
+        approvals_report_refusal(connection->network->session->approvals, &request, decision->reason);
+    return verdict;
+}
+
+/* ---- Handing over */
+
+/* The answer to TRACE is the request itself, with any secret that was added to it. */
+static bool is_trace(const struct connection_request *request)
+{
+    for (size_t i = 0; i < request->overrides.count; i++)
+        if (strcasecmp(request->overrides.items[i], "TRACE") == 0)
+            return true;
+    return text_equal(request->method, "TRACE");
+}
+
+static bool hand_over(struct connection *connection, int socket)
+{
+    const struct connection_request *request = &connection->request;
+    cJSON *message = connection_message(connection, "allowed");
+
+    json_set_flag(message, "inspect", connection->inspected);
+    json_set_flag(message, "forwarded", connection->forwarded);
+    json_set_text(message, "path", request->path);
+    if (connection->inspected && request->tls && !is_trace(request))
+        json_set(message, "credentials",
+                 inspection_credentials(connection->network, &connection->host, connection->port));
+    connection_request_clear(connection);
+    free(TAKE(connection->addresses));
+    return proxy_process_tell(connection->network, message, socket);
+}
+
+static void on_dialled(void *context, int socket, const struct error *why)
+{
+    struct connection *connection = context;
+
+    connection->dial = NULL;
+    if (socket < 0) {
+        connection_fail(connection, why->text);
+        return;
+    }
+    connection->socket = socket;
+    if (!hand_over(connection, socket))
+        connection_fail(connection, "Postern has run out of descriptors");
+}
+
+static int choose_way(const struct connection *connection, struct upstream *ret, struct error *err)
+{
+    const bool plain_http = connection->request.method && !connection->request.tls;
+
+    return upstream_choose(policy_of(connection), &connection->host, connection->port, plain_http, ret, err);
+}
+
+static void dial(struct connection *connection)
+{
+    const struct connection_request *request = &connection->request;
+    struct dial_plan plan = {&connection->host, connection->port, connection->addresses, &connection->peer};
+    scoped_text target = NULL;
+    struct upstream upstream;
+    struct error err;
+
+    if (connection->through_upstream && choose_way(connection, &upstream, &err) < 0) {
+        connection_fail(connection, err.text);
+        return;
+    }
+    plan.inside = connection->leads_in ? connection->environment->sandbox : NULL;
+    plan.upstream = connection->through_upstream ? &upstream : NULL;
+    /* Most company proxies refuse a tunnel to port 80. */
+    connection->forwarded = connection->through_upstream && request->method && !request->tls &&
+                            !request->upgrade && !is_trace(request);
+    if (connection->forwarded) {
+        plan.method = request->method;
+        plan.minor_version = request->minor_version;
+        target = request->path ? text_format("%s%s", request->path, strchrnul(request->target, '?')) : NULL;
+        plan.target = target ? target : request->target;
+    }
+    connection->dial = dial_start(connection->network->session->loop, connection->network->resolver, &plan,
+                                  on_dialled, connection);
+}
+
+/* Returns false if that was the end of the connection. */
+static bool record_allow(struct connection *connection)
+{
+    if (connection_record(connection, connection->verdict) < 0) {
+        connection_deny_by_system(connection, REFUSAL_DENIED, "the audit log can't be written");
+        return false;
+    }
+    free(TAKE(connection->verdict));
+    if (connection->deserted) {
+        connection_end(connection, NULL);
+        return false;
+    }
+    connection->allowed = true;
+    return true;
+}
+
+static void allow(struct connection *connection)
+{
+    if (!record_allow(connection))
+        return;
+    if (connection->socket >= 0)
+        hand_over(connection, -1);
+    else
+        dial(connection);
+}
+
+static void keep_verdict(struct connection *connection, const struct approval *verdict)
+{
+    connection->verdict = connection->verdict ? connection->verdict : NEW(struct approval);
+    *connection->verdict = *verdict;
+}
+
+static void keep_addresses(struct connection *connection, const struct addresses *addresses)
+{
+    connection->addresses = connection->addresses ? connection->addresses : NEW(struct addresses);
+    *connection->addresses = *addresses;
+}
+
+static void ask(struct connection *connection, const struct network_request *request,
+                approval_handler *on_verdict)
+{
+    struct approval verdict;
+
+    connection->asking = true;
+    connection->waiter = approvals_ask_network(connection->network->session->approvals, request, on_verdict,
+                                               connection, &verdict);
+    connection->asking = false;
+    if (connection->waiter)
+        drains_check(connection->network);
+    else
+        on_verdict(connection, &verdict);
+}
+
+/* ---- Addresses */
+
+static void on_private_verdict(void *context, const struct approval *verdict)
+{
+    struct connection *connection = context;
+
+    connection->waiter = NULL;
+    keep_verdict(connection, verdict);
+    if (verdict->allowed)
+        allow(connection);
+    else
+        deny(connection, verdict, true);
+}
+
+/* A person sees one address, and only that one is dialled. */
+static void ask_about_address(struct connection *connection, const struct address *address)
+{
+    struct network_request request = question(connection);
+
+    keep_addresses(connection, &(struct addresses){1, {*address}});
+    request.address = address;
+    request.address_is_own = resolver_is_own(connection->network->resolver, address);
+    if (connection->host.is_address && connection->verdict->private)
+        allow(connection);
+    else
+        ask(connection, &request, on_private_verdict);
+}
+
+static void refuse_address(struct connection *connection, const struct decision *decision)
+{
+    const struct approval verdict = refusal_from(connection, decision);
+
+    if (decision->by == BY_SYSTEM)
+        connection_deny(connection, &verdict, NULL);
+    else
+        deny(connection, &verdict, false);
+}
+
+/* A deny rule for one address refuses the name. An address that only lacks permission is left out. */
+static void judge_addresses(struct connection *connection, const struct addresses *found)
+{
+    struct addresses usable = {0};
+    const struct address *needs_asking = NULL;
+    struct decision refusal = {.by = BY_SYSTEM};
+
+    for (const struct address *address = found->items; address < found->items + found->count; address++) {
+        const struct decision decision =
+            decide_address(policy_of(connection), grants_of(connection), &connection->host, connection->port,
+                           address, resolver_is_own(connection->network->resolver, address));
+
+        if (decision.verdict == VERDICT_ALLOW)
+            usable.items[usable.count++] = *address;
+        else if (decision.verdict == VERDICT_ASK &&
+                 (!needs_asking || (address_is_ipv4(address) && !address_is_ipv4(needs_asking))))
+            needs_asking = address;
+        else if (decision.verdict == VERDICT_DENY && refusal.by == BY_SYSTEM)
+            refusal = decision;
+    }
+    if (refusal.by != BY_SYSTEM || (usable.count == 0 && !needs_asking)) {
+        refuse_address(connection, &refusal);
+    } else if (usable.count == 0) {
+        ask_about_address(connection, needs_asking);
+    } else {
+        keep_addresses(connection, &usable);
+        allow(connection);
+    }
+}
+
+static void on_found(void *context, const struct addresses *found, const struct error *why)
+{
+    struct connection *connection = context;
+
+    connection->lookup = NULL;
+    if (found)
+        judge_addresses(connection, found);
+    else if (record_allow(connection))
+        connection_fail(connection, why->text);
+}
+
+static void find_addresses(struct connection *connection)
+{
+    struct addresses found = {1, {connection->peer}};
+    struct upstream upstream;
+    struct error err;
+
+    if (connection->socket < 0)
+        connection->through_upstream = choose_way(connection, &upstream, &err) != 0;
+    if (connection->through_upstream && !connection->host.is_address) {
+        allow(connection); /* The upstream proxy looks the name up, so there is no address to check. */
+        return;
+    }
+    if (connection->socket < 0 || connection->through_upstream)
+        connection->lookup =
+            lookup_start(connection->network->resolver, &connection->host, on_found, connection, &found);
+    if (!connection->lookup)
+        judge_addresses(connection, &found);
+}
+
+/* ---- The request, and the host */
+
+static bool authority_matches(const struct connection *connection)
+{
+    const char *authority = connection->request.authority;
+    struct host host;
+    uint16_t port;
+    struct error err;
+
+    return authority &&
+           endpoint_parse(authority, strlen(authority), connection->port, &host, &port, &err) >= 0 &&
+           host_equal(&host, &connection->host) && port == connection->port;
+}
+
+/* A server may go by any of the request's methods, so each must pass. One that fails becomes its method. */
+static struct decision decide_methods(struct connection *connection)
+{
+    struct connection_request *request = &connection->request;
+    struct decision decision = decide_request(policy_of(connection), &connection->host, connection->port,
+                                              request->method, request->path);
+
+    for (size_t i = 0; i < request->overrides.count && decision.verdict == VERDICT_ALLOW; i++) {
+        const char *method = request->overrides.items[i];
+
+        decision =
+            decide_request(policy_of(connection), &connection->host, connection->port, method, request->path);
+        if (decision.verdict != VERDICT_ALLOW) {
+            free(request->method);
+            request->method = text_format("%.*s", METHOD_MAX, method);
+        }
+    }
+    return decision;
+}
+
+static void judge_request(struct connection *connection)
+{
+    struct connection_request *request = &connection->request;
+    struct error err;
+
+    if (request_path_normalise(request->target, strlen(request->target), &request->path, &err) < 0) {
+        connection_deny_by_system(connection, REFUSAL_DENIED, "%s", err.text);
+        return;
+    }
+    if (!authority_matches(connection)) {
+        connection_deny_by_system(connection, REFUSAL_DENIED,
+                                  "the request's Host header is missing, or names another host");
+        return;
+    }
+
+    const struct decision decision = decide_methods(connection);
+
+    if (decision.verdict == VERDICT_ALLOW) {
+        find_addresses(connection);
+        return;
+    }
+
+    const struct approval verdict = refusal_from(connection, &decision);
+
+    connection_deny(connection, &verdict, "change the host's `methods` or `paths` in the policy");
+}
+
+static void on_host_verdict(void *context, const struct approval *verdict)
+{
+    struct connection *connection = context;
+    const struct host *host = &connection->host;
+
+    connection->waiter = NULL;
+    if (!verdict->allowed) {
+        deny(connection, verdict,
+             host->is_address && (address_classify(&host->address) != ADDRESS_PUBLIC ||
+                                  resolver_is_own(connection->network->resolver, &host->address)));
+        return;
+    }
+    keep_verdict(connection, verdict);
+    connection->inspected = policy_inspects(policy_of(connection), host, connection->port);
+    if (connection->inspected && !connection->network->inspection)
+        connection_deny_by_system(
+            connection, REFUSAL_DENIED,
+            "its `methods` or `paths` rule is newer than this session, which can't inspect; start another");
+    else if (connection->inspected && connection->request.method)
+        judge_request(connection);
+    else
+        find_addresses(connection);
+}
+
+/* The user named the port, and only a deny can stand against that. */
+static void judge_port(struct connection *connection)
+{
+    static const struct addresses loopback = {2, {{{[10] = 0xff, 0xff, 127, 0, 0, 1}}, {{[15] = 1}}}};
+    const struct decision decision =
+        decide_host(policy_of(connection), grants_of(connection), &connection->host, connection->port);
+    struct approval verdict = {.allowed = true, .by = "rule"};
+
+    if (!connection->leads_in && decision.verdict == VERDICT_DENY &&
+        (decision.by == BY_RULE || decision.by == BY_GRANT)) {
+        verdict = refusal_from(connection, &decision);
+        deny(connection, &verdict, false);
+        return;
+    }
+    snprintf(verdict.reason, sizeof verdict.reason, "the port is in %s",
+             connection->leads_in ? "publish" : "host_ports");
+    keep_verdict(connection, &verdict);
+    keep_addresses(connection, &loopback);
+    allow(connection);
+}
+
+/* Behind an upstream proxy, captured traffic for port 80 must be read as HTTP. Each request then opens a
+ * connection. */
+static bool must_wait_for_request(const struct connection *connection)
+{
+    struct upstream upstream;
+    struct error err;
+
+    return connection->via == VIA_CAPTURE && connection->port == 80 && !connection->request.method &&
+           choose_way(connection, &upstream, &err) > 0;
+}
+
+void connection_judge(struct connection *connection)
+{
+    const struct network_request request = question(connection);
+
+    if (connection->via == VIA_PORT) {
+        judge_port(connection);
+    } else if (must_wait_for_request(connection)) {
+        connection->inspected = true;
+        hand_over(connection, -1);
+        connection_end(connection, NULL);
+    } else {
+        ask(connection, &request, on_host_verdict);
+    }
+}

@@ -1,0 +1,152 @@
+/* What the proxy says about connections. A message that a sound proxy would never send ends it. One about a
+ * call or a connection that has just gone is no fault: it has crossed the news. */
+#include <errno.h>
+#include <string.h>
+
+#include "supervisor/network/connection.h"
+
+static struct connection *find_connection(const struct network *network, const cJSON *body)
+{
+    const int64_t number = json_integer(body, "link", 0);
+
+    return map_find(&network->connections, &number, sizeof number);
+}
+
+static bool is_being_judged(const struct connection *connection)
+{
+    return connection->waiter || connection->lookup || connection->dial;
+}
+
+static bool has_space_or_control(const char *text)
+{
+    while ((unsigned char)*text > ' ' && *text != 0x7f)
+        text++;
+    return *text != '\0';
+}
+
+/* Method and target may end up in a request line of the supervisor's own. */
+static int read_request(struct connection *connection, const cJSON *body, struct error *err)
+{
+    const char *method = json_text(body, "method"), *target = json_text_or(body, "target", "");
+
+    connection_request_clear(connection);
+    if (!method)
+        return 0;
+    if (!*method || strlen(method) > METHOD_MAX || method[strspn(method, "ABCDEFGHIJKLMNOPQRSTUVWXYZ-_")] ||
+        target[0] != '/' || has_space_or_control(target))
+        return error_say(err, EPROTO, "it asked about a malformed request");
+    connection->request = (struct connection_request){
+        .method = text_copy(method),
+        .target = text_copy(target),
+        .authority = text_copy(json_text(body, "authority")),
+        .minor_version = json_integer(body, "minor_version", 1) != 0,
+        .tls = json_flag(body, "tls"),
+        .upgrade = json_flag(body, "upgrade"),
+    };
+    json_get_strings(body, "overrides", &connection->request.overrides);
+    return 0;
+}
+
+static int read_destination(struct connection *connection, const struct network_listener *listener,
+                            const cJSON *body, struct error *err)
+{
+    const bool is_port = listener->kind == LISTENER_PORT;
+    const char *host = is_port ? "localhost" : json_text_or(body, "host", "");
+    const int64_t port = is_port ? listener->port : json_integer(body, "port", 0),
+                  via = json_integer(body, "via", -1);
+
+    if (via < 0 || via > VIA_PORT || (via == VIA_PORT) != is_port || port < 1 || port > UINT16_MAX ||
+        host_parse(host, strlen(host), &connection->host, err) < 0)
+        return error_say(err, EPROTO, "it asked for a malformed destination");
+    connection->via = (enum via)via;
+    connection->port = (uint16_t)port;
+    return 0;
+}
+
+static struct call *find_call(const struct environment *environment, int64_t serial)
+{
+    struct call *call;
+
+    TAILQ_FOREACH(call, &environment->calls, link)
+        if ((int64_t)call->serial == serial)
+            break;
+    return call;
+}
+
+int connections_on_open(void *context, struct message *message, struct error *err)
+{
+    struct network *network = context;
+    const cJSON *body = message->body;
+    const int64_t number = json_integer(body, "door", 0), serial = json_integer(body, "call", 0);
+    const struct network_listener *listener = map_find(&network->listeners, &number, sizeof number);
+
+    if (find_connection(network, body))
+        return error_say(err, EPROTO, "it used a link's number twice");
+    if (!listener)
+        return 0;
+
+    struct connection *connection = connection_new(listener, json_integer(body, "link", 0));
+
+    if (!connection->call)
+        connection->call = find_call(connection->environment, serial);
+    if (read_destination(connection, listener, body, err) < 0 || read_request(connection, body, err) < 0)
+        return error_result(err);
+    if (serial != 0 && !connection->call)
+        connection_end(connection, NULL);
+    else if (network->connections.count > network->connection_limit)
+        connection_deny_by_system(
+            connection, REFUSAL_LIMIT, "the session is at its limit of %zu open connections%s",
+            network->connection_limit,
+            network->connection_limit < NETPROXY_CONNECTIONS_MAX ? ", which `ulimit -Hn` sets" : "");
+    else
+        connection_judge(connection);
+    return 0;
+}
+
+int connections_on_request(void *context, struct message *message, struct error *err)
+{
+    struct connection *connection = find_connection(context, message->body);
+
+    if (!connection)
+        return 0;
+    if (is_being_judged(connection) || connection->forwarded || !json_text(message->body, "method"))
+        return error_say(err, EPROTO, "it asked about a request out of turn");
+    if (read_request(connection, message->body, err) < 0)
+        return error_result(err);
+    connection_judge(connection);
+    return 0;
+}
+
+int connections_on_misnamed(void *context, struct message *message, UNUSED struct error *err)
+{
+    struct connection *connection = find_connection(context, message->body);
+    const char *name = json_text(message->body, "name");
+
+    if (connection && name)
+        connection_deny_by_system(connection, REFUSAL_DENIED, "its TLS hello names another host, %.*s",
+                                  HOST_SIZE, name);
+    else if (connection)
+        connection_deny_by_system(connection, REFUSAL_DENIED,
+                                  "its TLS hello is malformed, so the host that it names is not known");
+    return 0;
+}
+
+int connections_on_close(void *context, struct message *message, UNUSED struct error *err)
+{
+    struct connection *connection = find_connection(context, message->body);
+    const char *error = json_text(message->body, "error");
+
+    if (!connection)
+        return 0;
+    if (connection->socket < 0 && (connection->waiter || connection->lookup)) {
+        connection->deserted = true;
+        drains_check(connection->network);
+    } else if (error) {
+        scoped_text shortened = text_format("%.*s", ASK_REASON_SIZE, error);
+
+        connection_fail(connection, shortened);
+    } else {
+        connection_end(connection, NULL);
+    }
+    return 0;
+}
