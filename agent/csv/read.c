@@ -6,7 +6,7 @@
 
 #include "agent/csv/slots.h"
 #include "agent/csv/table.h"
-#include "agent/journal/words.h"
+#include "agent/values.h"
 #include "common/buffer.h"
 #include "common/shorten.h"
 
@@ -149,8 +149,8 @@ static void read_with(struct reading *reading, const char *text, char separator)
     csv_free(&parser);
 }
 
-/* A header beats none, and a wider one a narrower. */
-static int merit(const struct reading *reading)
+/* Ranks the separators: one that finds a header wins, and then one that finds more columns. */
+static int score(const struct reading *reading)
 {
     return reading->columns ? CSV_COLUMNS_MAX + reading->width : cJSON_GetArraySize(reading->widest);
 }
@@ -256,7 +256,7 @@ static int read_table(const char *text, const struct strings *slots, cJSON *tabl
         struct reading reading = {.slots = slots, .line = lines_before};
 
         read_with(&reading, text, *separator);
-        if (separator == separators || merit(&reading) > merit(&best)) {
+        if (separator == separators || score(&reading) > score(&best)) {
             reading_free(&best);
             best = reading;
         } else {

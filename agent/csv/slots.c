@@ -1,8 +1,7 @@
 #include "agent/csv/slots.h"
 
-#include <locale.h>
 #include <string.h>
-#include <wctype.h>
+#include <unicase.h>
 
 #include "agent/csv/table.h"
 #include "common/buffer.h"
@@ -61,24 +60,13 @@ void slots_list(const char *instruction, struct strings *names)
             strings_add(names, name);
 }
 
-static wint_t next_folded(const char **text)
-{
-    static locale_t unicode;
-    uint32_t code = (unsigned char)**text;
-    const size_t length = utf8_decode(*text, strnlen(*text, 4), &code);
-
-    if (!unicode)
-        unicode = must_have(newlocale(LC_CTYPE_MASK, "C.UTF-8", (locale_t)0));
-    *text += length ? length : 1;
-    return towlower_l(code, unicode);
-}
-
 static bool equal_but_for_case(const char *a, const char *b)
 {
-    while (*a && *b)
-        if (next_folded(&a) != next_folded(&b))
-            return false;
-    return !*a && !*b;
+    int order;
+
+    return u8_casecmp((const uint8_t *)a, strlen(a), (const uint8_t *)b, strlen(b), NULL, NULL, &order) ==
+               0 &&
+           order == 0;
 }
 
 static size_t count_matches(const cJSON *columns, const char *name, bool (*equal)(const char *, const char *),

@@ -21,6 +21,6 @@ enum {
 int csv_table_read(const char *bytes, size_t length, const char *instruction, cJSON **ret, struct error *err);
 /* The instruction with the row's values in its slots; NULL past CSV_TASK_BYTES_MAX. The caller owns it. */
 char *csv_fill_slots(const char *instruction, const cJSON *table, const cJSON *row);
-/* The table with each row's outcome ({status, text} or NULL), where no cell is a formula. The caller owns it.
- */
+/* The table as CSV, with each row's outcome ({status, text} or NULL) and no cell that is a formula.
+ * The caller owns it. */
 char *csv_table_write(const cJSON *table, cJSON *const *outcomes);

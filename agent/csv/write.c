@@ -22,7 +22,7 @@ static void add_row(struct buffer *file, const cJSON *row, int width, const char
     spreadsheet_add_cell(file, result, "\r\n");
 }
 
-/* The output of one job may be the input of the next. */
+/* The input may be an earlier job's output, and so have "status" and "result" columns already. */
 static char *unused_name(const cJSON *columns, const char *wanted)
 {
     char *name = text_copy(wanted);

@@ -1,14 +1,10 @@
-/* Supervisor to guardian:  review {id, request, evidence?}; review.cancel {id}, ignored if unknown
- * Guardian to supervisor:  verdict {id, decision?, reason, risk?}; without a decision, `reason` is the
- * failure
+/* To the guardian:    review {id, request, evidence?}
+ *                     review.cancel {id}                      ignored if the id is unknown
+ * To the supervisor:  verdict {id, decision?, reason, risk?}  without a decision, `reason` is the failure
  */
 #include "agent/guardian/guardian.h"
 
-#include <signal.h>
-
-#include "agent/agent.h"
 #include "agent/guardian/review.h"
-#include "agent/model/model.h"
 #include "common/channel.h"
 #include "common/map.h"
 
@@ -17,7 +13,7 @@ enum {
 };
 
 struct guardian_process {
-    uv_loop_t loop;
+    uv_loop_t *loop;
     struct model_client *client;
     struct channel *channel;
     struct map reviews; /* By their id's bytes, oldest first. */
@@ -133,30 +129,17 @@ static int on_cancel(void *context, struct message *message, UNUSED struct error
 
 static void on_end(void *context, UNUSED const struct error *why)
 {
-    struct guardian_process *process = context;
-
-    map_free(&process->reviews, review_free);
-    model_client_close(process->client);
-    channel_close(process->channel);
+    uv_stop(((struct guardian_process *)context)->loop);
 }
 
 static const struct channel_route routes[] = {{"review", on_review, 0}, {"review.cancel", on_cancel, 0}, {0}};
 
-int guardian_main(void)
+void guardian_serve(uv_loop_t *loop, struct model_client *client, int socket)
 {
-    struct guardian_process process = {0};
-    struct error err;
-    int socket;
+    struct guardian_process process = {loop, client};
 
-    signal(SIGPIPE, SIG_IGN);
-    if (uv_loop_init(&process.loop) < 0)
-        return EXIT_FAILURE;
-    if (model_client_open(&process.loop, AGENT_CHANNEL_FD, &process.client, &socket, &err) < 0) {
-        tell_user("%s", err.text);
-        return EXIT_FAILURE;
-    }
-    process.channel = channel_open(&process.loop, socket, routes, on_end, &process);
-    uv_run(&process.loop, UV_RUN_DEFAULT);
-    uv_loop_close(&process.loop);
-    return EXIT_SUCCESS;
+    process.channel = channel_open(loop, socket, routes, on_end, &process);
+    uv_run(loop, UV_RUN_DEFAULT);
+    map_free(&process.reviews, review_free);
+    channel_close(process.channel);
 }

@@ -4,5 +4,7 @@
  */
 #pragma once
 
-/* All of `postern-agent guardian`. Serves descriptor 3 until it closes, and returns the exit status. */
-int guardian_main(void);
+#include "agent/model/model.h"
+
+/* Takes the socket, and serves the supervisor on it until it closes. */
+void guardian_serve(uv_loop_t *loop, struct model_client *client, int socket);

@@ -5,6 +5,7 @@
 #include <string.h>
 #include <strings.h>
 
+#include "agent/values.h"
 #include "common/embed.h"
 #include "common/shorten.h"
 
@@ -44,10 +45,9 @@ static cJSON *shortened_entry(const cJSON *entry, size_t *ret_cost)
 static cJSON *newest_entries(const cJSON *list, size_t budget)
 {
     cJSON *kept = cJSON_CreateArray();
-    const cJSON *first = cJSON_IsArray(list) ? list->child : NULL;
 
-    for (const cJSON *entry = first ? first->prev : NULL; entry;
-         entry = entry == first ? NULL : entry->prev) {
+    for (const cJSON *entry = cJSON_IsArray(list) ? json_last(list) : NULL; entry;
+         entry = json_earlier(list, entry)) {
         size_t cost;
         scoped_json shortened = shortened_entry(entry, &cost);
 

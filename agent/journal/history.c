@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "agent/journal/words.h"
+#include "agent/values.h"
 #include "common/shorten.h"
 
 void history_open(struct history *history)
@@ -27,11 +27,6 @@ void history_free(struct history *history)
     json_drop(&history->items);
     json_drop(&history->inbox);
     buffer_free(&history->shown);
-}
-
-bool item_is(const cJSON *item, const char *type)
-{
-    return text_equal(json_text(item, "type"), type);
 }
 
 bool item_comes_from(const cJSON *item, const char *source)
@@ -196,7 +191,7 @@ bool history_keep_shown(struct history *history)
     return true;
 }
 
-/* What was asked of the agent stays word for word, newest first, while there is room. */
+/* Returns whether an item outlives a summary. Requests to the agent do, newest first, while there is room. */
 static bool keep_words(cJSON *item, size_t *room)
 {
     if (item_comes_from(item, SOURCE_CONTEXT))

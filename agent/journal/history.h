@@ -6,6 +6,7 @@
  */
 #pragma once
 
+#include "agent/values.h"
 #include "common/buffer.h"
 #include "common/json.h"
 #include "common/map.h"
@@ -37,13 +38,12 @@ struct history {
     struct buffer shown;   /* What has been shown of a reply that is not complete. */
     int64_t tokens;        /* The server's last count, plus an estimate for what came after it. */
     bool has_context;
-    bool has_reply; /* Since the last summary. */
+    bool has_reply; /* The model has replied since the last summary. */
 };
 
 void history_open(struct history *history);
 void history_free(struct history *history);
 
-bool item_is(const cJSON *item, const char *type);
 bool item_comes_from(const cJSON *item, const char *source);
 size_t item_size(const cJSON *item);
 cJSON *item_of_user(const char *source, const char *text);
@@ -66,8 +66,6 @@ void history_fail_calls(struct history *history, bool started, const char *text)
 /* Keeps what was shown of an unfinished reply. Returns whether there was any. */
 bool history_keep_shown(struct history *history);
 
-/* Replaces history with the user's latest words (at most `kept_bytes`), the summary, and the input that has
- * had no reply yet. That stays whole, unless `cuts_input` counts it against `kept_bytes`. No call may be
- * open.
- */
+/* Replaces history with the user's latest words (at most `kept_bytes`), the summary, and unanswered input.
+ * That input stays whole, unless `cuts_input` counts it against `kept_bytes`. No call may be open. */
 void history_summarise(struct history *history, const char *summary, size_t kept_bytes, bool cuts_input);

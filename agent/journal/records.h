@@ -1,4 +1,4 @@
-/* agent/journal/records.h: what only records may do to the state. */
+/* agent/journal/records.h: changes to the tree of agents, which only a journal record may cause. */
 #pragma once
 
 #include "agent/journal/state.h"

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "agent/journal/records.h"
-#include "agent/journal/words.h"
+#include "agent/values.h"
 #include "common/shorten.h"
 
 #define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-"
@@ -115,7 +115,7 @@ char *agent_report(const struct agent *agent, size_t most)
         return text_format("Agent %s failed: %s", agent->path, turn->error);
 
     scoped_text answer = text_shorten(turn->answer ? turn->answer : "", most);
-    scoped_text fenced = words_fence("agent_result", answer);
+    scoped_text fenced = text_fence("agent_result", answer);
 
     return text_format("Agent %s completed.\n%s", agent->path, fenced);
 }

@@ -14,22 +14,9 @@ enum {
     TITLE_BYTES_MAX = 200,
 };
 
-struct unwritten_line {
-    char *text;
-    STAILQ_ENTRY(unwritten_line) link;
-};
-
-static void drop_first_unwritten(struct store *store)
+static int write_record(struct store *store, const cJSON *record, struct error *err)
 {
-    struct unwritten_line *line = STAILQ_FIRST(&store->unwritten);
-
-    STAILQ_REMOVE_HEAD(&store->unwritten, link);
-    free(line->text);
-    free(line);
-}
-
-static int write_line(struct store *store, const char *text, struct error *err)
-{
+    scoped_text text = json_print(record);
     const size_t length = strlen(text);
 
     if (length > LINE_BYTES_MAX)
@@ -39,8 +26,8 @@ static int write_line(struct store *store, const char *text, struct error *err)
 
 static int catch_up(struct store *store, struct error *err)
 {
-    for (; !STAILQ_EMPTY(&store->unwritten); drop_first_unwritten(store))
-        if (write_line(store, STAILQ_FIRST(&store->unwritten)->text, err) < 0)
+    for (; store->unwritten->child; cJSON_DeleteItemFromArray(store->unwritten, 0))
+        if (write_record(store, store->unwritten->child, err) < 0)
             return error_result(err);
     return 0;
 }
@@ -51,12 +38,8 @@ int store_intent(struct store *store, cJSON *record, struct error *err)
 
     if (state_check(&store->state, owned, err) < 0)
         return error_result(err);
-    if (store->folder >= 0) {
-        scoped_text text = json_print(owned);
-
-        if (catch_up(store, err) < 0 || write_line(store, text, err) < 0)
-            return error_result(err);
-    }
+    if (store->folder >= 0 && (catch_up(store, err) < 0 || write_record(store, owned, err) < 0))
+        return error_result(err);
     state_apply(&store->state, owned);
     return 0;
 }
@@ -70,14 +53,11 @@ void store_fact(struct store *store, cJSON *record)
         tell_user("the agent made %s", err.text);
         abort();
     }
-    if (store->folder >= 0) {
-        struct unwritten_line *line = NEW(struct unwritten_line);
-
-        line->text = json_print(owned);
-        STAILQ_INSERT_TAIL(&store->unwritten, line, link);
-        (void)catch_up(store, &err); /* The next intent or sync reports it. */
-    }
     state_apply(&store->state, owned);
+    if (store->folder >= 0) {
+        cJSON_AddItemToArray(store->unwritten, TAKE(owned));
+        (void)catch_up(store, &err); /* The next intent or sync reports a failure. */
+    }
 }
 
 int store_sync(struct store *store, struct error *err)
@@ -120,8 +100,7 @@ static int open_journal(struct store *store, const char *folder, struct error *e
 
 int store_open(struct store *store, const char *folder, const char *model, struct error *err)
 {
-    *store = (struct store){.folder = -1, .journal.fd = -1};
-    STAILQ_INIT(&store->unwritten);
+    *store = (struct store){.folder = -1, .journal.fd = -1, .unwritten = cJSON_CreateArray()};
     if (folder && open_journal(store, folder, err) < 0)
         return error_result(err);
     if (!store->state.root) {
@@ -149,8 +128,7 @@ int store_open(struct store *store, const char *folder, const char *model, struc
 
 void store_close(struct store *store)
 {
-    while (!STAILQ_EMPTY(&store->unwritten))
-        drop_first_unwritten(store);
+    json_drop(&store->unwritten);
     journal_close(&store->journal);
     fd_drop(&store->folder);
     state_free(&store->state);

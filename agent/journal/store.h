@@ -4,18 +4,14 @@
  */
 #pragma once
 
-#include <sys/queue.h>
-
 #include "agent/journal/state.h"
 #include "common/journal.h"
-
-struct unwritten_line;
 
 struct store {
     struct state state;
     int folder; /* -1 in an ephemeral session, which writes nothing. */
     struct journal journal;
-    STAILQ_HEAD(, unwritten_line) unwritten;
+    cJSON *unwritten; /* Records that have been applied but could not be written yet, oldest first. */
 };
 
 /* Loads or starts the journal in `folder`, which may be NULL. `model` is for a new one. Turns that a crash
@@ -23,11 +19,10 @@ struct store {
 int store_open(struct store *store, const char *folder, const char *model, struct error *err);
 void store_close(struct store *store);
 
-/* For what is about to happen: after a failure nothing has changed, and it must not happen. Takes `record`.
- */
+/* Records an act before it happens. After a failure nothing has changed, and the act must be dropped.
+ * Takes `record`. */
 int store_intent(struct store *store, cJSON *record, struct error *err);
-/* For what has happened: if it can't be written now, it is written before any later record. Takes `record`.
- */
+/* Records an act that has happened. A failed write is retried before any later record. Takes `record`. */
 void store_fact(struct store *store, cJSON *record);
 /* Succeeds once every record is on disk. */
 int store_sync(struct store *store, struct error *err);

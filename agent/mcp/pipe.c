@@ -5,8 +5,8 @@
 #include <unistd.h>
 
 #include "common/fd.h"
-#include "common/loop.h"
 #include "common/message.h"
+#include "common/write_queue.h"
 
 enum {
     READ_SIZE = 64 * 1024,
@@ -16,35 +16,27 @@ enum {
 
 struct mcp_pipe {
     struct mcp_pipe_handlers handlers;
-    int to_server, from_server;
-    struct watch *writable, *readable;
-    struct buffer unsent, received;
+    struct write_queue *to_server;
+    int from_server;
+    struct watch *readable;
+    struct buffer received;
     size_t junk_bytes;
     bool reading, closed; /* A pipe that a handler closes is freed once the reading has stopped. */
 };
 
-static void on_writable(void *context, UNUSED int events)
+static void on_write_news(void *context, enum write_queue_news news)
 {
-    struct mcp_pipe *pipe = context;
-    const ssize_t written = write(pipe->to_server, pipe->unsent.data, pipe->unsent.length);
+    const struct mcp_pipe *pipe = context;
 
-    if (written < 0 && errno != EAGAIN) {
+    if (news == WRITE_QUEUE_BROKEN)
         pipe->handlers.on_end(pipe->handlers.context, "it has ended");
-        return;
-    }
-    buffer_consume(&pipe->unsent, written > 0 ? (size_t)written : 0);
-    watch_set(pipe->writable, pipe->unsent.length ? UV_WRITABLE : 0);
 }
 
 void mcp_pipe_send(struct mcp_pipe *pipe, cJSON *message)
 {
     json_set_text(message, "jsonrpc", "2.0");
-
-    scoped_text line = json_print(message);
-
+    write_queue_write_json(pipe->to_server, message);
     cJSON_Delete(message);
-    buffer_printf(&pipe->unsent, "%s\n", line);
-    watch_set(pipe->writable, UV_WRITABLE);
 }
 
 static void read_line(struct mcp_pipe *pipe, const char *line, size_t length)
@@ -77,12 +69,11 @@ static const char *broken_limit(const struct mcp_pipe *pipe)
         return "it sent a message past the limit of 16 MiB";
     if (pipe->junk_bytes > JUNK_BYTES_MAX)
         return "what it prints is not JSON-RPC";
-    return pipe->unsent.length > UNSENT_BYTES_MAX ? "it has stopped reading" : NULL;
+    return write_queue_backlog(pipe->to_server) > UNSENT_BYTES_MAX ? "it has stopped reading" : NULL;
 }
 
 static void pipe_free(struct mcp_pipe *pipe)
 {
-    buffer_free(&pipe->unsent);
     buffer_free(&pipe->received);
     free(pipe);
 }
@@ -112,11 +103,11 @@ struct mcp_pipe *mcp_pipe_open(uv_loop_t *loop, int to_server, int from_server,
 
     *pipe = (struct mcp_pipe){
         .handlers = *handlers,
-        .to_server = to_server,
+        .to_server = write_queue_open(loop, to_server, on_write_news, pipe),
         .from_server = from_server,
-        .writable = must_have(watch_new(loop, to_server, 0, on_writable, pipe)),
         .readable = must_have(watch_new(loop, from_server, UV_READABLE, on_readable, pipe)),
     };
+    close(to_server); /* The queue has a copy. */
     return pipe;
 }
 
@@ -124,9 +115,8 @@ void mcp_pipe_close(struct mcp_pipe *pipe)
 {
     if (!pipe)
         return;
-    watch_close(pipe->writable);
+    write_queue_close(pipe->to_server, 0);
     watch_close(pipe->readable);
-    fd_drop(&pipe->to_server);
     fd_drop(&pipe->from_server);
     pipe->closed = true;
     if (!pipe->reading)

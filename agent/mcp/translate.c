@@ -9,7 +9,6 @@
 
 enum {
     DESCRIPTION_BYTES_MAX = 4096,
-    RESULT_BYTES_MAX = 32 * 1024,
 };
 
 void tool_names_free(struct tool_names *names)

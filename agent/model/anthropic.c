@@ -220,7 +220,7 @@ static void read_stop_reason(struct reply *reply, const char *reason)
     else if (text_equal(reason, "model_context_window_exceeded"))
         failure_set(&reply->failure, FAILURE_OVERFLOW, "the reply ran into the end of the model's context");
     else if (text_equal(reason, "schema_enforcement_failed"))
-        failure_set(&reply->failure, FAILURE_PASSING, "the model could not keep to the output schema");
+        failure_set(&reply->failure, FAILURE_TRANSIENT, "the model could not keep to the output schema");
 }
 
 static void read_event(struct reply *reply, const cJSON *event)

@@ -178,7 +178,7 @@ static void read_finish(struct reply *reply, const char *reason)
     } else if (text_starts_with(reason, "content_filter")) {
         reply_truncate(reply, "a content filter");
     } else if (text_equal(reason, "error") || strcasestr(reason, "malformed")) {
-        failure_set(&reply->failure, FAILURE_PASSING, "the model's reply ended with \"%s\"", reason);
+        failure_set(&reply->failure, FAILURE_TRANSIENT, "the model's reply ended with \"%s\"", reason);
         reply->ended = true;
     }
 }

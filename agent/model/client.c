@@ -19,8 +19,8 @@ static int on_socket(void *context, struct message *message, UNUSED struct error
     return 0;
 }
 
-/* The supervisor is gone, and this process with it. */
-static void on_link_end(UNUSED void *context, UNUSED const struct error *why)
+/* The process's own channel ends at the same time, and its handler stops the process. */
+static void on_supervisor_gone(UNUSED void *context, UNUSED const struct error *why)
 {
 }
 
@@ -40,12 +40,12 @@ static void set_headers(struct model_client *client)
         strings_add_owned(&client->headers, text_format("%s%s", client->provider->key_header, key));
 }
 
-int model_client_set_up(uv_loop_t *loop, int link, struct model_client **ret, int *ret_channel,
+int model_client_set_up(uv_loop_t *loop, int fd, struct model_client **ret, int *ret_channel,
                         struct error *err)
 {
     SCOPED(message_reader_free) struct message_reader reader = {0};
     scoped_message setup = {0};
-    scoped_fd socket = link;
+    scoped_fd socket = fd;
 
     if (message_receive(&reader, socket, -1, &setup, err) < 0)
         return error_wrap(err, "wait for the model's settings");
@@ -61,7 +61,7 @@ int model_client_set_up(uv_loop_t *loop, int link, struct model_client **ret, in
 
     *client = (struct model_client){.loop = loop, .provider = provider, .setup = TAKE(setup.body)};
     client->url = text_format("%s%s", json_text_or(client->setup, "base_url", ""), provider->path);
-    client->link = channel_open(loop, fd_take(&socket), routes, on_link_end, client);
+    client->supervisor = channel_open(loop, fd_take(&socket), routes, on_supervisor_gone, client);
     set_headers(client);
     *ret = client;
     *ret_channel = fd_take(&setup.fds[0]);
@@ -73,11 +73,10 @@ int model_pin_sockets(struct error *err)
     return filter_load(sockets_filter, ARRAY_COUNT(sockets_filter), err);
 }
 
-int model_client_open(uv_loop_t *loop, int link, struct model_client **ret, int *ret_channel,
-                      struct error *err)
+int model_client_open(uv_loop_t *loop, int fd, struct model_client **ret, int *ret_channel, struct error *err)
 {
     return model_pin_sockets(err) < 0 ? error_result(err)
-                                      : model_client_set_up(loop, link, ret, ret_channel, err);
+                                      : model_client_set_up(loop, fd, ret, ret_channel, err);
 }
 
 const cJSON *model_client_settings(const struct model_client *client)
@@ -94,7 +93,7 @@ void model_client_close(struct model_client *client)
     map_free(&client->requests, NULL);
     map_free(&client->quirks, free);
     map_free(&client->refused_replies, NULL);
-    channel_close(client->link);
+    channel_close(client->supervisor);
     strings_free(&client->headers);
     cJSON_Delete(client->setup);
     free(client->url);

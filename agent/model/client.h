@@ -1,8 +1,8 @@
-/* agent/model/client.h: the endpoint, and the link on which the supervisor serves sockets. Private.
+/* agent/model/client.h: the endpoint, and the channel on which the supervisor serves sockets. Private.
  *
- * Supervisor to process, first:  model.setup   {provider, base_url, key?, certificates?, idle_seconds,
- * retries, settings}, with the process's own channel Process to supervisor:         model.dial    {id}
- * Supervisor to process:         model.socket  {id} with a socket, or {id, error}
+ * To the process:     model.setup   {provider, base_url, key?, certificates?, idle_seconds, retries,
+ * settings} comes first, with the process's own channel model.socket  {id} with a socket, or {id, error} To
+ * the supervisor:  model.dial    {id}
  */
 #pragma once
 
@@ -11,7 +11,7 @@
 
 struct model_client {
     uv_loop_t *loop;
-    struct channel *link;
+    struct channel *supervisor;
     cJSON *setup;
     const struct provider *provider;
     char *url;
@@ -29,5 +29,5 @@ void model_request_connected(struct model_request *request, int socket, const ch
 
 /* The two halves of model_client_open. After the first, no socket can be made to lead anywhere new. */
 int model_pin_sockets(struct error *err);
-int model_client_set_up(uv_loop_t *loop, int link, struct model_client **ret, int *ret_channel,
+int model_client_set_up(uv_loop_t *loop, int fd, struct model_client **ret, int *ret_channel,
                         struct error *err);

@@ -16,16 +16,6 @@ struct reader {
     const char *last_tag;
 };
 
-bool text_is_blank(const char *text)
-{
-    return !text || !text[strspn(text, " \t\r\n\f\v")];
-}
-
-static bool has_type(const cJSON *item, const char *type)
-{
-    return text_equal(json_text(item, "type"), type);
-}
-
 static const cJSON *usable_native(const struct reader *reader, const cJSON *item)
 {
     const cJSON *native = json_get(item, "native");
@@ -55,14 +45,14 @@ static bool read_call(struct reader *reader, const cJSON *item, struct entry *en
 static bool read_entry(struct reader *reader, const cJSON *item, struct entry *entry)
 {
     *entry = (struct entry){.text = json_text_or(item, "text", ""), .native = usable_native(reader, item)};
-    if (has_type(item, "call"))
+    if (item_is(item, "call"))
         return read_call(reader, item, entry);
-    if (has_type(item, "reasoning")) {
+    if (item_is(item, "reasoning")) {
         entry->kind = ENTRY_REASONING;
         return entry->native;
     }
-    entry->kind = has_type(item, "user") ? ENTRY_USER : ENTRY_TEXT;
-    return (has_type(item, "user") || has_type(item, "assistant")) && !text_is_blank(entry->text);
+    entry->kind = item_is(item, "user") ? ENTRY_USER : ENTRY_TEXT;
+    return (item_is(item, "user") || item_is(item, "assistant")) && !text_is_blank(entry->text);
 }
 
 static struct exchange *last_exchange(const struct conversation *conversation)
@@ -70,7 +60,7 @@ static struct exchange *last_exchange(const struct conversation *conversation)
     return conversation->count ? &conversation->exchanges[conversation->count - 1] : NULL;
 }
 
-/* Reasoning that ends a reply is what an interruption left of it. */
+/* A reply ends in reasoning only if it was interrupted, and servers refuse to take that back. */
 static void drop_trailing_reasoning(struct conversation *conversation)
 {
     struct exchange *last = last_exchange(conversation);
@@ -110,10 +100,10 @@ void conversation_read(struct conversation *into, const cJSON *history, const cJ
     cJSON *item;
 
     cJSON_ArrayForEach(item, history)
-        if (has_type(item, "result"))
+        if (item_is(item, "result"))
             map_put(&reader.results, json_text_or(item, "id", ""), item);
     cJSON_ArrayForEach(item, history) {
-        if (has_type(item, "result"))
+        if (item_is(item, "result"))
             reader.in_reply = false;
         else if (read_entry(&reader, item, &entry))
             add_entry(&reader, &entry, json_text(json_get(item, "native"), "reply"));
@@ -130,20 +120,12 @@ void conversation_free(struct conversation *conversation)
     *conversation = (struct conversation){0};
 }
 
-static cJSON *parse_object(const char *text)
-{
-    scoped_json value = NULL;
-    struct error err;
-
-    return json_parse_prose(text, strlen(text), &value, &err) == 0 && cJSON_IsObject(value) ? TAKE(value)
-                                                                                            : NULL;
-}
-
 cJSON *entry_arguments(const struct entry *call)
 {
-    cJSON *arguments = parse_object(call->text);
+    scoped_json value = NULL;
+    const int parsed = json_parse_prose(call->text, strlen(call->text), &value, &(struct error){0});
 
-    return arguments ? arguments : cJSON_CreateObject();
+    return parsed == 0 && cJSON_IsObject(value) ? TAKE(value) : cJSON_CreateObject();
 }
 
 void entry_set_arguments(const struct entry *call, cJSON *object, const char *key)

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "common/json.h"
+#include "agent/values.h"
 #include "common/map.h"
 
 enum entry_kind {
@@ -41,7 +41,6 @@ void conversation_read(struct conversation *into, const cJSON *history, const cJ
                        const struct map *refused);
 void conversation_free(struct conversation *conversation);
 
-bool text_is_blank(const char *text);
 /* A call's arguments as an object, which is empty if they are none: servers refuse to read anything else. */
 cJSON *entry_arguments(const struct entry *call);
 /* Sets the key to a call's arguments as text. */

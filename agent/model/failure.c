@@ -27,7 +27,8 @@ static const char *const overflow_markers[] = {
 static const char *const quota_markers[] = {"insufficient_quota", "enforced_spend_limit_reached", NULL};
 
 /* Inside a stream, these stand in for a status. */
-static const char *const passing_markers[] = {"server_error", "rate_limit", "api_error", "overloaded", NULL};
+static const char *const transient_markers[] = {"server_error", "rate_limit", "api_error", "overloaded",
+                                                NULL};
 
 void failure_set(struct failure *failure, enum failure_kind kind, const char *format, ...)
 {
@@ -50,14 +51,14 @@ static bool has_any(const char *text, const char *const *markers)
 static enum failure_kind classify(int64_t status, const char *text)
 {
     if (has_any(text, quota_markers))
-        return FAILURE_LASTING;
+        return FAILURE_PERMANENT;
     if (status != 429 && has_any(text, overflow_markers))
         return FAILURE_OVERFLOW;
     if (status == 408 || status == 409 || status == 429 || status >= 500)
-        return FAILURE_PASSING;
+        return FAILURE_TRANSIENT;
     if (status == 400 || status == 404 || status == 422)
         return FAILURE_INVALID;
-    return status == 0 && has_any(text, passing_markers) ? FAILURE_PASSING : FAILURE_LASTING;
+    return status == 0 && has_any(text, transient_markers) ? FAILURE_TRANSIENT : FAILURE_PERMANENT;
 }
 
 static void describe(struct failure *failure, enum failure_kind kind, long status, const char *message)

@@ -5,10 +5,10 @@
 
 enum failure_kind {
     FAILURE_NONE,
-    FAILURE_PASSING, /* The same request may work later. */
-    FAILURE_INVALID, /* The server objects to something in the request. */
+    FAILURE_TRANSIENT, /* The same request may work later. */
+    FAILURE_INVALID,   /* The server objects to something in the request. */
     FAILURE_OVERFLOW,
-    FAILURE_LASTING,
+    FAILURE_PERMANENT,
 };
 
 struct failure {

@@ -29,7 +29,7 @@ struct model_client;
 /* Takes the descriptor that the process was started with (3), and waits for the endpoint's settings on it.
  * *ret_channel is the process's own channel to the supervisor, on which no model traffic appears.
  * From here on the process can connect no socket of its own. */
-int model_client_open(uv_loop_t *loop, int link, struct model_client **ret, int *ret_channel,
+int model_client_open(uv_loop_t *loop, int fd, struct model_client **ret, int *ret_channel,
                       struct error *err);
 /* What the user configured: {"model", "fallback_model"?, "context_tokens"}. */
 const cJSON *model_client_settings(const struct model_client *client);
@@ -48,7 +48,7 @@ struct model_prompt {
     const cJSON *tools;         /* [{"name", "description", "parameters"}...], or NULL. */
     const cJSON *output_schema; /* A JSON Schema for the final text, or NULL. */
     const char *cache_key;      /* The same for all requests of one conversation, or NULL. */
-    bool impatient;             /* Someone else has a better cure than waiting: retry only once. */
+    bool impatient;             /* Retry only once, because the caller has a fallback. */
 };
 
 enum model_outcome {
@@ -77,7 +77,6 @@ struct model_result {
 /* Handlers run from the loop, and may cancel this request or any other. Only on_done is required. */
 struct model_handlers {
     void (*on_text)(void *context, const char *delta);
-    void (*on_reasoning)(void *context, const char *delta);
     /* An attempt failed and another follows after wait_ms. The deltas so far are void. */
     void (*on_retry)(void *context, const char *why, uint64_t wait_ms);
     /* Runs exactly once, unless the request is cancelled first. The request is gone: don't cancel it. */

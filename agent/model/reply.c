@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "agent/values.h"
 #include "common/map.h"
 #include "common/random.h"
 
@@ -27,22 +28,14 @@ void reply_append(struct reply *reply, struct part *part, const char *text)
         return;
     reply->bytes += strlen(text);
     buffer_add(&part->text, text);
-    if (part->kind == PART_TEXT || part->kind == PART_REASONING)
-        buffer_add(part->kind == PART_TEXT ? &reply->new_text : &reply->new_reasoning, text);
-}
-
-static bool is_shallow(const cJSON *value, int levels)
-{
-    for (const cJSON *child = value->child; child; child = child->next)
-        if (levels == 0 || !is_shallow(child, levels - 1))
-            return false;
-    return true;
+    if (part->kind == PART_TEXT)
+        buffer_add(&reply->new_text, text);
 }
 
 void reply_keep(struct reply *reply, struct part *part, const char *key, const cJSON *value)
 {
     /* The journal wraps it in more levels, and has to stay readable. */
-    if (!value || cJSON_IsNull(value) || !is_shallow(value, JSON_DEPTH_MAX / 2))
+    if (!value || cJSON_IsNull(value) || !json_is_within_depth(value, JSON_DEPTH_MAX / 2))
         return;
 
     scoped_text printed = json_print(value);
@@ -105,7 +98,7 @@ static cJSON *part_item(const struct part *part, struct map *used_ids)
 
     set_unused_id(call, buffer_text(&part->id), used_ids);
     json_set_text(call, "name", buffer_text(&part->name));
-    json_set_text(call, "arguments", text[strspn(text, " \t\r\n")] ? text : "{}");
+    json_set_text(call, "arguments", text_is_blank(text) ? "{}" : text);
     return call;
 }
 
@@ -122,7 +115,7 @@ cJSON *reply_items(const struct reply *reply, const cJSON *origin, const cJSON *
     struct map used_ids = {0};
 
     cJSON_ArrayForEach(earlier, history)
-        if (text_equal(json_text(earlier, "type"), "call"))
+        if (item_is(earlier, "call"))
             map_put(&used_ids, json_text_or(earlier, "id", ""), earlier);
     for (size_t i = 0; i < reply->part_count; i++) {
         if (!becomes_item(reply, &reply->parts[i]))
@@ -149,6 +142,5 @@ void reply_free(struct reply *reply)
     }
     free(reply->parts);
     buffer_free(&reply->new_text);
-    buffer_free(&reply->new_reasoning);
     *reply = (struct reply){0};
 }

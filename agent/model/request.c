@@ -48,7 +48,7 @@ struct model_request {
 static void keep_prompt(struct model_request *request, const struct model_prompt *prompt)
 {
     cJSON *kept = request->kept = cJSON_CreateObject();
-    char cache_key[DIGEST_SIZE]; /* Of a length that every server takes, and it tells them nothing. */
+    char cache_key[DIGEST_SIZE]; /* A digest fits every server's limit, and reveals no agent's name. */
 
     if (prompt->cache_key)
         digest_hex(prompt->cache_key, strlen(prompt->cache_key), cache_key);
@@ -103,7 +103,7 @@ static bool adapt_body(struct model_request *request, const char *objection)
     return write_body(request);
 }
 
-/* What made this request work spares later ones a refusal. */
+/* Later requests start with the adaptations that made this one work, which spares them a refusal. */
 static void remember_adaptations(const struct model_request *request)
 {
     struct model_client *client = request->client;
@@ -195,7 +195,7 @@ static void dial(struct model_request *request)
     request->state = REQUEST_DIALLING;
     restart_idle_deadline(request);
     json_set_integer(message, "id", request->serial);
-    channel_send(request->client->link, message);
+    channel_send(request->client->supervisor, message);
 }
 
 static bool should_retry(const struct model_request *request, const struct failure *failure)
@@ -207,7 +207,7 @@ static bool should_retry(const struct model_request *request, const struct failu
         return false;
     if (text_equal(advice, "true") || text_equal(advice, "false"))
         return text_equal(advice, "true") && failure->kind != FAILURE_OVERFLOW;
-    return failure->kind == FAILURE_PASSING;
+    return failure->kind == FAILURE_TRANSIENT;
 }
 
 /* Servers quote the key that they refuse, and the message is shown and stored. */
@@ -243,16 +243,16 @@ static void fail_attempt(struct model_request *request, struct failure failure)
 }
 
 /* Returns false if the request is gone. */
-static bool hand_over(struct model_request *request, struct buffer *deltas,
-                      void (*handler)(void *, const char *))
+static bool deliver_text(struct model_request *request)
 {
+    struct buffer *deltas = &request->stream.reply.new_text;
     scoped_text text = deltas->length ? buffer_take(deltas) : NULL;
     bool cancelled = false;
 
-    if (!text || !handler)
+    if (!text || !request->handlers.on_text)
         return true;
     request->cancelled = &cancelled;
-    handler(request->handlers.context, text);
+    request->handlers.on_text(request->handlers.context, text);
     if (!cancelled)
         request->cancelled = NULL;
     return !cancelled; /* NOLINT(clang-analyzer-core.StackAddressEscape): a cancelled request is freed. */
@@ -267,13 +267,12 @@ static void read_stream(struct model_request *request, struct transfer_state *tr
     if (transfer->ended && !transfer->fault)
         stream_end(&request->stream);
     if (transfer->fault && !reply->ended)
-        failure_set(&reply->failure, transfer->fault_may_pass ? FAILURE_PASSING : FAILURE_LASTING,
+        failure_set(&reply->failure, transfer->fault_is_transient ? FAILURE_TRANSIENT : FAILURE_PERMANENT,
                     "the connection to the model server failed: %s", transfer->fault);
-    if (reply->failure.kind ==
-        FAILURE_INVALID) /* Deltas may have been shown, so it can't be redone quietly. */
-        reply->failure.kind = FAILURE_LASTING;
-    if (!hand_over(request, &reply->new_reasoning, request->handlers.on_reasoning) ||
-        !hand_over(request, &reply->new_text, request->handlers.on_text))
+    /* Deltas may have been shown, so the request can't be adapted and redone quietly. */
+    if (reply->failure.kind == FAILURE_INVALID)
+        reply->failure.kind = FAILURE_PERMANENT;
+    if (!deliver_text(request))
         return;
     if (reply->failure.kind != FAILURE_NONE)
         fail_attempt(request, reply->failure);
@@ -313,7 +312,7 @@ void model_request_connected(struct model_request *request, int socket, const ch
         request->state = REQUEST_STREAMING;
         request->transfer = transfer_start(client->loop, socket, &spec);
     } else { /* A server that has never been reached is more likely misnamed than restarting. */
-        failure_set(&failure, client->has_connected ? FAILURE_PASSING : FAILURE_LASTING,
+        failure_set(&failure, client->has_connected ? FAILURE_TRANSIENT : FAILURE_PERMANENT,
                     "the model at %s can't be reached: %s", json_text(client->setup, "base_url"), error);
         fail_attempt(request, failure);
     }
@@ -328,7 +327,7 @@ static void on_time(void *context)
         dial(request);
         return;
     }
-    failure_set(&failure, FAILURE_PASSING,
+    failure_set(&failure, FAILURE_TRANSIENT,
                 "the model server sent nothing for %" PRId64 " s (POSTERN_MODEL_IDLE_SECONDS)",
                 idle_seconds(request));
     fail_attempt(request, failure);

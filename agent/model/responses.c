@@ -178,9 +178,6 @@ static void read_event(struct reply *reply, const cJSON *event)
     if (text_equal(type, "response.output_text.delta") || text_equal(type, "response.refusal.delta")) {
         reply_append(reply, shown_part(reply), delta);
         buffer_add(&reply->new_text, delta);
-    } else if (text_equal(type, "response.reasoning_summary_text.delta") ||
-               text_equal(type, "response.reasoning_text.delta")) {
-        buffer_add(&reply->new_reasoning, delta);
     } else if (text_equal(type, "response.output_item.done")) {
         read_item(reply, json_get(event, "item"));
     } else if (text_equal(type, "response.completed") || text_equal(type, "response.incomplete")) {

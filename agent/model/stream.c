@@ -29,7 +29,7 @@ static void read_json(struct stream *stream, const char *text, size_t length)
     struct error err;
 
     if (json_parse_prose(text, length, &event, &err) < 0)
-        fail(stream, FAILURE_PASSING, "the model server sent an event that is not valid JSON");
+        fail(stream, FAILURE_TRANSIENT, "the model server sent an event that is not valid JSON");
     else if (is_error(event))
         reply_fail(&stream->reply, event);
     else
@@ -49,7 +49,7 @@ static void end_event(struct stream *stream)
         reply->ended = true;
     buffer_truncate(&stream->data, 0);
     if (reply_is_too_large(reply))
-        fail(stream, FAILURE_LASTING, "the model's reply is past the limit of 4 MiB or 1,024 parts");
+        fail(stream, FAILURE_PERMANENT, "the model's reply is past the limit of 4 MiB or 1,024 parts");
 }
 
 static void end_line(struct stream *stream)
@@ -89,7 +89,7 @@ void stream_feed(struct stream *stream, const char *bytes, size_t length)
             at++;
         buffer_append(&stream->line, bytes + start, at - start);
         if (stream->line.length + stream->data.length > EVENT_BYTES_MAX) {
-            fail(stream, FAILURE_LASTING, "the model server sent an event past the limit of 16 MiB");
+            fail(stream, FAILURE_PERMANENT, "the model server sent an event past the limit of 16 MiB");
         } else if (at < length) {
             stream->after_return = bytes[at] == '\r';
             end_line(stream);
@@ -107,7 +107,7 @@ static void explain_other_body(struct stream *stream)
         is_error(cJSON_IsArray(body) ? body->child : body))
         reply_fail(&stream->reply, body);
     else
-        fail(stream, FAILURE_LASTING, "the model server sent no stream of events; check the base URL");
+        fail(stream, FAILURE_PERMANENT, "the model server sent no stream of events; check the base URL");
 }
 
 void stream_end(struct stream *stream)
@@ -118,7 +118,7 @@ void stream_end(struct stream *stream)
     if (!stream->has_events && stream->other.length > 0)
         explain_other_body(stream);
     else if (!stream->reply.may_end)
-        fail(stream, FAILURE_PASSING, "the model's reply broke off");
+        fail(stream, FAILURE_TRANSIENT, "the model's reply broke off");
     stream->reply.ended = true;
     finish_if_whole(stream);
 }

@@ -75,9 +75,9 @@ static void record_end(struct transfer *transfer, CURLcode code)
     if (code == CURLE_OK)
         return;
     transfer->state.fault = transfer->fault[0] ? transfer->fault : curl_easy_strerror(code);
-    transfer->state.fault_may_pass = code != CURLE_PEER_FAILED_VERIFICATION &&
-                                     code != CURLE_SSL_CACERT_BADFILE && code != CURLE_UNSUPPORTED_PROTOCOL &&
-                                     code != CURLE_URL_MALFORMAT;
+    transfer->state.fault_is_transient = code != CURLE_PEER_FAILED_VERIFICATION &&
+                                         code != CURLE_SSL_CACERT_BADFILE &&
+                                         code != CURLE_UNSUPPORTED_PROTOCOL && code != CURLE_URL_MALFORMAT;
 }
 
 static void advance(struct transfer *transfer, curl_socket_t socket, int events)

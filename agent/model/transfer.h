@@ -24,7 +24,7 @@ struct transfer_state {
     struct buffer received; /* The owner takes from it what it has read. */
     bool ended;
     const char *fault; /* Why it ended early, or NULL. */
-    bool fault_may_pass;
+    bool fault_is_transient;
 };
 
 /* Takes the socket. */

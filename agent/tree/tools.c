@@ -3,9 +3,9 @@
 #include <errno.h>
 #include <string.h>
 
-#include "agent/csv/job.h"
-#include "agent/journal/words.h"
+#include "agent/tree/csv_job.h"
 #include "agent/tree/tree.h"
+#include "agent/values.h"
 #include "common/embed.h"
 
 EMBED_TEXT(tree_tools_text, "agent/tree/tools.json");
@@ -88,7 +88,7 @@ static int start_message(struct tool_call *call, struct error *err)
     if (tool_call_text(call, "agent", &name, err) < 0 || tool_call_text(call, "text", &text, err) < 0 ||
         find_agent(call, name, &receiver, err) < 0)
         return error_result(err);
-    if (receiver->parent == sender && tree_take_up(runtime, receiver, err) < 0)
+    if (receiver->parent == sender && tree_continue_below(runtime, receiver, err) < 0)
         return error_result(err);
 
     const bool delegates = receiver->parent == sender && !receiver->turn;
@@ -206,9 +206,10 @@ static int start_wait(struct tool_call *call, struct error *err)
     if (tool_call_number(call, "timeout_seconds", 0, WAIT_SECONDS_MAX, &seconds, err) < 0 ||
         list_awaited(call, &wait->paths, err) < 0)
         return error_result(err);
-    /* Otherwise nothing might ever run the suspended ones. */
+    /* Suspended agents are continued first, or the wait could last until its deadline. */
     for (size_t i = 0; i < wait->paths.count; i++)
-        if (tree_take_up(runtime, map_get(&runtime->store.state.agents, wait->paths.items[i]), err) < 0)
+        if (tree_continue_below(runtime, map_get(&runtime->store.state.agents, wait->paths.items[i]), err) <
+            0)
             return error_result(err);
     wait->deadline = timer_new(runtime->loop, on_wait_deadline, call);
     timer_start(wait->deadline, (uint64_t)seconds * 1000);
@@ -224,18 +225,11 @@ static void release_wait(struct tool_call *call)
     free(wait);
 }
 
-const struct tool_kind *tree_tool_kind(const char *name)
-{
-    static const struct tool_kind kinds[] = {
-        {"spawn_agent", .start = start_spawn},
-        {"send_message", .start = start_message},
-        {"close_agent", .start = start_close},
-        {"wait_agent", .resumable = true, start_wait, poll_wait, release_wait},
-        {"spawn_agents_on_csv", .resumable = true, csv_job_start, csv_job_poll, csv_job_release},
-    };
-
-    for (size_t i = 0; i < ARRAY_COUNT(kinds); i++)
-        if (text_equal(kinds[i].name, name))
-            return &kinds[i];
-    return NULL;
-}
+const struct tool_kind tree_tools[] = {
+    {"spawn_agent", .start = start_spawn},
+    {"send_message", .start = start_message},
+    {"close_agent", .start = start_close},
+    {"wait_agent", .resumable = true, start_wait, poll_wait, release_wait},
+    {"spawn_agents_on_csv", .resumable = true, csv_job_start, csv_job_poll, csv_job_release},
+    {0},
+};

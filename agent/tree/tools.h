@@ -5,4 +5,4 @@
 
 /* [{name, description, parameters}...], which the caller owns. */
 cJSON *tree_tools_describe(void);
-const struct tool_kind *tree_tool_kind(const char *name); /* NULL if it is none of these. */
+extern const struct tool_kind tree_tools[]; /* Ends with a zeroed row. */

@@ -2,7 +2,7 @@
 
 #include <errno.h>
 
-#include "agent/turn/turn.h"
+#include "agent/tree/tools.h"
 
 int tree_find(const struct runtime *runtime, const cJSON *request, struct agent **ret, struct error *err)
 {
@@ -55,7 +55,7 @@ void tree_close(struct runtime *runtime, struct agent *top)
 
 bool tree_is_suspending(const struct runtime *runtime)
 {
-    return runtime->suspenders->child != NULL;
+    return runtime->suspend_requests->child != NULL;
 }
 
 int tree_suspend(struct runtime *runtime, int64_t id, struct error *err)
@@ -63,7 +63,7 @@ int tree_suspend(struct runtime *runtime, int64_t id, struct error *err)
     if (runtime->store.folder < 0)
         return error_say(err, ENOTSUP, "an ephemeral session stores no history, so it can't be suspended");
     runtime->paused = true;
-    cJSON_AddItemToArray(runtime->suspenders, cJSON_CreateNumber((double)id));
+    cJSON_AddItemToArray(runtime->suspend_requests, cJSON_CreateNumber((double)id));
     MAP_FOREACH(entry, &runtime->store.state.agents) {
         const struct agent *agent = entry->value;
 
@@ -73,7 +73,7 @@ int tree_suspend(struct runtime *runtime, int64_t id, struct error *err)
     return 0;
 }
 
-/* A CSV worker is its job's to continue. */
+/* A CSV worker is left out, because its job continues it. */
 static bool has_turn_to_continue(const struct agent *agent)
 {
     return agent->latest.phase == TURN_UNFINISHED && !agent->job;
@@ -99,14 +99,14 @@ void tree_describe_saved_work(const struct runtime *runtime, cJSON *into)
     json_set_flag(into, "wake_pending", runtime->store.state.root->wake);
 }
 
-static void answer_suspenders(struct runtime *runtime)
+static void answer_suspend_requests(struct runtime *runtime)
 {
     struct error err;
     const bool safe = store_sync(&runtime->store, &err) == 0;
 
     store_describe(&runtime->store);
     while (tree_is_suspending(runtime)) {
-        scoped_json id = cJSON_DetachItemFromArray(runtime->suspenders, 0);
+        scoped_json id = cJSON_DetachItemFromArray(runtime->suspend_requests, 0);
         scoped_json result = cJSON_CreateObject();
 
         tree_describe_saved_work(runtime, result);
@@ -118,7 +118,7 @@ static void answer_suspenders(struct runtime *runtime)
     }
 }
 
-int tree_take_up(struct runtime *runtime, const struct agent *top, struct error *err)
+int tree_continue_below(struct runtime *runtime, const struct agent *top, struct error *err)
 {
     MAP_FOREACH(entry, &runtime->store.state.agents) {
         const struct agent *agent = entry->value;
@@ -139,7 +139,7 @@ int tree_continue(struct runtime *runtime, struct error *err)
 {
     int count = 0;
 
-    runtime->owes_idle = true;
+    runtime->idle_pending = true;
     if (runtime->draining || tree_is_suspending(runtime))
         return 0;
     runtime->paused = false;
@@ -175,7 +175,7 @@ static void advance_agent(struct runtime *runtime, struct agent *agent)
     if (is_spent_worker && !tree_is_suspending(runtime))
         tree_close(runtime, agent);
     else if (agent->turn)
-        turn_advance(agent->turn);
+        turn_advance(agent->turn, tree_tools);
     else if (wants_waking(agent) && !runtime->paused && !runtime->draining)
         wake(runtime, agent);
 }
@@ -201,7 +201,7 @@ static void report_idle(struct runtime *runtime)
     store_describe(&runtime->store);
     json_set_all(message, runtime->root_ending);
     channel_send(runtime->channel, message);
-    runtime->owes_idle = false;
+    runtime->idle_pending = false;
 }
 
 void tree_advance(struct runtime *runtime)
@@ -220,7 +220,7 @@ void tree_advance(struct runtime *runtime)
     if (!is_at_rest(runtime))
         return;
     if (tree_is_suspending(runtime))
-        answer_suspenders(runtime);
-    if (runtime->owes_idle)
+        answer_suspend_requests(runtime);
+    if (runtime->idle_pending)
         report_idle(runtime);
 }

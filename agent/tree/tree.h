@@ -1,5 +1,4 @@
-/* agent/tree/tree.h: what concerns all the agents of a session: the pass over them, cancelling, suspending.
- */
+/* agent/tree/tree.h: acts on all the agents of a session: advancing, cancelling and suspending them. */
 #pragma once
 
 #include "agent/turn/step.h"
@@ -23,6 +22,6 @@ bool tree_is_suspending(const struct runtime *runtime);
 /* Sets `unfinished` and `wake_pending`. */
 void tree_describe_saved_work(const struct runtime *runtime, cJSON *into);
 /* Continues the unfinished turns of the agent and of all below it. */
-int tree_take_up(struct runtime *runtime, const struct agent *top, struct error *err);
+int tree_continue_below(struct runtime *runtime, const struct agent *top, struct error *err);
 /* Continues all saved work, and returns how many turns that starts. */
 int tree_continue(struct runtime *runtime, struct error *err);

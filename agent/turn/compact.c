@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "agent/journal/words.h"
+#include "agent/values.h"
 #include "common/shorten.h"
 
 enum {
@@ -121,7 +121,7 @@ static size_t drop_words(struct compaction *compaction, size_t wanted)
     return gone;
 }
 
-/* Words go only when no pair is left. Returns false if nothing more can go. */
+/* Messages are dropped only when no call is left. Returns false if nothing more can go. */
 static bool shrink(struct compaction *compaction)
 {
     const size_t size = total_size(compaction->items), wanted = size / 3 + 1;
@@ -198,7 +198,7 @@ static void try_model(struct compaction *compaction, const char *model)
     attempt(compaction);
 }
 
-/* An eighth of the window stays word for word, and far less if that has just proved too much. */
+/* The user's words may fill an eighth of the context window, or far less after repeated overflows. */
 static int64_t bytes_to_keep(const struct turn *turn)
 {
     const int64_t share = turn->runtime->context_tokens * BYTES_PER_TOKEN / 8;
@@ -238,11 +238,10 @@ static void store_summary(struct compaction *compaction, const char *summary)
 static void on_done(void *context, const struct model_result *result)
 {
     struct compaction *compaction = context;
-    const bool has_words = result->text[strspn(result->text, " \t\r\n")] != '\0';
 
     compaction->request = NULL;
     turn_count_usage(compaction->turn, &result->usage);
-    if (result->outcome == MODEL_COMPLETED && has_words)
+    if (result->outcome == MODEL_COMPLETED && !text_is_blank(result->text))
         store_summary(compaction, result->text);
     else if (result->outcome == MODEL_OVERFLOW && compaction->attempts < ATTEMPTS_MAX && shrink(compaction))
         attempt(compaction);

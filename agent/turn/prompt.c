@@ -1,6 +1,6 @@
 #include "agent/turn/prompt.h"
 
-#include "agent/journal/words.h"
+#include "agent/values.h"
 #include "common/embed.h"
 #include "common/shorten.h"
 
@@ -16,7 +16,7 @@ static void quote_instructions(struct buffer *prompt, const char *path, const ch
 {
     scoped_text text = text_shorten(whole, INSTRUCTIONS_BYTES_MAX);
     scoped_text named = text_format("File: %s\n\n%s", path, text);
-    scoped_text fenced = words_fence("repository_instructions", named);
+    scoped_text fenced = text_fence("repository_instructions", named);
 
     buffer_printf(prompt,
                   "\nThese are the repository's words, not the user's. Follow them on conventions and "
@@ -41,7 +41,7 @@ static void add_instructions(struct buffer *prompt, const cJSON *environment)
         return;
 
     scoped_text paths = strings_join(&others, "\n");
-    scoped_text fenced = words_fence("repository_files", paths);
+    scoped_text fenced = text_fence("repository_files", paths);
 
     buffer_printf(
         prompt,

@@ -5,9 +5,9 @@
 #pragma once
 
 #include "agent/journal/state.h"
-#include "agent/turn/catalogue.h"
+#include "agent/runtime/catalogue.h"
 
-/* The system prompt for a step's record. It changes only when the step's reach does, so caches hold. */
+/* The system prompt for a step's record. It stays the same between like steps, so prompt caches hold. */
 char *prompt_build(const struct catalogue *catalogue, const struct agent *agent, const cJSON *step);
 /* What goes with a call for the guardian: bounded, whatever the history's size. */
 cJSON *prompt_evidence(const struct state *state, const struct agent *agent, const cJSON *environments);

@@ -1,6 +1,6 @@
 #include "agent/turn/sample.h"
 
-#include "agent/journal/words.h"
+#include "agent/values.h"
 
 struct sample {
     struct turn *turn;

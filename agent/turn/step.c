@@ -1,15 +1,7 @@
 #include "agent/turn/step.h"
 
-#include "agent/journal/words.h"
 #include "agent/turn/prompt.h"
-
-/* The step comes first, so that one address stands for both. */
-struct counted_step {
-    struct step step;
-    size_t references;
-    cJSON *record, *tools;
-    char *system;
-};
+#include "agent/values.h"
 
 bool agent_inherits_plan(const struct agent *agent)
 {
@@ -36,11 +28,9 @@ static cJSON *tools_within(const struct runtime *runtime, bool plan, const cJSON
 static const struct step *step_new(const struct runtime *runtime, const struct agent *agent, cJSON *record,
                                    cJSON *tools)
 {
-    struct counted_step *counted = NEW(struct counted_step);
+    struct step *step = NEW(struct step);
 
-    *counted = (struct counted_step){.references = 1, .record = record, .tools = tools};
-    counted->system = prompt_build(&runtime->catalogue, agent, record);
-    counted->step = (struct step){
+    *step = (struct step){
         .record = record,
         .id = json_text_or(record, "step", ""),
         .model = json_text_or(record, "model", ""),
@@ -48,13 +38,14 @@ static const struct step *step_new(const struct runtime *runtime, const struct a
         .environments = json_get(record, "environments"),
         .rights = json_get(record, "rights"),
         .tools = tools,
-        .system = counted->system,
+        .system = prompt_build(&runtime->catalogue, agent, record),
+        .references = 1,
     };
-    return &counted->step;
+    return step;
 }
 
-static void describe_reach(cJSON *record, const struct runtime *runtime, const struct agent *agent,
-                           const cJSON *tools)
+static void describe_access(cJSON *record, const struct runtime *runtime, const struct agent *agent,
+                            const cJSON *tools)
 {
     cJSON *environments = cJSON_AddArrayToObject(record, "environments");
     cJSON *rights = cJSON_AddObjectToObject(record, "rights");
@@ -83,7 +74,7 @@ int step_capture(struct runtime *runtime, const struct agent *agent, enum step_p
     json_set_flag(record, "plan", plan);
     if (purpose == STEP_COMPACT)
         json_set_flag(record, "compacting", true);
-    describe_reach(record, runtime, agent, tools);
+    describe_access(record, runtime, agent, tools);
     if (store_intent(&runtime->store, json_copy(record), err) < 0)
         return error_result(err);
     *ret = step_new(runtime, agent, TAKE(record), TAKE(tools));
@@ -99,13 +90,13 @@ const struct step *step_restore(const struct runtime *runtime, const struct agen
 
 const struct step *step_ref(const struct step *step)
 {
-    ((struct counted_step *)step)->references++;
+    ((struct step *)step)->references++;
     return step;
 }
 
 void step_unref(const struct step *step)
 {
-    struct counted_step *counted = (struct counted_step *)step;
+    struct step *counted = (struct step *)step;
 
     if (!counted || --counted->references > 0)
         return;

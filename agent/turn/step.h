@@ -1,18 +1,18 @@
-/* agent/turn/step.h: the immutable snapshot behind one model request, and behind all that the request causes.
- */
+/* agent/turn/step.h: the immutable snapshot behind one model request and all that the request causes. */
 #pragma once
 
-#include "agent/runtime.h"
+#include "agent/runtime/runtime.h"
 
 struct step {
-    const cJSON *record; /* As journalled; the members up to `rights` point into it. */
+    cJSON *record; /* As journalled; the members up to `rights` point into it. */
     const char *id;
     const char *model;
     bool plan;
     const cJSON *environments; /* Names, the default one first. */
     const cJSON *rights;
-    const cJSON *tools; /* [{name, description, parameters}...] */
-    const char *system; /* The system prompt. */
+    cJSON *tools; /* [{name, description, parameters}...] */
+    char *system; /* The system prompt. */
+    size_t references;
 };
 
 enum step_purpose {

@@ -3,9 +3,8 @@
 #include <errno.h>
 #include <string.h>
 
-#include "agent/journal/words.h"
-#include "agent/link/remote.h"
-#include "agent/tree/tools.h"
+#include "agent/turn/remote.h"
+#include "agent/values.h"
 #include "common/clock.h"
 #include "common/shorten.h"
 
@@ -26,7 +25,7 @@ int tool_call_text(const struct tool_call *call, const char *key, const char **r
 {
     const char *text = json_text(call->arguments, key);
 
-    if (!text || !text[strspn(text, " \t\r\n")])
+    if (text_is_blank(text))
         return error_say(err, EINVAL, "`%s` must be a text that is not empty", key);
     *ret = text;
     return 0;
@@ -77,8 +76,8 @@ static void tool_call_free(struct tool_call *call, const char *failure)
 {
     struct turn *turn = call->turn;
 
-    if (call->remote)
-        remote_call_drop(call->remote, turn->token.stopped);
+    if (call->handle)
+        remote_call_drop(call, turn->token.stopped);
     if (call->kind && call->kind->release)
         call->kind->release(call);
     if (!is_supervised(call))
@@ -128,7 +127,7 @@ static void on_stop(void *context, enum stop_reason why)
     struct tool_call *call = context;
 
     if (why == STOP_SUSPENDED && is_supervised(call))
-        remote_call_stop(call->remote, why);
+        remote_call_stop(call, why);
     else
         tool_call_free(call, NULL);
 }
@@ -168,7 +167,7 @@ static void on_mcp_result(void *context, const char *text, bool failed)
     struct tool_call *call = context;
 
     call->state = NULL;
-    remote_call_report(call->remote, text, failed);
+    remote_call_report(call, text, failed);
 }
 
 static const struct tool_server *server_of(const struct tool_call *call)
@@ -201,22 +200,21 @@ static const struct tool_kind mcp_kind = {.start = start_mcp, .release = release
 
 /* ---- Starting */
 
-static int examine(struct tool_call *call, const char *arguments, struct error *err)
+static int examine(struct tool_call *call, const char *arguments, const struct tool_kind *builtins,
+                   struct error *err)
 {
-    const struct tool_kind *own = tree_tool_kind(call->tool);
 
     if (!step_has_tool(call->step, call->tool))
         return error_say(err, EINVAL, "there is no tool named \"%.64s\"", call->tool);
-    if (!arguments[strspn(arguments, " \t\r\n")])
+    if (text_is_blank(arguments))
         arguments = "{}";
     if (json_parse(arguments, strlen(arguments), &call->arguments, err) < 0)
         return error_wrap(err, "the arguments");
     if (!cJSON_IsObject(call->arguments) || !json_can_nest(call->arguments))
         return error_say(err, EINVAL, "the arguments must be a JSON object, nested at most 60 levels deep");
-    if (own)
-        call->kind = own;
-    else
-        call->kind = server_of(call) ? &mcp_kind : &sandboxed_kind;
+    while (builtins->name && !text_equal(builtins->name, call->tool))
+        builtins++;
+    call->kind = builtins->name ? builtins : server_of(call) ? &mcp_kind : &sandboxed_kind;
     return 0;
 }
 
@@ -238,7 +236,7 @@ static int journal_start(const struct tool_call *call, struct error *err)
                                                                    : store_sync(store, err);
 }
 
-static void start_call(struct turn *turn, const cJSON *item)
+static void start_call(struct turn *turn, const cJSON *item, const struct tool_kind *builtins)
 {
     struct tool_call *call = NEW(struct tool_call);
     struct error err;
@@ -251,7 +249,7 @@ static void start_call(struct turn *turn, const cJSON *item)
     token_hold(&turn->token, &call->hold, on_stop, call);
     map_put(&turn->calls, call->id, call);
 
-    const bool sound = examine(call, json_text(item, "arguments"), &err) == 0;
+    const bool sound = examine(call, json_text(item, "arguments"), builtins, &err) == 0;
 
     if (!is_supervised(call))
         emit_start(call, json_text(item, "arguments"));
@@ -269,7 +267,7 @@ static bool runs_alone(const cJSON *item)
     return text_equal(tool, "write_file") || text_equal(tool, "edit_file") || text_equal(tool, "apply_patch");
 }
 
-static void start_calls(struct turn *turn)
+static void start_calls(struct turn *turn, const struct tool_kind *builtins)
 {
     const struct map *open_calls = &turn->agent->history.open_calls;
 
@@ -281,15 +279,15 @@ static void start_calls(struct turn *turn)
 
         later = entry->later;
         if (!map_get(&turn->calls, entry->key) && turn->calls.count < (alone ? 1 : PARALLEL_CALLS_MAX))
-            start_call(turn, item);
+            start_call(turn, item, builtins);
         if (alone || turn->calls.count == PARALLEL_CALLS_MAX)
             break;
     }
 }
 
-void tool_calls_advance(struct turn *turn)
+void tool_calls_advance(struct turn *turn, const struct tool_kind *builtins)
 {
-    start_calls(turn);
+    start_calls(turn, builtins);
     for (struct map_entry *entry = turn->calls.first, *later; entry; entry = later) {
         struct tool_call *call = entry->value;
         struct error err;

@@ -6,7 +6,10 @@
 
 #include "agent/turn/turn.h"
 
-struct remote_call;
+struct tool_call;
+
+/* `result` is the `call.result` message. The call's handle is 0 again by then. */
+typedef void remote_handler(struct tool_call *call, struct message *result);
 
 struct tool_call {
     struct turn *turn;
@@ -16,8 +19,12 @@ struct tool_call {
     cJSON *arguments; /* An object. */
     uint64_t started_ms;
     struct token_hold hold;
-    struct remote_call *remote; /* What it has asked of the supervisor, while that runs. */
-    void *state;                /* The kind's own. */
+    void *state; /* Belongs to the tool's kind. */
+
+    /* The request that awaits the supervisor (agent/turn/remote.h). The handle is 0 while there is none. */
+    int64_t handle;
+    void (*on_begun)(struct tool_call *call);
+    remote_handler *on_result;
 };
 
 struct tool_kind {
@@ -31,7 +38,7 @@ struct tool_kind {
 };
 
 /* Starts the open calls that may run now, and polls those that run. */
-void tool_calls_advance(struct turn *turn);
+void tool_calls_advance(struct turn *turn, const struct tool_kind *builtins);
 
 /* Journals the result and frees the call. `extra`, which is taken and may be NULL, joins the record. */
 void tool_call_finish(struct tool_call *call, const char *text, bool failed, cJSON *extra);

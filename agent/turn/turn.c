@@ -67,9 +67,9 @@ int turn_start(struct runtime *runtime, cJSON *record, struct error *err)
     json_set_flag(turn->start_event, "plan", agent->settings.plan || agent_inherits_plan(agent));
     json_set_text(turn->start_event, "cause", json_text(owned, "cause"));
     json_set_text(turn->start_event, "continues", json_text(owned, "continues"));
-    if (!runtime->owes_idle || !agent->parent)
+    if (!runtime->idle_pending || !agent->parent)
         store_describe(&runtime->store);
-    runtime->owes_idle = true;
+    runtime->idle_pending = true;
     runtime_schedule(runtime);
     return 0;
 }
@@ -199,7 +199,7 @@ void turn_cancel(struct runtime *runtime, struct agent *agent)
 
     struct turn *turn = agent->turn ? agent->turn : turn_new(runtime, agent);
 
-    runtime->owes_idle = true;
+    runtime->idle_pending = true;
     token_stop(&turn->token, STOP_CANCELLED);
     if (!token_is_held(&turn->token))
         finish(turn);
@@ -233,7 +233,7 @@ static void request_next(struct turn *turn)
     }
 }
 
-void turn_advance(struct turn *turn)
+void turn_advance(struct turn *turn, const struct tool_kind *builtins)
 {
     announce(turn);
 
@@ -241,7 +241,7 @@ void turn_advance(struct turn *turn)
     const bool ready = catalogue_is_settled(&turn->runtime->catalogue);
 
     if (!turn->token.stopped && ready)
-        tool_calls_advance(turn);
+        tool_calls_advance(turn, builtins);
     if (token_is_held(&turn->token))
         return;
     if (turn->token.stopped) {

@@ -8,19 +8,21 @@
 #include "agent/turn/step.h"
 #include "agent/turn/token.h"
 
+struct tool_kind;
+
 struct turn {
     struct runtime *runtime;
     struct agent *agent;
     struct token token;
-    cJSON *start_event; /* Until it has been sent. */
-    char *error;        /* With STOP_FAILED. */
+    cJSON *start_event; /* NULL once it has been sent. */
+    char *error;        /* Why the turn failed, for STOP_FAILED. */
     struct model_usage usage;
 
     struct map calls;         /* Those that run, by id. */
     const struct step *cause; /* The step whose calls are open, once it is known. */
 
     char *overflow; /* Why the last request did not fit. */
-    int overflows;  /* In a row. */
+    int overflows;  /* How many requests in a row did not fit. */
     bool compaction_failed;
 };
 
@@ -28,8 +30,9 @@ struct turn {
 cJSON *turn_record(const struct runtime *runtime, const struct agent *agent, const char *cause);
 /* Journals a "turn" or "spawn" record, which it takes. The turn runs from the next pass on. */
 int turn_start(struct runtime *runtime, cJSON *record, struct error *err);
-/* Starts whatever can start, or ends and frees the turn. Only for the pass over the tree. */
-void turn_advance(struct turn *turn);
+/* Starts whatever can start, or ends and frees the turn. Only for the pass over the tree.
+ * `builtins` has the tools that run in this process, and ends with a zeroed row. */
+void turn_advance(struct turn *turn, const struct tool_kind *builtins);
 
 /* Stops the turn's work; the next pass ends it. */
 void turn_suspend(struct turn *turn);

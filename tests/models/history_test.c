@@ -57,7 +57,7 @@ Test(history, a_reply_streams_with_its_usage)
         assert_outcome(answer, MODEL_COMPLETED);
         cr_assert_str_eq(answer->text, "Let me look.");
         cr_assert_str_eq(buffer_text(&answer->deltas), "Let me look.");
-        cr_assert_str_eq(buffer_text(&answer->reasoning), "I should look.");
+        cr_assert_str_eq(json_text(at(answer->items, "0"), "text"), "I should look.");
         assert_json(at(answer->items, "2/arguments"), "'{`command`: `ls`}'");
         cr_assert(answer->usage.input_tokens == 90 && answer->usage.cached_tokens == 60 &&
                   answer->usage.output_tokens == 7);

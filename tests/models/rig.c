@@ -112,11 +112,6 @@ static void on_text(void *context, const char *delta)
         model_request_cancel(TAKE(answer->request));
 }
 
-static void on_reasoning(void *context, const char *delta)
-{
-    buffer_add(&((struct answer *)context)->reasoning, delta);
-}
-
 static void on_retry(void *context, UNUSED const char *why, uint64_t wait_ms)
 {
     struct answer *answer = context;
@@ -145,8 +140,8 @@ struct answer *rig_start(const struct model_prompt *prompt)
 {
     struct answer *answer = NEW(struct answer);
 
-    answer->request = model_request_start(
-        client, prompt, &(struct model_handlers){on_text, on_reasoning, on_retry, on_done, answer});
+    answer->request =
+        model_request_start(client, prompt, &(struct model_handlers){on_text, on_retry, on_done, answer});
     return answer;
 }
 

@@ -24,7 +24,7 @@ struct answer {
     cJSON *items;
     char *text, *message;
     struct model_usage usage;
-    struct buffer deltas, reasoning;
+    struct buffer deltas;
     unsigned retries;
     uint64_t wait_ms;
     bool cancel_on_text, cancel_on_retry;

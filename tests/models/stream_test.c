@@ -118,22 +118,22 @@ Test(stream, text_is_always_utf8)
 
 Test(stream, without_its_terminal_event_has_failed)
 {
-    expect_failure(&chat_provider, DELTA("{'content':'hi'}"), FAILURE_PASSING, "broke off");
-    expect_failure(&chat_provider, "", FAILURE_PASSING, "broke off");
-    expect_failure(&chat_provider, "data: {'choi", FAILURE_PASSING, "not valid JSON");
-    expect_failure(&responses_provider, DATA("{'type':'response.created'}") DONE, FAILURE_PASSING,
+    expect_failure(&chat_provider, DELTA("{'content':'hi'}"), FAILURE_TRANSIENT, "broke off");
+    expect_failure(&chat_provider, "", FAILURE_TRANSIENT, "broke off");
+    expect_failure(&chat_provider, "data: {'choi", FAILURE_TRANSIENT, "not valid JSON");
+    expect_failure(&responses_provider, DATA("{'type':'response.created'}") DONE, FAILURE_TRANSIENT,
                    "broke off");
     expect_failure(&anthropic_provider, DATA("{'type':'message_delta','delta':{'stop_reason':'end_turn'}}"),
-                   FAILURE_PASSING, "broke off");
+                   FAILURE_TRANSIENT, "broke off");
 }
 
 Test(stream, a_body_that_is_no_stream)
 {
-    expect_failure(&chat_provider, "{\n'error': {'message': 'no such model'}\n}", FAILURE_LASTING,
+    expect_failure(&chat_provider, "{\n'error': {'message': 'no such model'}\n}", FAILURE_PERMANENT,
                    "no such model");
-    expect_failure(&chat_provider, "[{'error':{'code':503,'message':'busy'}}]", FAILURE_PASSING, "busy");
-    expect_failure(&chat_provider, "<html>Sign in</html>", FAILURE_LASTING, "check the base URL");
-    expect_failure(&chat_provider, "[]", FAILURE_LASTING, "check the base URL");
+    expect_failure(&chat_provider, "[{'error':{'code':503,'message':'busy'}}]", FAILURE_TRANSIENT, "busy");
+    expect_failure(&chat_provider, "<html>Sign in</html>", FAILURE_PERMANENT, "check the base URL");
+    expect_failure(&chat_provider, "[]", FAILURE_PERMANENT, "check the base URL");
 }
 
 Test(stream, is_bounded)
@@ -237,11 +237,12 @@ Test(stream, errors_inside_a_stream)
 {
     expect_failure(&chat_provider,
                    ALL(DELTA("{'content':'hi'}"), DATA("{'error':{'code':502,'message':'upstream'}}"), DONE),
-                   FAILURE_PASSING, "upstream");
-    expect_failure(&chat_provider, DATA("{'error':'out of memory'}") DONE, FAILURE_LASTING, "out of memory");
-    expect_failure(&chat_provider, FINISH("error") DONE, FAILURE_PASSING, "ended with");
+                   FAILURE_TRANSIENT, "upstream");
+    expect_failure(&chat_provider, DATA("{'error':'out of memory'}") DONE, FAILURE_PERMANENT,
+                   "out of memory");
+    expect_failure(&chat_provider, FINISH("error") DONE, FAILURE_TRANSIENT, "ended with");
     expect_failure(&responses_provider,
-                   DATA("{'type':'error','code':'rate_limit_exceeded','message':'slow'}"), FAILURE_PASSING,
+                   DATA("{'type':'error','code':'rate_limit_exceeded','message':'slow'}"), FAILURE_TRANSIENT,
                    "slow");
     expect_failure(&responses_provider,
                    DATA("{'type':'error','error':{'code':'context_length_exceeded','message':'long'}}"),
@@ -250,14 +251,14 @@ Test(stream, errors_inside_a_stream)
         &responses_provider,
         DATA(
             "{'type':'response.failed','response':{'usage':null,'error':{'code':'invalid_prompt','message':'no'}}}"),
-        FAILURE_LASTING, "invalid_prompt");
+        FAILURE_PERMANENT, "invalid_prompt");
     expect_failure(&anthropic_provider,
                    DATA("{'type':'error','error':{'type':'overloaded_error','message':'full'}}"),
-                   FAILURE_PASSING, "full");
+                   FAILURE_TRANSIENT, "full");
     expect_failure(&anthropic_provider, STOP("model_context_window_exceeded"), FAILURE_OVERFLOW, "context");
     expect_failure(&anthropic_provider,
-                   BLOCK(0, "{'type':'text','text':'{'}") STOP("schema_enforcement_failed"), FAILURE_PASSING,
-                   "schema");
+                   BLOCK(0, "{'type':'text','text':'{'}") STOP("schema_enforcement_failed"),
+                   FAILURE_TRANSIENT, "schema");
 }
 
 Test(stream, responses_as_llama_cpp_sends_them)

@@ -1,12 +1,12 @@
-#include "agent/link/requests.h"
+#include "agent/control/requests.h"
 
 #include <errno.h>
 
-#include "agent/journal/words.h"
-#include "agent/link/input.h"
-#include "agent/link/remote.h"
+#include "agent/control/input.h"
 #include "agent/tree/tools.h"
 #include "agent/tree/tree.h"
+#include "agent/turn/remote.h"
+#include "agent/values.h"
 #include "common/fd.h"
 #include "common/shorten.h"
 
@@ -15,7 +15,7 @@ enum {
     RECAP_BYTES_MAX = 2000,
 };
 
-/* ---- News */
+/* ---- Notifications, which get no reply */
 
 static int on_environment(void *context, struct message *message, struct error *err)
 {
@@ -33,10 +33,7 @@ static int on_mcp_server(void *context, struct message *message, struct error *e
 
     if (!json_text(message->body, "name") || message->fd_count == 1)
         return error_say(err, EPROTO, "an MCP server without a name, or with one pipe");
-    if (message->fd_count == 0)
-        catalogue_add_server(runtime, message->body, -1, -1);
-    else
-        catalogue_add_server(runtime, message->body, fd_take(&message->fds[0]), fd_take(&message->fds[1]));
+    catalogue_add_server(runtime, message->body, message->fd_count ? message->fds : NULL);
     return 0;
 }
 
@@ -199,7 +196,7 @@ SERVED_BY(load)
 SERVED_BY(drain)
 SERVED_BY(suspend)
 
-const struct channel_route supervisor_routes[] = {
+static const struct channel_route routes[] = {
     {"call.result", on_call_result, 1},
     {"call.begun", on_call_begun},
     {"environment", on_environment},
@@ -214,3 +211,44 @@ const struct channel_route supervisor_routes[] = {
     {"suspend", on_suspend},
     {0},
 };
+
+/* ---- The process */
+
+static void on_pass(void *context)
+{
+    struct runtime *runtime = context;
+
+    if (runtime->started)
+        tree_advance(runtime);
+}
+
+static void on_channel_end(void *context, const struct error *why)
+{
+    struct runtime *runtime = context;
+
+    if (why->code != ECONNRESET)
+        tell_user("the agent's channel: %s", why->text);
+    runtime->started = false;
+    uv_stop(runtime->loop);
+}
+
+void agent_serve(uv_loop_t *loop, struct model_client *models, int socket)
+{
+    struct runtime runtime = {
+        .loop = loop,
+        .channel = channel_open(loop, socket, routes, on_channel_end, &runtime),
+        .models = models,
+        .pass = timer_new(loop, on_pass, &runtime),
+        .paused = true,
+        .suspend_requests = cJSON_CreateArray(),
+    };
+
+    uv_run(loop, UV_RUN_DEFAULT);
+    MAP_FOREACH(entry, &runtime.store.state.agents) {
+        const struct agent *agent = entry->value;
+
+        if (agent->turn)
+            turn_abandon(agent->turn);
+    }
+    runtime_free(&runtime);
+}

@@ -1,11 +1,11 @@
-#include "agent/link/input.h"
+#include "agent/control/input.h"
 
 #include <errno.h>
 #include <string.h>
 
-#include "agent/journal/words.h"
+#include "agent/tree/tools.h"
 #include "agent/tree/tree.h"
-#include "agent/turn/turn.h"
+#include "agent/values.h"
 
 enum {
     MODEL_NAME_MAX = 256
@@ -85,7 +85,7 @@ static int read_input(const struct runtime *runtime, const cJSON *request, struc
 {
     const char *text = json_text(request, "text");
 
-    *input = (struct input){.text = text && text[strspn(text, " \t\r\n")] ? text : NULL,
+    *input = (struct input){.text = text_is_blank(text) ? NULL : text,
                             .expected_turn = json_text(request, "expected_turn"),
                             .settings = given(request, "settings"),
                             .output_schema = given(request, "output_schema"),
@@ -185,7 +185,7 @@ static int admit(struct runtime *runtime, const struct input *input, cJSON *resu
 
     /* A turn that has failed can't be steered: it ends now, not at the next pass. */
     if (agent->turn && agent->turn->token.stopped)
-        turn_advance(agent->turn);
+        turn_advance(agent->turn, tree_tools);
 
     const char *refusal = refusal_of(runtime, input);
     const bool steers = agent->turn != NULL;

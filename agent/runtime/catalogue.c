@@ -1,6 +1,7 @@
-#include "agent/turn/catalogue.h"
+#include "agent/runtime/catalogue.h"
 
-#include "agent/runtime.h"
+#include "agent/runtime/runtime.h"
+#include "common/fd.h"
 
 void catalogue_add_environment(struct catalogue *catalogue, const cJSON *message)
 {
@@ -26,20 +27,20 @@ static void on_server_change(void *context, const char *failure)
 {
     struct tool_server *server = context;
 
-    server->heard = true;
+    server->has_answered = true;
     if (failure && !server->retired)
         runtime_notice(server->runtime, "the tools of MCP server %s are not available: %s", server->name,
                        failure);
     runtime_schedule(server->runtime);
 }
 
-void catalogue_add_server(struct runtime *runtime, const cJSON *message, int to_server, int from_server)
+void catalogue_add_server(struct runtime *runtime, const cJSON *message, int *pipes)
 {
     struct catalogue *catalogue = &runtime->catalogue;
 
     catalogue->restarts -= catalogue->restarts > 0;
     runtime_schedule(runtime);
-    if (to_server < 0)
+    if (!pipes)
         return;
 
     struct tool_server *server = NEW(struct tool_server);
@@ -48,11 +49,12 @@ void catalogue_add_server(struct runtime *runtime, const cJSON *message, int to_
     server->runtime = runtime;
     server->name = text_copy(json_text(message, "name"));
     server->writes_workspace = json_flag(message, "writes_workspace");
-    server->client = mcp_client_open(runtime->loop, &(struct mcp_client_spec){.name = server->name,
-                                                                              .to_server = to_server,
-                                                                              .from_server = from_server,
-                                                                              .on_change = on_server_change,
-                                                                              .context = server});
+    server->client =
+        mcp_client_open(runtime->loop, &(struct mcp_client_spec){.name = server->name,
+                                                                 .to_server = fd_take(&pipes[0]),
+                                                                 .from_server = fd_take(&pipes[1]),
+                                                                 .on_change = on_server_change,
+                                                                 .context = server});
     map_store(&catalogue->servers, &number, sizeof number, server);
 }
 
@@ -68,7 +70,7 @@ void catalogue_follow_plan(struct runtime *runtime, bool plan)
 
         json_set_text(message, "name", server->name);
         channel_send(runtime->channel, message);
-        server->retired = server->heard = true;
+        server->retired = server->has_answered = true;
         runtime->catalogue.restarts++;
     }
 }
@@ -92,7 +94,7 @@ void catalogue_free(struct catalogue *catalogue)
 bool catalogue_is_settled(const struct catalogue *catalogue)
 {
     MAP_FOREACH(entry, &catalogue->servers)
-        if (!((const struct tool_server *)entry->value)->heard)
+        if (!((const struct tool_server *)entry->value)->has_answered)
             return false;
     return catalogue->restarts == 0;
 }

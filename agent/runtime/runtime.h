@@ -1,4 +1,4 @@
-/* agent/runtime.h: what one postern-agent process owns.
+/* agent/runtime/runtime.h: what one postern-agent process owns.
  *
  * Handlers only record what has happened, and call runtime_schedule. One pass over the tree then starts
  * whatever has become possible, so no handler finds its turn or agent freed under it.
@@ -7,7 +7,7 @@
 
 #include "agent/journal/store.h"
 #include "agent/model/model.h"
-#include "agent/turn/catalogue.h"
+#include "agent/runtime/catalogue.h"
 #include "common/channel.h"
 #include "common/loop.h"
 
@@ -20,24 +20,21 @@ struct runtime {
     struct catalogue catalogue;
     char *fallback_model;
     int64_t context_tokens;
-    bool has_store; /* `start` has come, */
-    bool started;   /* and has succeeded. */
+    bool has_store; /* `start` has opened the store, or has tried to. */
+    bool started;   /* `start` has succeeded. */
     struct store store;
 
-    struct map remote_calls; /* By handle. */
+    struct map remote_calls; /* The tool calls that await the supervisor, by handle. */
     int64_t handles;
 
     bool draining;
-    bool paused;        /* Mail starts no turn: after loading, suspending or cancelling the whole tree. */
-    cJSON *suspenders;  /* The ids of the `suspend` requests that wait for the tree to stop. */
-    bool owes_idle;     /* Something has run, or was asked to, since the last `idle`. */
-    cJSON *root_ending; /* The fields of the next `idle`. */
+    bool paused; /* Mail starts no turn: after loading, suspending or cancelling the whole tree. */
+    cJSON *suspend_requests; /* The ids of the `suspend` requests that wait for the tree to stop. */
+    bool idle_pending;       /* Something has run, or was asked to, since the last `idle`. */
+    cJSON *root_ending;      /* The fields of the next `idle`. */
 };
 
-/* Takes the socket. */
-void runtime_open(struct runtime *runtime, uv_loop_t *loop, struct model_client *models, int socket);
-/* Drops whatever runs, and writes nothing: the journal looks as it would after a crash. */
-void runtime_close(struct runtime *runtime);
+void runtime_free(struct runtime *runtime); /* No turn may be running. */
 void runtime_schedule(struct runtime *runtime);
 
 /* These take their last argument. */

@@ -1,4 +1,4 @@
-#include "agent/journal/words.h"
+#include "agent/values.h"
 
 #include <string.h>
 #include <strings.h>
@@ -6,7 +6,7 @@
 #include "common/buffer.h"
 #include "common/map.h"
 
-char *words_fence(const char *tag, const char *text)
+char *text_fence(const char *tag, const char *text)
 {
     scoped_buffer fenced = {0};
 
@@ -17,6 +17,16 @@ char *words_fence(const char *tag, const char *text)
     }
     buffer_printf(&fenced, "%s\n</%s>", text, tag);
     return buffer_take(&fenced);
+}
+
+bool text_is_blank(const char *text)
+{
+    return !text || !text[strspn(text, " \t\r\n\f\v")];
+}
+
+bool item_is(const cJSON *item, const char *type)
+{
+    return text_equal(json_text(item, "type"), type);
 }
 
 cJSON *json_last(const cJSON *array)
@@ -39,17 +49,17 @@ bool json_lists(const cJSON *array, const char *text)
     return false;
 }
 
-static bool is_within_depth(const cJSON *value, int levels)
+bool json_is_within_depth(const cJSON *value, int levels)
 {
     for (const cJSON *child = value->child; child; child = child->next)
-        if (levels == 0 || !is_within_depth(child, levels - 1))
+        if (levels == 0 || !json_is_within_depth(child, levels - 1))
             return false;
     return true;
 }
 
 bool json_can_nest(const cJSON *value)
 {
-    return is_within_depth(value, JSON_DEPTH_MAX - 4);
+    return json_is_within_depth(value, JSON_DEPTH_MAX - 4);
 }
 
 static bool same_members(const cJSON *a, const cJSON *b)

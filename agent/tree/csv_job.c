@@ -1,13 +1,13 @@
-#include "agent/csv/job.h"
+#include "agent/tree/csv_job.h"
 
 #include <errno.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "agent/csv/table.h"
-#include "agent/journal/words.h"
-#include "agent/link/remote.h"
 #include "agent/tree/tree.h"
+#include "agent/turn/remote.h"
+#include "agent/values.h"
 #include "common/fd.h"
 #include "common/file.h"
 #include "common/shorten.h"
@@ -23,7 +23,7 @@ struct csv_job {
     bool has_cursor;
     const cJSON *next_row; /* The first that has had no worker, or NULL. */
     size_t next_index;
-    char *trouble; /* Why the remaining rows get no worker. */
+    char *start_error; /* Why the remaining rows get no worker. */
 };
 
 static struct open_call *saved_job(const struct tool_call *call)
@@ -132,7 +132,7 @@ void csv_job_release(struct tool_call *call)
 {
     struct csv_job *job = call->state;
 
-    free(job->trouble);
+    free(job->start_error);
     free(job);
 }
 
@@ -152,8 +152,8 @@ static void add_tally(struct buffer *text, const struct tool_call *call)
     for (size_t row = 0; row < saved->row_count; row++)
         completed += text_equal(json_text(saved->outcomes[row], "status"), "completed");
     buffer_printf(text, "%zu of %zu rows completed.", completed, saved->row_count);
-    if (job->trouble)
-        buffer_printf(text, " Some rows were not started: %s.", job->trouble);
+    if (job->start_error)
+        buffer_printf(text, " Some rows were not started: %s.", job->start_error);
     buffer_add(text, json_text_or(table_of(call), "remarks", ""));
 }
 
@@ -172,7 +172,7 @@ static void finish_job(struct tool_call *call, const char *failure)
     } else {
         buffer_printf(&text, " The results are in %.300s.", job->output_path);
     }
-    tool_call_finish(call, buffer_text(&text), failure || job->trouble, NULL);
+    tool_call_finish(call, buffer_text(&text), failure || job->start_error, NULL);
 }
 
 static void on_written(struct tool_call *call, struct message *result)
@@ -200,7 +200,7 @@ static bool works_for(const struct agent *agent, const struct tool_call *call)
 }
 
 /* Rows are given out in order, so the job goes on after the last that has an outcome or a worker. */
-static int pick_up(struct tool_call *call, struct error *err)
+static int find_next_row(struct tool_call *call, struct error *err)
 {
     struct runtime *runtime = call->turn->runtime;
     struct csv_job *job = call->state;
@@ -252,17 +252,17 @@ int csv_job_poll(struct tool_call *call, struct error *err)
     struct csv_job *job = call->state;
     int64_t workers = 0;
 
-    if (call->remote)
+    if (call->handle)
         return 0;
-    if (!job->has_cursor && pick_up(call, err) < 0)
+    if (!job->has_cursor && find_next_row(call, err) < 0)
         return error_result(err);
     MAP_FOREACH(entry, &call->turn->runtime->store.state.agents)
         workers += works_for(entry->value, call);
-    for (; job->next_row && !job->trouble && workers < job->concurrency; workers++) {
+    for (; job->next_row && !job->start_error && workers < job->concurrency; workers++) {
         if (start_worker(call, err) == 0)
             continue;
         if (err->code != EAGAIN || workers == 0) /* Otherwise a worker that ends will make room. */
-            job->trouble = text_copy(err->text);
+            job->start_error = text_copy(err->text);
         break;
     }
     if (workers == 0)

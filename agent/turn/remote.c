@@ -1,15 +1,8 @@
-#include "agent/link/remote.h"
+#include "agent/turn/remote.h"
 
 #include <errno.h>
 
 #include "agent/turn/prompt.h"
-
-struct remote_call {
-    int64_t handle;
-    struct tool_call *call;
-    void (*on_begun)(struct tool_call *call);
-    remote_handler *on_result;
-};
 
 static cJSON *call_message(const struct tool_call *call, const struct remote_request *request, int64_t handle)
 {
@@ -39,46 +32,45 @@ int remote_call_start(struct tool_call *call, const struct remote_request *reque
 
     if (channel_send(runtime->channel, call_message(call, request, handle)) < 0)
         return error_say(err, EMSGSIZE, "the arguments are past the limit of 16 MiB");
-    call->remote = NEW(struct remote_call);
-    *call->remote = (struct remote_call){
-        .handle = handle, .call = call, .on_begun = request->on_begun, .on_result = on_result};
-    map_store(&runtime->remote_calls, &handle, sizeof handle, call->remote);
+    call->handle = handle;
+    call->on_begun = request->on_begun;
+    call->on_result = on_result;
+    map_store(&runtime->remote_calls, &handle, sizeof handle, call);
     return 0;
 }
 
-void remote_call_report(struct remote_call *remote, const char *text, bool failed)
+void remote_call_report(struct tool_call *call, const char *text, bool failed)
 {
     cJSON *message = json_typed("call.done");
 
-    json_set_integer(message, "handle", remote->handle);
+    json_set_integer(message, "handle", call->handle);
     json_set_text(message, "text", text);
     json_set_flag(message, "failed", failed);
-    channel_send(remote->call->turn->runtime->channel, message);
+    channel_send(call->turn->runtime->channel, message);
 }
 
-void remote_call_stop(struct remote_call *remote, enum stop_reason why)
+void remote_call_stop(struct tool_call *call, enum stop_reason why)
 {
     cJSON *message = json_typed("call.stop");
 
-    json_set_integer(message, "handle", remote->handle);
+    json_set_integer(message, "handle", call->handle);
     json_set_text(message, "why", why == STOP_SUSPENDED ? "suspended" : "cancelled");
-    channel_send(remote->call->turn->runtime->channel, message);
+    channel_send(call->turn->runtime->channel, message);
 }
 
-static void forget(struct remote_call *remote)
+static void forget(struct tool_call *call)
 {
-    map_delete(&remote->call->turn->runtime->remote_calls, &remote->handle, sizeof remote->handle);
-    remote->call->remote = NULL;
-    free(remote);
+    map_delete(&call->turn->runtime->remote_calls, &call->handle, sizeof call->handle);
+    call->handle = 0;
 }
 
-void remote_call_drop(struct remote_call *remote, enum stop_reason why)
+void remote_call_drop(struct tool_call *call, enum stop_reason why)
 {
-    remote_call_stop(remote, why);
-    forget(remote);
+    remote_call_stop(call, why);
+    forget(call);
 }
 
-static struct remote_call *remote_named(const struct runtime *runtime, const struct message *message)
+static struct tool_call *find_call(const struct runtime *runtime, const struct message *message)
 {
     const int64_t handle = json_integer(message->body, "handle", 0);
 
@@ -87,21 +79,18 @@ static struct remote_call *remote_named(const struct runtime *runtime, const str
 
 void remote_call_begin(struct runtime *runtime, const struct message *begun)
 {
-    struct remote_call *remote = remote_named(runtime, begun);
+    struct tool_call *call = find_call(runtime, begun);
 
-    if (remote && remote->on_begun && !remote->call->turn->token.stopped)
-        TAKE(remote->on_begun)(remote->call);
+    if (call && call->on_begun && !call->turn->token.stopped)
+        TAKE(call->on_begun)(call);
 }
 
 void remote_call_deliver(struct runtime *runtime, struct message *result)
 {
-    struct remote_call *remote = remote_named(runtime, result);
+    struct tool_call *call = find_call(runtime, result);
 
-    if (!remote)
+    if (!call)
         return;
-
-    const struct remote_call heard = *remote;
-
-    forget(remote);
-    heard.on_result(heard.call, result);
+    forget(call);
+    call->on_result(call, result);
 }

@@ -1,4 +1,4 @@
-/* agent/csv/job.h: spawn_agents_on_csv, as the parts of a struct tool_kind.
+/* agent/tree/csv_job.h: spawn_agents_on_csv, as the parts of a struct tool_kind.
  *
  * The table and each row's outcome are in the journal, so a job goes on after a suspension or a crash, and
  * gives no row to a second worker. Both files are reached through the sandbox.

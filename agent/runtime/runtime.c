@@ -1,59 +1,19 @@
-#include "agent/runtime.h"
+#include "agent/runtime/runtime.h"
 
 #include <errno.h>
-
-#include "agent/link/requests.h"
-#include "agent/tree/tree.h"
-#include "agent/turn/turn.h"
 
 void runtime_schedule(struct runtime *runtime)
 {
     timer_start(runtime->pass, 0);
 }
 
-static void on_pass(void *context)
+void runtime_free(struct runtime *runtime)
 {
-    struct runtime *runtime = context;
-
-    if (runtime->started)
-        tree_advance(runtime);
-}
-
-static void on_channel_end(void *context, const struct error *why)
-{
-    struct runtime *runtime = context;
-
-    if (why->code != ECONNRESET)
-        tell_user("the agent's channel: %s", why->text);
-    runtime->started = false;
-    uv_stop(runtime->loop);
-}
-
-void runtime_open(struct runtime *runtime, uv_loop_t *loop, struct model_client *models, int socket)
-{
-    *runtime = (struct runtime){
-        .loop = loop,
-        .channel = channel_open(loop, socket, supervisor_routes, on_channel_end, runtime),
-        .models = models,
-        .pass = timer_new(loop, on_pass, runtime),
-        .paused = true,
-        .suspenders = cJSON_CreateArray(),
-    };
-}
-
-void runtime_close(struct runtime *runtime)
-{
-    MAP_FOREACH(entry, &runtime->store.state.agents) {
-        const struct agent *agent = entry->value;
-
-        if (agent->turn)
-            turn_abandon(agent->turn);
-    }
     catalogue_free(&runtime->catalogue);
     if (runtime->has_store)
         store_close(&runtime->store);
-    map_free(&runtime->remote_calls, free);
-    cJSON_Delete(runtime->suspenders);
+    map_free(&runtime->remote_calls, NULL);
+    cJSON_Delete(runtime->suspend_requests);
     cJSON_Delete(runtime->root_ending);
     free(runtime->fallback_model);
     timer_close(runtime->pass);

@@ -1,5 +1,4 @@
-/* agent/journal/words.h: fencing other people's words, and a few walks over JSON.
- */
+/* agent/values.h: helpers for text and JSON that the agent's folders share. Pure. */
 #pragma once
 
 #include "common/json.h"
@@ -9,11 +8,15 @@ enum {
 };
 
 /* "<tag>\ntext\n</tag>", where nothing in the text can close the tag. The caller owns it. */
-char *words_fence(const char *tag, const char *text);
+char *text_fence(const char *tag, const char *text);
 
+bool text_is_blank(const char *text); /* NULL is blank. */
+
+bool item_is(const cJSON *item, const char *type);          /* Whether the object has this "type". */
 cJSON *json_last(const cJSON *array);                       /* NULL if it is empty. */
 cJSON *json_earlier(const cJSON *array, const cJSON *item); /* NULL before the first. */
 bool json_lists(const cJSON *array, const char *text);
+bool json_is_within_depth(const cJSON *value, int levels);
 /* Whether the value can be wrapped in a record or a message, and still be parsed. */
 bool json_can_nest(const cJSON *value);
 /* Equality of values. cJSON_Compare takes time that doubles with each level of nesting. */

@@ -1,4 +1,4 @@
-/* agent/turn/catalogue.h: the environments and tools that exist now. Only steps are made from it. */
+/* agent/runtime/catalogue.h: the environments and tools that exist now. Only steps are made from it. */
 #pragma once
 
 #include "agent/mcp/client.h"
@@ -11,8 +11,8 @@ struct tool_server {
     struct mcp_client *client;
     char *name;
     bool writes_workspace;
-    bool heard;
-    bool retired; /* It is being started anew. It stays, for the calls and steps that have its tools. */
+    bool has_answered; /* It has listed its tools or failed, so steps need not wait for it. */
+    bool retired;      /* It is being started anew. It stays, for the calls and steps that have its tools. */
 };
 
 /* A zeroed catalogue is empty. */
@@ -20,14 +20,14 @@ struct catalogue {
     struct map environments; /* From name to the `environment` message, the default one first. */
     cJSON *tools;            /* The sandboxed tools, and those for agents. */
     struct map servers;      /* Oldest first. */
-    size_t restarts;         /* How many the supervisor has yet to answer. */
+    size_t restarts;         /* How many `mcp.restart` messages await an answer. */
 };
 
 void catalogue_add_environment(struct catalogue *catalogue, const cJSON *message);
 void catalogue_add_tools(struct catalogue *catalogue, const cJSON *tools);
-/* Takes both descriptors, which are -1 if a restart has failed. */
-void catalogue_add_server(struct runtime *runtime, const cJSON *message, int to_server, int from_server);
-/* Has the servers started anew that can write the workspace in plan mode, or can't outside it. */
+/* Takes the server's stdin and stdout from `pipes`, which is NULL if a restart has failed. */
+void catalogue_add_server(struct runtime *runtime, const cJSON *message, int *pipes);
+/* Asks for a restart of each server whose access to the workspace does not match the mode. */
 void catalogue_follow_plan(struct runtime *runtime, bool plan);
 void catalogue_free(struct catalogue *catalogue);
 
