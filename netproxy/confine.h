@@ -1,5 +1,4 @@
-/* netproxy/confine.h: how the proxy gives up everything but its channel, before it reads a sandbox's bytes.
- */
+/* netproxy/confine.h: the proxy gives up everything but its channel before it reads a sandbox's bytes. */
 #pragma once
 
 #include "common/error.h"

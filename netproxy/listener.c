@@ -9,21 +9,23 @@
 #include "netproxy/wire/dns.h"
 
 enum {
-    REST_MS = 100,
+    ACCEPT_PAUSE_MS = 100,
     BACKLOG_MAX = 4096,
-    /* Those past the session's limit are let in to be told so. Past this they are only reset. */
+    /* A client past the session's limit is accepted and told so. Past this number it is only reset. */
     CLIENTS_MAX = NETPROXY_CONNECTIONS_MAX + 512,
 };
 
 struct proxy_listener {
-    struct proxy *proxy;
+    struct connection_pool *pool;
     int64_t number;
     enum listener_kind kind;
     struct owner owner;
     int fd;
     struct watch *watch;
-    struct timer *rest;
+    struct timer *pause;
 };
+
+static struct map listeners; /* By number. */
 
 static struct address look_up(void *context, const struct host *name)
 {
@@ -31,7 +33,7 @@ static struct address look_up(void *context, const struct host *name)
 
     if (host_is_localhost(name))
         return (struct address){{[10] = 0xff, 0xff, 127, 0, 0, 1}};
-    return stub_names_assign(&listener->proxy->names, listener->owner, name);
+    return stub_names_assign(&listener->pool->names, listener->owner, name);
 }
 
 static void answer_query(struct proxy_listener *listener)
@@ -52,19 +54,19 @@ static bool accept_client(struct proxy_listener *listener)
 
     if (client < 0 && errno != EAGAIN && errno != ECONNABORTED) { /* Out of descriptors: don't spin. */
         watch_set(listener->watch, 0);
-        timer_start(listener->rest, REST_MS);
+        timer_start(listener->pause, ACCEPT_PAUSE_MS);
     }
     if (client < 0)
         return false;
-    if (listener->proxy->connections.count < CLIENTS_MAX) {
+    if (listener->pool->connections.count < CLIENTS_MAX) {
         setsockopt(client, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
-        connection_accept(listener->proxy, listener->number, listener->kind, listener->owner,
+        connection_accept(listener->pool, listener->number, listener->kind, listener->owner,
                           fd_take(&client));
     }
     return true;
 }
 
-static void on_knock(void *context, UNUSED int events)
+static void on_readable(void *context, UNUSED int events)
 {
     struct proxy_listener *listener = context;
 
@@ -74,27 +76,27 @@ static void on_knock(void *context, UNUSED int events)
         accept_client(listener);
 }
 
-static void on_rested(void *context)
+static void on_pause_over(void *context)
 {
     struct proxy_listener *listener = context;
 
     watch_set(listener->watch, UV_READABLE);
 }
 
-void proxy_listener_open(struct proxy *proxy, int64_t number, enum listener_kind kind, struct owner owner,
-                         int fd)
+void proxy_listener_open(struct connection_pool *pool, int64_t number, enum listener_kind kind,
+                         struct owner owner, int fd)
 {
     struct proxy_listener *listener = NEW(struct proxy_listener);
 
-    *listener = (struct proxy_listener){proxy, number, kind, owner, fd};
-    listener->watch = must_have(watch_new(&proxy->loop, fd, UV_READABLE, on_knock, listener));
-    listener->rest = timer_new(&proxy->loop, on_rested, listener);
-    map_store(&proxy->listeners, &number, sizeof number, listener);
+    *listener = (struct proxy_listener){pool, number, kind, owner, fd};
+    listener->watch = must_have(watch_new(&pool->loop, fd, UV_READABLE, on_readable, listener));
+    listener->pause = timer_new(&pool->loop, on_pause_over, listener);
+    map_store(&listeners, &number, sizeof number, listener);
 }
 
-void proxy_listeners_accept(struct proxy *proxy, int64_t environment)
+void proxy_listeners_accept(int64_t environment)
 {
-    MAP_FOREACH(entry, &proxy->listeners) {
+    MAP_FOREACH(entry, &listeners) {
         struct proxy_listener *listener = entry->value;
 
         if (listener->owner.environment == environment && listener->kind != LISTENER_DNS)
@@ -103,17 +105,17 @@ void proxy_listeners_accept(struct proxy *proxy, int64_t environment)
     }
 }
 
-void proxy_listeners_close(struct proxy *proxy, struct owner group)
+void proxy_listeners_close(struct owner group)
 {
-    for (struct map_entry *entry = proxy->listeners.first, *later; entry; entry = later) {
+    for (struct map_entry *entry = listeners.first, *later; entry; entry = later) {
         struct proxy_listener *listener = entry->value;
 
         later = entry->later;
         if (!owner_is_within(listener->owner, group))
             continue;
-        map_delete(&proxy->listeners, &listener->number, sizeof listener->number);
+        map_delete(&listeners, &listener->number, sizeof listener->number);
         watch_close(listener->watch);
-        timer_close(listener->rest);
+        timer_close(listener->pause);
         fd_drop(&listener->fd);
         free(listener);
     }

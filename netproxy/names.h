@@ -4,8 +4,7 @@
 #include "common/map.h"
 #include "policy/host.h"
 
-/* Whose a listener, a name or a connection is. Both are serial numbers; `call` is 0 for the environment's
- * own. */
+/* The owner of a listener, a name or a connection, as serial numbers. `call` is 0 for the environment. */
 struct owner {
     int64_t environment, call;
 };

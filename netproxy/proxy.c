@@ -16,20 +16,20 @@ static struct owner read_owner(const cJSON *body)
 
 static int on_trust(void *context, struct message *message, struct error *err)
 {
-    struct proxy *proxy = context;
+    struct connection_pool *pool = context;
     scoped_json ready = json_typed("ready");
 
-    if (!proxy->inspector)
+    if (!pool->inspector)
         return error_say(err, EPROTO, "this proxy has no TLS");
-    if (proxy->inspector->trust(message, ready, err) < 0)
+    if (pool->inspector->trust(message, ready, err) < 0)
         return error_result(err);
-    return channel_send(proxy->supervisor, TAKE(ready));
+    return channel_send(pool->supervisor, TAKE(ready));
 }
 
 static int on_listener(void *context, struct message *message, struct error *err)
 {
     if (message->fd_count != 1)
-        return error_say(err, EPROTO, "a door came without its socket");
+        return error_say(err, EPROTO, "a listener came without its socket");
     proxy_listener_open(context, json_integer(message->body, "door", 0),
                         json_integer(message->body, "kind", 0), read_owner(message->body),
                         fd_take(&message->fds[0]));
@@ -38,13 +38,13 @@ static int on_listener(void *context, struct message *message, struct error *err
 
 static int on_drain(void *context, struct message *message, UNUSED struct error *err)
 {
-    struct proxy *proxy = context;
+    struct connection_pool *pool = context;
     const struct owner call = read_owner(message->body);
     const bool ownerless = json_flag(message->body, "ownerless");
     cJSON *drained = json_typed("drained");
 
-    proxy_listeners_accept(proxy, call.environment);
-    for (struct map_entry *entry = proxy->connections.first, *later; entry; entry = later) {
+    proxy_listeners_accept(call.environment);
+    for (struct map_entry *entry = pool->connections.first, *later; entry; entry = later) {
         struct connection *connection = entry->value;
 
         later = entry->later;
@@ -53,17 +53,17 @@ static int on_drain(void *context, struct message *message, UNUSED struct error 
             connection_drain(connection);
     }
     json_set_integer(drained, "call", call.call);
-    return channel_send(proxy->supervisor, drained);
+    return channel_send(pool->supervisor, drained);
 }
 
 static int on_forget(void *context, struct message *message, UNUSED struct error *err)
 {
-    struct proxy *proxy = context;
+    struct connection_pool *pool = context;
     const struct owner group = read_owner(message->body);
 
-    proxy_listeners_close(proxy, group);
-    stub_names_forget(&proxy->names, group);
-    for (struct map_entry *entry = proxy->connections.first, *later; entry; entry = later) {
+    proxy_listeners_close(group);
+    stub_names_forget(&pool->names, group);
+    for (struct map_entry *entry = pool->connections.first, *later; entry; entry = later) {
         struct connection *connection = entry->value;
 
         later = entry->later;
@@ -73,17 +73,17 @@ static int on_forget(void *context, struct message *message, UNUSED struct error
     return 0;
 }
 
-/* An answer may cross the `close` of a client that gave up, so an unknown link is no fault. */
-static struct connection *find_link(struct proxy *proxy, const struct message *message)
+/* An answer may cross the `close` of a client that gave up, so an unknown id is no fault. */
+static struct connection *find_connection(struct connection_pool *pool, const struct message *message)
 {
-    const int64_t link = json_integer(message->body, "link", 0);
+    const int64_t server_id = json_integer(message->body, "link", 0);
 
-    return map_find(&proxy->links, &link, sizeof link);
+    return map_find(&pool->by_server_id, &server_id, sizeof server_id);
 }
 
 static int on_allowed(void *context, struct message *message, UNUSED struct error *err)
 {
-    struct connection *connection = find_link(context, message);
+    struct connection *connection = find_connection(context, message);
 
     if (connection)
         connection_allowed(connection, message->body, message->fd_count ? fd_take(&message->fds[0]) : -1);
@@ -92,7 +92,7 @@ static int on_allowed(void *context, struct message *message, UNUSED struct erro
 
 static int on_refused(void *context, struct message *message, UNUSED struct error *err)
 {
-    struct connection *connection = find_link(context, message);
+    struct connection *connection = find_connection(context, message);
 
     if (connection)
         connection_refused(connection, message->body);
@@ -101,7 +101,7 @@ static int on_refused(void *context, struct message *message, UNUSED struct erro
 
 static int on_cut(void *context, struct message *message, UNUSED struct error *err)
 {
-    struct connection *connection = find_link(context, message);
+    struct connection *connection = find_connection(context, message);
 
     if (connection)
         connection_cut(connection);
@@ -125,22 +125,22 @@ void proxy_run(const struct inspector *inspector)
         {"trust", on_trust, 1},     {"door", on_listener, 1}, {"drain", on_drain}, {"forget", on_forget},
         {"allowed", on_allowed, 1}, {"refused", on_refused},  {"cut", on_cut},     {0},
     };
-    static struct proxy proxy;
+    static struct connection_pool pool;
     struct error err;
 
     signal(SIGPIPE, SIG_IGN);
     if (proxy_confine(&err) < 0)
         leave(NULL, &err);
 
-    const int made = uv_loop_init(&proxy.loop); /* Under the filter, so that libuv does without io_uring. */
+    const int made = uv_loop_init(&pool.loop); /* Under the filter, so that libuv does without io_uring. */
 
     if (made < 0) {
         error_record(&err, ERROR_WITH_STRERROR, -made, "make the event loop");
         leave(NULL, &err);
     }
-    proxy.inspector = inspector;
-    proxy.supervisor = channel_open(&proxy.loop, NETPROXY_CHANNEL_FD, routes, leave, &proxy);
+    pool.inspector = inspector;
+    pool.supervisor = channel_open(&pool.loop, NETPROXY_CHANNEL_FD, routes, leave, &pool);
     if (!inspector)
-        channel_send(proxy.supervisor, json_typed("ready"));
-    _exit(uv_run(&proxy.loop, UV_RUN_DEFAULT));
+        channel_send(pool.supervisor, json_typed("ready"));
+    _exit(uv_run(&pool.loop, UV_RUN_DEFAULT));
 }

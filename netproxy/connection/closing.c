@@ -1,4 +1,4 @@
-/* The last steps of a connection, which see to it that the client gets what it is owed. */
+/* The last steps of a connection, which deliver pending bytes or a refusal to the client before closing. */
 #include <string.h>
 
 #include "netproxy/connection/connection.h"

@@ -6,7 +6,7 @@ static void connection_free(struct connection *connection)
 
     side_close(&connection->client);
     connection_release(connection, NULL);
-    map_delete(&connection->proxy->connections, &key, sizeof key);
+    map_delete(&connection->pool->connections, &key, sizeof key);
     exchange_free(connection->exchange);
     buffer_free(&connection->refusal);
     timer_close(connection->timer);
@@ -49,8 +49,8 @@ enum progress connection_go(struct connection *connection, connection_step *step
     return PROGRESS_AGAIN;
 }
 
-void connection_accept(struct proxy *proxy, int64_t listener, enum listener_kind kind, struct owner owner,
-                       int client)
+void connection_accept(struct connection_pool *pool, int64_t listener, enum listener_kind kind,
+                       struct owner owner, int client)
 {
     struct connection *connection = NEW(struct connection);
     const uintptr_t key = (uintptr_t)connection;
@@ -58,12 +58,12 @@ void connection_accept(struct proxy *proxy, int64_t listener, enum listener_kind
                              : kind == LISTENER_CAPTURE ? opening_capture
                                                         : opening_port;
 
-    *connection = (struct connection){.proxy = proxy, .listener = listener, .owner = owner, .server.fd = -1};
-    connection->timer = timer_new(&proxy->loop, on_deadline, connection);
-    side_open(&connection->client, &proxy->loop, client, on_ready, connection);
+    *connection = (struct connection){.pool = pool, .listener = listener, .owner = owner, .server.fd = -1};
+    connection->timer = timer_new(&pool->loop, on_deadline, connection);
+    side_open(&connection->client, &pool->loop, client, on_ready, connection);
     side_expect_input(&connection->client);
-    map_store(&proxy->connections, &key, sizeof key, connection);
-    advance(connection, connection_go(connection, first, CLIENT_PATIENCE_MS));
+    map_store(&pool->connections, &key, sizeof key, connection);
+    advance(connection, connection_go(connection, first, CLIENT_TIMEOUT_MS));
 }
 
 /* The supervisor answers in a bounded time. A client that only half-closes meanwhile still wants to hear. */
@@ -81,63 +81,63 @@ static enum progress await_answer(struct connection *connection)
 
 enum progress connection_ask(struct connection *connection, cJSON *request)
 {
-    struct proxy *proxy = connection->proxy;
+    struct connection_pool *pool = connection->pool;
     cJSON *message = request ? request : cJSON_CreateObject();
 
-    json_set_text(message, "type", connection->link ? "request" : "open");
-    if (!connection->link) {
+    json_set_text(message, "type", connection->server_id ? "request" : "open");
+    if (!connection->server_id) {
         const int64_t named_by =
-            stub_names_restore(&proxy->names, connection->owner.environment, &connection->host);
+            stub_names_restore(&pool->names, connection->owner.environment, &connection->host);
 
         if (connection->owner.call == 0)
             connection->owner.call = named_by;
-        connection->link = ++proxy->last_link;
-        map_store(&proxy->links, &connection->link, sizeof connection->link, connection);
+        connection->server_id = ++pool->last_server_id;
+        map_store(&pool->by_server_id, &connection->server_id, sizeof connection->server_id, connection);
         json_set_integer(message, "door", connection->listener);
         json_set_integer(message, "call", connection->owner.call);
         json_set_integer(message, "via", connection->via);
         json_set_text(message, "host", connection->host.text);
         json_set_integer(message, "port", connection->port);
     }
-    json_set_integer(message, "link", connection->link);
-    channel_send(proxy->supervisor, message);
+    json_set_integer(message, "link", connection->server_id);
+    channel_send(pool->supervisor, message);
     return connection_go(connection, await_answer, 0);
 }
 
-static void forget_link(struct connection *connection)
+static void forget_server(struct connection *connection)
 {
     side_close(&connection->server);
-    map_delete(&connection->proxy->links, &connection->link, sizeof connection->link);
-    connection->link = 0;
+    map_delete(&connection->pool->by_server_id, &connection->server_id, sizeof connection->server_id);
+    connection->server_id = 0;
 }
 
-void connection_release(struct connection *connection, cJSON *farewell)
+void connection_release(struct connection *connection, cJSON *report)
 {
-    const int64_t link = connection->link;
+    const int64_t server_id = connection->server_id;
 
-    if (!link) {
-        cJSON_Delete(farewell);
+    if (!server_id) {
+        cJSON_Delete(report);
         return;
     }
-    forget_link(connection);
-    farewell = farewell ? farewell : json_typed("close");
-    json_set_integer(farewell, "link", link);
-    channel_send(connection->proxy->supervisor, farewell);
+    forget_server(connection);
+    report = report ? report : json_typed("close");
+    json_set_integer(report, "link", server_id);
+    channel_send(connection->pool->supervisor, report);
 }
 
 void connection_allowed(struct connection *connection, const cJSON *answer, int server)
 {
     if (server >= 0)
-        side_open(&connection->server, &connection->proxy->loop, server, on_ready, connection);
+        side_open(&connection->server, &connection->pool->loop, server, on_ready, connection);
     else if (connection->server.fd < 0)
-        forget_link(connection);
+        forget_server(connection);
     advance(connection, connection->exchange ? exchange_begin(connection, answer, server >= 0)
                                              : tunnel_begin(connection, json_flag(answer, "inspect")));
 }
 
 void connection_refused(struct connection *connection, const cJSON *answer)
 {
-    forget_link(connection);
+    forget_server(connection);
     advance(connection, closing_refuse(connection, (int)json_integer(answer, "status", 0),
                                        json_text_or(answer, "cause", ""), json_text_or(answer, "text", "")));
 }
@@ -151,7 +151,7 @@ void connection_drain(struct connection *connection)
 
 void connection_cut(struct connection *connection)
 {
-    forget_link(connection);
+    forget_server(connection);
     side_reset_on_close(&connection->client);
     connection_free(connection);
 }

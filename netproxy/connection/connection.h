@@ -11,10 +11,10 @@
  */
 #pragma once
 
-#include "netproxy/proxy.h"
+#include "netproxy/connection/pool.h"
 
 enum {
-    CLIENT_PATIENCE_MS = 30 * 1000, /* For a client to say where it wants to go. */
+    CLIENT_TIMEOUT_MS = 30 * 1000, /* For a client to say where it wants to go. */
 };
 
 enum progress {
@@ -29,7 +29,7 @@ struct exchange;
 typedef enum progress connection_step(struct connection *connection);
 
 struct connection {
-    struct proxy *proxy;
+    struct connection_pool *pool;
     connection_step *step;
     struct side client, server;
 
@@ -38,7 +38,8 @@ struct connection {
     enum via via;
     struct host host;
     uint16_t port;
-    int64_t link; /* 0 while the supervisor knows nothing of this connection. */
+    int64_t server_id; /* Names the server's side to the supervisor, as "link" in messages. 0 while there is
+                          none. */
 
     struct exchange *exchange; /* The HTTP request under way, or NULL. */
     bool is_http;              /* The client is known to expect an HTTP response. */
@@ -52,8 +53,8 @@ struct connection {
 /* ---- Events. Each may free the connection. */
 
 /* Takes `client`. */
-void connection_accept(struct proxy *proxy, int64_t listener, enum listener_kind kind, struct owner owner,
-                       int client);
+void connection_accept(struct connection_pool *pool, int64_t listener, enum listener_kind kind,
+                       struct owner owner, int client);
 void connection_allowed(struct connection *connection, const cJSON *answer, int server); /* Takes `server`. */
 void connection_refused(struct connection *connection, const cJSON *answer);
 void connection_drain(struct connection *connection);
@@ -63,10 +64,11 @@ void connection_cut(struct connection *connection);
 
 /* Moves on to a step, which has until deadline_ms from now; for ever, if that is 0. */
 enum progress connection_go(struct connection *connection, connection_step *step, uint64_t deadline_ms);
-/* Asks for a link to host and port or, if there is one, about a request over it. Takes `request`, or NULL. */
+/* Asks the supervisor for a connection to host and port or, if there is one, about a request over it.
+ * Takes `request`, which may be NULL. */
 enum progress connection_ask(struct connection *connection, cJSON *request);
-/* Closes the server's side, and sends `farewell` about the link; a plain `close` for NULL. Takes it. */
-void connection_release(struct connection *connection, cJSON *farewell);
+/* Closes the server's side and tells the supervisor. Takes `report`; NULL sends a plain `close`. */
+void connection_release(struct connection *connection, cJSON *report);
 
 connection_step opening_proxy, opening_capture, opening_port;
 

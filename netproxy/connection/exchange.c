@@ -13,11 +13,11 @@ enum {
 static enum progress bad_gateway(struct connection *connection, const char *fault)
 {
     char endpoint[ENDPOINT_SIZE];
-    cJSON *farewell = json_typed("close");
+    cJSON *report = json_typed("close");
 
     endpoint_format(&connection->host, connection->port, endpoint);
-    json_set_text(farewell, "error", fault);
-    connection_release(connection, farewell);
+    json_set_text(report, "error", fault);
+    connection_release(connection, report);
 
     scoped_text text = text_format("Postern could not reach %s: %s.", endpoint, fault);
 
@@ -49,10 +49,10 @@ static enum wire_result pass_body(struct http_head *head, struct side *from, str
         break;
     case FRAMING_UNTIL_CLOSE:
         side_pass(from, to, UINT64_MAX);
-        result = side_is_spent(from) && !from->broken ? WIRE_COMPLETE : WIRE_INCOMPLETE;
+        result = side_is_exhausted(from) && !from->broken ? WIRE_COMPLETE : WIRE_INCOMPLETE;
         break;
     }
-    return result == WIRE_INCOMPLETE && side_is_spent(from) ? WIRE_MALFORMED : result;
+    return result == WIRE_INCOMPLETE && side_is_exhausted(from) ? WIRE_MALFORMED : result;
 }
 
 /* Returns false if the client has gone, or broke off its body. */
@@ -72,9 +72,9 @@ static bool send_request(struct connection *connection)
         return !client->unwritable;
     if (client->in.length == 0)
         side_fill(client);
-    if (side_is_spent(client) && !connection->draining)
+    if (side_is_exhausted(client) && !connection->draining)
         side_finish(server);
-    return !client->broken && !(connection->draining && side_is_spent(client));
+    return !client->broken && !(connection->draining && side_is_exhausted(client));
 }
 
 static bool can_carry_another(const struct connection *connection)
@@ -90,7 +90,7 @@ static void write_response_field(const struct connection *connection, const char
 {
     const cJSON *revealed = connection->exchange->revealed;
     scoped_text concealed = revealed && strcasecmp(name, "Content-Length") != 0
-                                ? connection->proxy->inspector->conceal(value, revealed)
+                                ? connection->pool->inspector->conceal(value, revealed)
                                 : NULL;
 
     buffer_printf(out, "%s: %s\r\n", name, concealed ? concealed : value);
@@ -237,7 +237,7 @@ enum progress exchange_begin(struct connection *connection, const cJSON *answer,
     request_write_head(connection, answer, &server->out);
     if (!connection->client.layer || server->layer)
         return connection_go(connection, carry, 0);
-    if (connection->proxy->inspector->meet_server(server, &connection->host, &err) < 0)
+    if (connection->pool->inspector->connect_server(server, &connection->host, &err) < 0)
         return bad_gateway(connection, err.text);
     return connection_go(connection, verify_server, HANDSHAKE_MS);
 }

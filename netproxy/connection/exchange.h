@@ -10,7 +10,7 @@ struct exchange {
     char *authority; /* For the Host header; NULL if a tunnel's client sent none. */
     cJSON *revealed; /* The host's credentials, if the request carried one; else NULL. */
 
-    bool new_server; /* This is the first request over its link. */
+    bool new_server; /* This is the first request over this connection to the server. */
     bool forwarded;  /* It goes through an upstream proxy. */
     bool upgrade;    /* The server was asked to switch protocols. */
     bool request_sent, response_begun;

@@ -29,7 +29,7 @@ static enum progress read_socks_greeting(struct connection *connection)
 
     if (result == WIRE_INCOMPLETE)
         return await_more(connection);
-    return result == WIRE_COMPLETE ? connection_go(connection, read_socks_request, CLIENT_PATIENCE_MS)
+    return result == WIRE_COMPLETE ? connection_go(connection, read_socks_request, CLIENT_TIMEOUT_MS)
                                    : closing_begin(connection);
 }
 
@@ -39,10 +39,10 @@ enum progress opening_proxy(struct connection *connection)
         return await_more(connection);
     if (connection->client.in.data[0] == SOCKS_VERSION) {
         connection->via = VIA_SOCKS;
-        return connection_go(connection, read_socks_greeting, CLIENT_PATIENCE_MS);
+        return connection_go(connection, read_socks_greeting, CLIENT_TIMEOUT_MS);
     }
     connection->via = VIA_HTTP;
-    return exchange_await_request(connection, CLIENT_PATIENCE_MS);
+    return exchange_await_request(connection, CLIENT_TIMEOUT_MS);
 }
 
 /* A captured socket's own address is the one that its client dialled. Linux lets that have port 0, which the

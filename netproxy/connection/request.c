@@ -70,7 +70,7 @@ static int follow_url(struct connection *connection, struct error *err)
 
     if (http_split_url(buffer_text(&exchange->request.start), &host, &port, &exchange->target, err) < 0)
         return error_result(err);
-    stub_names_restore(&connection->proxy->names, connection->owner.environment, &host);
+    stub_names_restore(&connection->pool->names, connection->owner.environment, &host);
     if (port != connection->port || !host_equal(&host, &connection->host))
         connection_release(connection, NULL);
     connection->host = host;
@@ -132,7 +132,7 @@ static enum progress ask_about_request(struct connection *connection)
     return connection_ask(connection, request);
 }
 
-/* Between requests a server has nothing to say but goodbye. */
+/* A server that sends anything between requests is closing, so its connection can't be used again. */
 static void watch_idle_server(struct connection *connection)
 {
     struct side *server = &connection->server;
@@ -229,7 +229,7 @@ void request_write_head(struct connection *connection, const cJSON *answer, stru
         buffer_printf(out, "Host: %s\r\n", exchange->authority);
     for (size_t i = 0; i < head->fields.count; i += 2) {
         const char *name = head->fields.items[i], *value = head->fields.items[i + 1];
-        scoped_text revealed = credentials ? connection->proxy->inspector->reveal(value, credentials) : NULL;
+        scoped_text revealed = credentials ? connection->pool->inspector->reveal(value, credentials) : NULL;
 
         if (is_written_anew(name))
             continue;

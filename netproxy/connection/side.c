@@ -10,8 +10,8 @@
 #include "common/fd.h"
 
 enum {
-    READ_SIZE =
-        32 * 1024,  /* More than a TLS record, so that none stays half-read where the loop can't see. */
+    /* More than a TLS record, so that none stays half-read where the loop can't see it. */
+    READ_SIZE = 32 * 1024,
     TURNS_MAX = 16, /* Reads in a row, before other connections have their turn. */
     PIPE_SIZE = 1024 * 1024,
     PIPES_MAX = 16, /* A quarter of what Linux grants one user before it shrinks all their new pipes. */
@@ -76,7 +76,6 @@ void side_close(struct side *side)
     if (side->layer)
         side->layer->free(side);
     return_pipe(side);
-    batching_end(&side->batching);
     watch_close(side->watch);
     fd_drop(&side->fd);
     buffer_free(&side->in);
@@ -221,9 +220,7 @@ static size_t splice_in(struct side *from, struct side *to, uint64_t limit)
         splice(from->fd, NULL, to->pipe->fds[1], NULL, at_most(limit, PIPE_SIZE), SPLICE_F_NONBLOCK);
 
     to->piped = got > 0 ? (size_t)got : 0;
-    if (got > 0)
-        batching_count(&from->batching, from->loop, from->fd, to->piped);
-    else
+    if (got <= 0)
         return_pipe(to);
     return to->piped;
 }
@@ -251,7 +248,7 @@ uint64_t side_pass(struct side *from, struct side *to, uint64_t limit)
     }
 }
 
-bool side_is_spent(const struct side *side)
+bool side_is_exhausted(const struct side *side)
 {
     return side->ended && side->in.length == 0;
 }

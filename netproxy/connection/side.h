@@ -10,7 +10,6 @@
 
 #include "common/buffer.h"
 #include "common/loop.h"
-#include "netproxy/connection/batching.h"
 
 struct side;
 
@@ -39,8 +38,7 @@ struct side {
     struct watch *watch;
     int ready, wanted, armed;
     unsigned turns;
-    bool bulk;
-    struct batching batching;
+    bool bulk;               /* The last read filled the buffer, so the next one is spliced. */
     struct relay_pipe *pipe; /* Holds `piped` bytes that go out before `out`. */
     size_t piped;
 };
@@ -54,7 +52,7 @@ bool side_flush(struct side *side);  /* Says whether nothing is left to send. */
 bool side_finish(struct side *side); /* Flushes, then half-closes. Says whether that is done. */
 /* Moves up to `limit` bytes, for as long as both sides keep up. Returns how many. */
 uint64_t side_pass(struct side *from, struct side *to, uint64_t limit);
-bool side_is_spent(const struct side *side); /* It has ended, and `in` is empty. */
+bool side_is_exhausted(const struct side *side); /* It has ended, and `in` is empty. */
 
 bool side_is_delivered(const struct side *side); /* The peer has acknowledged all that was sent. */
 void side_reset_on_close(const struct side *side);

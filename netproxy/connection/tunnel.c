@@ -1,4 +1,4 @@
-/* The steps of a connection that has been allowed, and whose bytes are its own business. */
+/* The steps of an allowed tunnel: checking the TLS hello, then relaying bytes unread. */
 #include "netproxy/connection/connection.h"
 #include "netproxy/wire/hello.h"
 #include "netproxy/wire/http.h"
@@ -11,7 +11,7 @@ static bool relay(struct side *from, struct side *to)
         side_pass(from, to, UINT64_MAX);
     if (to->unwritable)
         return true;
-    return side_is_spent(from) && (from->broken ? side_flush(to) : side_finish(to));
+    return side_is_exhausted(from) && (from->broken ? side_flush(to) : side_finish(to));
 }
 
 enum progress tunnel_relay(struct connection *connection)
@@ -19,7 +19,7 @@ enum progress tunnel_relay(struct connection *connection)
     struct side *client = &connection->client, *server = &connection->server;
     const bool up_finished = relay(client, server), down_finished = relay(server, client);
 
-    /* Only at a forwarded port can the program that has ended be the server. */
+    /* A client whose program has ended reads no more. At a forwarded port, that program may be the server. */
     if (up_finished && (client->broken || (connection->draining && connection->via != VIA_PORT)))
         return PROGRESS_END;
     if (down_finished && server->broken)
@@ -29,10 +29,10 @@ enum progress tunnel_relay(struct connection *connection)
 
 static enum progress refuse_hello(struct connection *connection, const char *name)
 {
-    cJSON *farewell = json_typed("misnamed");
+    cJSON *report = json_typed("misnamed");
 
-    json_set_text(farewell, "name", name);
-    connection_release(connection, farewell);
+    json_set_text(report, "name", name);
+    connection_release(connection, report);
     hello_write_denial(&connection->client.out);
     return closing_begin(connection);
 }
@@ -71,9 +71,9 @@ static enum progress screen_hello(struct connection *connection)
     return PROGRESS_WAIT;
 }
 
-static enum progress meet_inspected_client(struct connection *connection)
+static enum progress accept_inspected_client(struct connection *connection)
 {
-    const struct inspector *inspector = connection->proxy->inspector;
+    const struct inspector *inspector = connection->pool->inspector;
     struct side *client = &connection->client;
     struct hello hello;
     struct error err;
@@ -83,9 +83,9 @@ static enum progress meet_inspected_client(struct connection *connection)
         return client->ended || connection->overdue ? PROGRESS_END : PROGRESS_WAIT;
     if (result == WIRE_MALFORMED)
         return refuse_hello(connection, hello.has_name ? hello.name.text : NULL);
-    if (hello.is_tls && (!inspector || inspector->meet_client(client, &connection->host, &err) < 0))
+    if (hello.is_tls && (!inspector || inspector->accept_client(client, &connection->host, &err) < 0))
         return closing_reset(connection);
-    return exchange_await_request(connection, CLIENT_PATIENCE_MS);
+    return exchange_await_request(connection, CLIENT_TIMEOUT_MS);
 }
 
 enum progress tunnel_begin(struct connection *connection, bool inspect)
@@ -96,6 +96,6 @@ enum progress tunnel_begin(struct connection *connection, bool inspect)
         socks_write_reply(&connection->client.out, SOCKS_GRANTED);
     connection->is_http = false;
     if (inspect)
-        return connection_go(connection, meet_inspected_client, CLIENT_PATIENCE_MS);
+        return connection_go(connection, accept_inspected_client, CLIENT_TIMEOUT_MS);
     return connection_go(connection, connection->via == VIA_PORT ? tunnel_relay : screen_hello, 0);
 }

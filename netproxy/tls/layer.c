@@ -8,8 +8,8 @@
 static const unsigned char only_http1[] = "\x08http/1.1";
 
 static SSL_CTX *for_clients, *for_servers;
-static char
-    *unread_roots; /* Reading them takes longer than all the rest of a start, so it waits for a need. */
+/* Parsing the roots takes longer than the rest of start-up, so it waits for the first server. */
+static char *unread_roots;
 
 int tls_error(struct error *err, const char *doing)
 {
@@ -35,7 +35,7 @@ static SSL_CTX *context_new(const SSL_METHOD *method)
         return NULL;
     if (SSL_CTX_get_min_proto_version(context) < TLS1_2_VERSION)
         SSL_CTX_set_min_proto_version(context, TLS1_2_VERSION);
-    /* Many peers close without a goodbye. HTTP's own framing shows whether something is missing. */
+    /* Many peers close without a close_notify. HTTP's own framing shows whether something is missing. */
     SSL_CTX_set_options(context, SSL_OP_IGNORE_UNEXPECTED_EOF | SSL_OP_NO_RENEGOTIATION);
     SSL_CTX_set_mode(context, SSL_MODE_ENABLE_PARTIAL_WRITE | SSL_MODE_ACCEPT_MOVING_WRITE_BUFFER |
                                   SSL_MODE_RELEASE_BUFFERS);
@@ -82,8 +82,8 @@ static ssize_t settle(struct side *side, int result)
     case SSL_ERROR_ZERO_RETURN:
         return 0;
     case SSL_ERROR_WANT_READ:
-        if (SSL_get_rbio(session) !=
-            SSL_get_wbio(session)) { /* The hello is used up; the socket has the rest. */
+        /* The buffered hello is used up, and the rest comes from the socket. */
+        if (SSL_get_rbio(session) != SSL_get_wbio(session)) {
             BIO_up_ref(SSL_get_wbio(session));
             SSL_set0_rbio(session, SSL_get_wbio(session));
         }
@@ -152,7 +152,7 @@ static SSL *wrap(struct side *side, SSL_CTX *context)
     return session;
 }
 
-int tls_meet_client(struct side *side, const struct host *host, struct error *err)
+int tls_accept_client(struct side *side, const struct host *host, struct error *err)
 {
     SSL *session = wrap(side, for_clients);
     BIO *hello = must_have(BIO_new(BIO_s_mem()));
@@ -164,7 +164,7 @@ int tls_meet_client(struct side *side, const struct host *host, struct error *er
     return authority_certify(session, host) ? 0 : tls_error(err, "make a certificate");
 }
 
-int tls_meet_server(struct side *side, const struct host *host, struct error *err)
+int tls_connect_server(struct side *side, const struct host *host, struct error *err)
 {
     if (unread_roots)
         read_roots();

@@ -21,8 +21,8 @@ bool authority_certify(SSL *session, const struct host *host);
 
 int tls_prepare(struct error *err);
 void tls_set_roots(const char *roots); /* The PEM certificates that vouch for servers. */
-int tls_meet_client(struct side *side, const struct host *host, struct error *err);
-int tls_meet_server(struct side *side, const struct host *host, struct error *err);
+int tls_accept_client(struct side *side, const struct host *host, struct error *err);
+int tls_connect_server(struct side *side, const struct host *host, struct error *err);
 int tls_error(struct error *err, const char *doing); /* Records OpenSSL's reason. */
 
 /* ---- java_store.c */
@@ -32,7 +32,6 @@ void java_store_write(const char *certificates, struct buffer *out);
 
 /* ---- credentials.c */
 
-/* Swaps each placeholder in a header's value, also inside Basic authentication. The caller owns the result.
- */
+/* Swaps each placeholder in a header's value, even in Basic authentication. The caller owns the result. */
 char *credentials_reveal(const char *value, const cJSON *credentials);
 char *credentials_conceal(const char *value, const cJSON *credentials); /* The other way round. */

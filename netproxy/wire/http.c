@@ -178,8 +178,7 @@ static enum wire_result parse(struct http_head *head, const char *bytes, size_t 
     return WIRE_COMPLETE;
 }
 
-/* Clients put raw UTF-8 into URLs, which llhttp refuses. It is shown letters there; the true bytes are kept.
- */
+/* llhttp refuses the raw UTF-8 that clients put into URLs, so it parses a copy with letters in its place. */
 static enum wire_result parse_masked(struct http_head *head, const char *bytes, size_t *length)
 {
     static char masked[NETPROXY_HEAD_MAX];
