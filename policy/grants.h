@@ -5,8 +5,8 @@
 #include "policy/index.h"
 
 enum {
-    GRANT_ID_SIZE = 14
-}; /* "g", 12 hexadecimal digits and a NUL. */
+    GRANT_ID_SIZE = 14 /* "g", 12 hexadecimal digits and a NUL. */
+};
 
 enum grant_kind {
     GRANT_NETWORK,

@@ -1,25 +1,17 @@
 /* Each pattern is a key in one hash table. A search spells out the few patterns that could match a host (the
- * name, each parent, each prefix length in use) and looks those up. Nearly all of them are absent, and in a
- * large table each would wait for main memory; so a Bloom filter, small enough for the cache, comes first.
- */
+ * name, each parent, each prefix length in use) and looks those up. */
 #include "policy/index.h"
 
 #include <string.h>
-#include <sys/param.h>
 
 #include "common/memory.h"
-
-enum {
-    KEYS_PER_SIEVE_WORD = 6
-};
 
 struct key {
     uint8_t kind, ports, port[2];
     char hosts[HOST_SIZE]; /* The name, or the number of bits and the network. */
-    size_t length;         /* Of what lies before this member and is in use. */
+    size_t length;         /* How many of the bytes above are in use. */
 };
 
-/* The values of a key, after its first. */
 struct bucket {
     size_t count;
     const void *values[];
@@ -67,73 +59,20 @@ static void set_pattern(struct key *key, const struct pattern *pattern)
     set_ports(key, pattern->ports, pattern->port);
 }
 
-static unsigned shape_bit(enum pattern_kind kind, enum pattern_ports ports)
+void pattern_index_add(struct pattern_index *index, const struct pattern *pattern, const void *value)
 {
-    return 1U << (kind * (PORTS_ONE + 1) + ports);
-}
+    struct key key;
 
-/* The word of the sieve for a key, and the three bits that the key sets in it. Keys that are chosen to
- * collide gain nothing but a look at the table, so the hash needs no secret. */
-static uint64_t *sieve_word(const struct pattern_index *index, const void *key, size_t length,
-                            uint64_t *ret_bits)
-{
-    uint64_t hash = length;
+    set_pattern(&key, pattern);
 
-    for (size_t at = 0; length >= 8 && at < length; at += 8) {
-        uint64_t word;
-
-        memcpy(&word, (const char *)key + MIN(at, length - 8), 8);
-        hash = (hash ^ word) * 0x9e3779b97f4a7c15;
-        hash ^= hash >> 32;
-    }
-    hash *= 0x9e3779b97f4a7c15;
-    *ret_bits = 1ULL << (hash >> 58) | 1ULL << (hash >> 52 & 63) | 1ULL << (hash >> 46 & 63);
-    return &index->sieve[hash >> 20 & (index->sieve_words - 1)];
-}
-
-static void sieve_add(struct pattern_index *index, const void *key, size_t length)
-{
-    uint64_t bits;
-    uint64_t *word = sieve_word(index, key, length, &bits);
-
-    *word |= bits;
-}
-
-static void sieve_grow(struct pattern_index *index)
-{
-    free(index->sieve);
-    index->sieve_words = index->sieve_words ? 2 * index->sieve_words : 4;
-    index->sieve = must_allocate(index->sieve_words, sizeof *index->sieve);
-    MAP_FOREACH(entry, &index->firsts)
-        sieve_add(index, entry->key, entry->key_length);
-}
-
-static void add_other(struct pattern_index *index, const struct key *key, const void *value)
-{
-    struct bucket *bucket = map_find(&index->others, key, key->length);
+    struct bucket *bucket = map_find(&index->buckets, &key, key.length);
     const size_t count = bucket ? bucket->count : 0;
 
     if ((count & (count - 1)) == 0)
         bucket = must_have(realloc(bucket, sizeof *bucket + (count ? 2 * count : 1) * sizeof(void *)));
     bucket->values[count] = value;
     bucket->count = count + 1;
-    map_store(&index->others, key, key->length, bucket);
-}
-
-void pattern_index_add(struct pattern_index *index, const struct pattern *pattern, const void *value)
-{
-    struct key key;
-
-    set_pattern(&key, pattern);
-    if (map_find(&index->firsts, &key, key.length)) {
-        add_other(index, &key, value);
-        return;
-    }
-    map_store(&index->firsts, &key, key.length, (void *)value);
-    if (index->firsts.count > index->sieve_words * KEYS_PER_SIEVE_WORD)
-        sieve_grow(index);
-    sieve_add(index, &key, key.length);
-    index->shapes |= shape_bit(pattern->kind, pattern->ports);
+    map_store(&index->buckets, &key, key.length, bucket);
     if (pattern->kind == PATTERN_NETWORK)
         index->network_bits[pattern->bits / 64] |= 1ULL << pattern->bits % 64;
 }
@@ -144,47 +83,29 @@ void pattern_index_remove(struct pattern_index *index, const struct pattern *pat
 
     set_pattern(&key, pattern);
 
-    const void *first = map_delete(&index->firsts, &key, key.length);
-    struct bucket *others = map_delete(&index->others, &key, key.length);
+    struct bucket *bucket = map_delete(&index->buckets, &key, key.length);
 
-    if (first && first != value)
-        pattern_index_add(index, pattern, first);
-    for (size_t i = 0; others && i < others->count; i++)
-        if (others->values[i] != value)
-            pattern_index_add(index, pattern, others->values[i]);
-    free(others);
+    for (size_t i = 0; bucket && i < bucket->count; i++)
+        if (bucket->values[i] != value)
+            pattern_index_add(index, pattern, bucket->values[i]);
+    free(bucket);
 }
 
 void pattern_index_free(struct pattern_index *index)
 {
-    map_free(&index->firsts, NULL);
-    map_free(&index->others, free);
-    free(index->sieve);
+    map_free(&index->buckets, free);
     *index = (struct pattern_index){0};
 }
 
 static const void *try_ports(const struct search *search, struct key *key, enum pattern_ports ports)
 {
-    if (!(search->index->shapes & shape_bit(key->kind, ports)))
-        return NULL;
     set_ports(key, ports, search->port);
 
-    uint64_t bits;
-    const uint64_t *word = sieve_word(search->index, key, key->length, &bits);
+    const struct bucket *bucket = map_find(&search->index->buckets, key, key->length);
 
-    if ((*word & bits) != bits)
-        return NULL;
-
-    const void *first = map_find(&search->index->firsts, key, key->length);
-
-    if (!first || !search->visit || search->visit(search->context, first))
-        return first;
-
-    const struct bucket *others = map_find(&search->index->others, key, key->length);
-
-    for (size_t i = 0; others && i < others->count; i++)
-        if (search->visit(search->context, others->values[i]))
-            return others->values[i];
+    for (size_t i = 0; bucket && i < bucket->count; i++)
+        if (!search->visit || search->visit(search->context, bucket->values[i]))
+            return bucket->values[i];
     return NULL;
 }
 
@@ -240,7 +161,7 @@ static const void *search_all(const struct search *search, enum pattern_kind kin
 {
     const void *found = NULL;
 
-    if (search->index->firsts.count == 0)
+    if (search->index->buckets.count == 0)
         return NULL;
     if (kind == PATTERN_NETWORK)
         found = search_networks(search, &host->address, bits);

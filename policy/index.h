@@ -6,12 +6,8 @@
 
 /* A zeroed index is empty. */
 struct pattern_index {
-    struct map firsts; /* The first value of each pattern. */
-    struct map others; /* A bucket of the later ones, which few patterns have. */
-    uint64_t *sieve;   /* Says of most absent keys that they are absent. */
-    size_t sieve_words;
+    struct map buckets;       /* The values of each pattern, oldest first. */
     uint64_t network_bits[3]; /* Which prefix lengths occur. */
-    unsigned shapes;          /* Which pairs of kind and ports occur. */
 };
 
 /* Returns true to stop at this value. */

@@ -166,8 +166,8 @@ bool policy_inspects(const struct policy *policy, const struct host *host, uint1
 
 bool policy_inspects_any(const struct policy *policy)
 {
-    return policy->credential_count > 0 || policy->network.allow.narrow.firsts.count > 0 ||
-           policy->network.deny.narrow.firsts.count > 0;
+    return policy->credential_count > 0 || policy->network.allow.narrow.buckets.count > 0 ||
+           policy->network.deny.narrow.buckets.count > 0;
 }
 
 const char *verdict_name(enum verdict verdict)

@@ -98,8 +98,8 @@ struct policy {
     struct {
         struct strings read, write;                      /* Absolute. */
         struct strings hide, protect, unhide, unprotect; /* Patterns, relative to the workspace. */
-        struct strings
-            policies; /* No key sets these: the policy's own files, where they lie in the workspace. */
+        /* No key sets these. They are the policy's own files, where those lie in the workspace. */
+        struct strings policies;
     } files;
     struct {
         struct strings pass; /* Names. */

@@ -85,8 +85,7 @@ void ask_table_forget(struct ask_table *table, bool (*test)(const void *context,
 
 /* ---- The way out */
 
-/* A deny beats an allow, whether it is a rule's, a grant's, or that of a hook while others are still heard.
- */
+/* An allow loses to a deny from a rule, a grant, or a hook that answered while others were still running. */
 static struct answer overrule(const struct ask_table *table, const struct ask *ask, struct answer answer)
 {
     struct answer standing;
@@ -98,7 +97,7 @@ static struct answer overrule(const struct ask_table *table, const struct ask *a
     return ask->heard == REVIEW_DENY ? ask->answer : answer;
 }
 
-/* What a rule or a grant said must end with that rule or grant, so only the rest is kept. */
+/* An answer from a rule or a grant is not remembered, because it must end when they are removed. */
 static bool lasts_for_once(const struct answer *answer)
 {
     return answer->scope == SCOPE_ONCE && answer->by != DECIDER_RULE && answer->by != DECIDER_GRANT;
@@ -108,7 +107,7 @@ static bool lasts_for_once(const struct answer *answer)
 static struct answer ask_finish(struct ask_table *table, struct ask *ask, struct answer answer, uint64_t now)
 {
     const struct ask_driver *driver = table->driver;
-    struct ask leaving = *ask; /* Waiters hang from this copy: their handlers may have `ask` forgotten. */
+    struct ask leaving = *ask; /* Waiters move to this copy, since their handlers may free `ask`. */
     struct table_waiter *waiter;
 
     TAILQ_REMOVE(&table->open, ask, link);
@@ -178,7 +177,7 @@ static struct streak *find_streak(const struct ask_table *table, struct ask_owne
     return streak;
 }
 
-/* Made as the ask opens, when a failure can still be a plain refusal. */
+/* A streak is allocated as the ask opens, when a failure can still be a plain refusal. */
 static bool prepare_streak(struct ask_table *table, const struct ask_question *question)
 {
     if (!question->guardian || !question->key.owner.call || find_streak(table, question->key.owner))
@@ -193,7 +192,7 @@ static bool prepare_streak(struct ask_table *table, const struct ask_question *q
     return true;
 }
 
-static bool guardian_has_had_enough(const struct ask_table *table, const struct ask_question *question)
+static bool guardian_hit_denial_limit(const struct ask_table *table, const struct ask_question *question)
 {
     const struct streak *streak = find_streak(table, question->key.owner);
 
@@ -206,7 +205,7 @@ static bool find_stage(const struct ask_table *table, const struct ask_question 
 {
     if (from == STAGE_HOOKS && question->hooks > 0)
         *ret = STAGE_HOOKS;
-    else if (from <= STAGE_GUARDIAN && question->guardian && !guardian_has_had_enough(table, question))
+    else if (from <= STAGE_GUARDIAN && question->guardian && !guardian_hit_denial_limit(table, question))
         *ret = STAGE_GUARDIAN;
     else if (table->driver->has_person(table->context, question))
         *ret = STAGE_PERSON;
@@ -229,7 +228,7 @@ static struct answer nobody_to_ask(const struct ask_table *table, const struct a
 
     if (question->needs_person)
         reason = "only a person can allow it, and there is none to ask";
-    else if (guardian_has_had_enough(table, question))
+    else if (guardian_hit_denial_limit(table, question))
         reason = "the guardian denied this call three times in a row, and there is no person to ask";
     return answer_make(OUTCOME_DENIED, DECIDER_DEFAULT, reason);
 }
