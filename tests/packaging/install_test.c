@@ -36,14 +36,57 @@ Test(install, shows_and_undoes_a_change)
     lab_expect("before\n", PREFIX "/bin/postern redo && cat moved");
 }
 
-Test(install, the_deb_depends_on_what_is_loaded_later)
+/* Links the build's objects again as `make deb` does, and packages them in $LAB/build. */
+static void make_deb(void)
 {
     if (lab_sh("command -v dpkg-shlibdeps").status != 0)
         cr_skip_test("dpkg-dev is not installed");
-    lab_must("mkdir $LAB/build && cd $LAB/build && ln -s $BUILD/bin $BUILD/libexec $BUILD/man . &&"
-             "TMPDIR=$LAB $SOURCE/packaging/make-deb . 1");
-    assert_contains(lab_must("dpkg-deb --field $LAB/build/*.deb Depends"), ", libgit2-");
+    if (lab_sh("nm $BUILD/bin/postern | grep -q __asan_init").status == 0)
+        cr_skip_test("a build with sanitizers is never packaged");
+    lab_must(
+        "mkdir $LAB/build && cd $BUILD && cp -R --preserve=timestamps generated objects archives man $LAB/build &&"
+        "export TMPDIR=$LAB && make -s -C $SOURCE BUILD=$LAB/build SHARED=1 programs &&"
+        "$SOURCE/packaging/make-deb $LAB/build 1");
+}
+
+Test(install, the_deb_loads_its_libraries_and_depends_on_them)
+{
+    static const struct {
+        const char *package, *symbol;
+    } libraries[] = {
+        {"libuv1", "uv_run"},
+        {"libidn2-", "idn2_strerror"},
+        {"libunistring", "u8_casecmp"},
+        {"libmd0", "SHA256Init"},
+        {"libcsv3", "csv_parse"},
+        {"libnl-3-", "nl_connect"},
+        {"libnl-route-3-", "rtnl_route_add"},
+        {"libnftnl", "nftnl_rule_alloc"},
+        {"libcap-ng0", "capng_apply"},
+        {"libcjson1", "cJSON_Delete"},
+        {"libcurl", "curl_easy_init"},
+        {"libssl", "SSL_new"},
+    };
+
+    make_deb();
+
+    const char *depends = lab_must("dpkg-deb --field $LAB/build/*.deb Depends");
+    const char *imported = lab_must("dpkg-deb --extract $LAB/build/*.deb $LAB/deb && cd $LAB/deb/usr &&"
+                                    "nm -D --undefined-only --just-symbols bin/postern libexec/postern/*");
+    /* The packaged programs are stripped, so a linked-in copy shows only in those that they were made from.
+     */
+    const char *defined = lab_must("cd $LAB/build && nm --defined-only bin/postern libexec/postern/*");
+
+    for (size_t i = 0; i < ARRAY_COUNT(libraries); i++) {
+        assert_contains(depends, libraries[i].package);
+        assert_contains(imported, libraries[i].symbol);
+        assert_lacks(defined, text_format(" %s\n", libraries[i].symbol));
+    }
+    assert_contains(depends, ", libgit2-"); /* It is loaded with dlopen. */
+    if (strstr(defined, " llhttp_execute\n"))
+        assert_contains(lab_must("dpkg-deb --field $LAB/build/*.deb Static-Built-Using"), " (= ");
     assert_contains(lab_must("dpkg-deb --contents $LAB/build/*.deb"), "/libexec/postern/postern-workspace\n");
+    lab_expect("hello\n", "$LAB/deb/usr/bin/postern run -- echo hello");
 }
 
 Test(install, bash_completes_commands_options_and_values)
