@@ -266,7 +266,7 @@ Test(undo, a_large_file_is_kept_unless_it_is_changed_in_place)
 Test(undo, the_oldest_finished_sessions_go_first_and_a_running_one_never)
 {
     lab_write(text_format("%s/.config/postern/policy.json", lab.home), "{\"limits\": {\"undo_mb\": 2}}");
-    lab_must("for f in live a b c; do head -c 600K /dev/zero >$f; done; head -c 3M /dev/zero >large");
+    lab_must("for f in live a b c; do head -c 550K /dev/zero >$f; done; head -c 3M /dev/zero >large");
 
     struct process *call = inside_start("", "rm live; read go");
 
