@@ -1,12 +1,10 @@
 #include "workspace/broker/broker.h"
 
 #include <poll.h>
-#include <stdio.h>
 #include <string.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-#include "common/fd.h"
 #include "common/listing.h"
 #include "common/message.h"
 #include "workspace/broker/serve.h"
@@ -21,8 +19,8 @@
 #define NOTIF_SYNC_WAKE_UP 1
 
 enum {
-    SETTLE_MS = 20, /* So long after a write, a judged file that has been closed lands. */
-    PAUSE_MS = 500, /* So long after that, the pause is a checkpoint. */
+    SETTLE_MS = 20, /* This long after a write, closed private versions are judged. */
+    PAUSE_MS = 500, /* This long after that, the journal gets a checkpoint. */
     FIFO_RETRY_MS = 20,
     TRIES_MAX = 20,
     REPLIES_BEFORE_SHARING = 8,
@@ -34,10 +32,10 @@ struct broker {
     cJSON *setup;
     size_t setup_read;
     struct message_reader reader;
-    bool hears_supervisor, has_ended;
-    struct seccomp_notif *waiting; /* Those that open a FIFO with no reader. */
+    bool has_supervisor, has_ended;
+    struct seccomp_notif *waiting; /* The calls that open a FIFO with no reader. */
     size_t waiting_count;
-    unsigned plain_replies; /* Since the last one with a descriptor. */
+    unsigned plain_replies; /* How many replies in a row carried no descriptor. */
 };
 
 /* ---- Notifications */
@@ -55,8 +53,8 @@ static void reply(uint64_t id, int result)
     ioctl(BROKER_LISTENER_FD, SECCOMP_IOCTL_NOTIF_SEND, &response);
 }
 
-/* A program that is run while the broker still has it open fails with ETXTBSY, so for one that could be, the
- * descriptor is closed before the reply. For others one step does both; a later chmod comes here first. */
+/* Running a file that the broker still has open fails with ETXTBSY, so an executable one is closed before the
+ * reply. Any other is sent with the reply in one step: a later chmod must wait for the broker anyway. */
 static void hand_over(uint64_t id, int fd, int flags)
 {
     struct stat file;
@@ -105,7 +103,7 @@ static void serve(struct broker *broker, const struct seccomp_notif *notificatio
     static struct request request;
     int result = request_read(notification, &request);
 
-    /* Otherwise the memory may have been that of another process with the same id. */
+    /* If the caller has gone, the memory that was read may be that of a new process with its id. */
     if (ioctl(BROKER_LISTENER_FD, SECCOMP_IOCTL_NOTIF_ID_VALID, &notification->id) < 0)
         result = -ESRCH;
     settle(broker);
@@ -182,14 +180,14 @@ static int load_new_rules(struct broker *broker, struct error *err)
 }
 
 /* Without a supervisor the call is being ended, and the listener says when it has. */
-static int hear_supervisor(struct broker *broker, struct error *err)
+static int read_supervisor(struct broker *broker, struct error *err)
 {
     for (;;) {
         scoped_message message = {0};
         const int heard = message_receive(&broker->reader, BROKER_CHANNEL_FD, 0, &message, err);
 
         if (heard < 0) {
-            broker->hears_supervisor = heard == -ETIMEDOUT;
+            broker->has_supervisor = heard == -ETIMEDOUT;
             return 0;
         }
         broker->has_ended |= text_equal(message.type, "end");
@@ -216,7 +214,7 @@ static int run(struct broker *broker, struct error *err)
 {
     for (int wait_ms = SETTLE_MS; !broker->has_ended;) {
         struct pollfd waits[] = {{BROKER_LISTENER_FD, POLLIN},
-                                 {broker->hears_supervisor ? BROKER_CHANNEL_FD : -1, POLLIN}};
+                                 {broker->has_supervisor ? BROKER_CHANNEL_FD : -1, POLLIN}};
         struct seccomp_notif notification = {0};
         const int ready = poll(waits, ARRAY_COUNT(waits), broker->waiting_count ? FIFO_RETRY_MS : wait_ms);
 
@@ -224,7 +222,7 @@ static int run(struct broker *broker, struct error *err)
             return error_set(err, errno, "wait for the call");
         if (ready == 0 && !broker->waiting_count)
             wait_ms = use_pause(broker, wait_ms);
-        if (waits[1].revents && hear_supervisor(broker, err) < 0)
+        if (waits[1].revents && read_supervisor(broker, err) < 0)
             return error_result(err);
         retry_waiting(broker);
         if (waits[0].revents & POLLIN &&
@@ -273,7 +271,7 @@ static int open_broker(struct broker *broker, int count, char **words, struct er
                 json_text(broker->setup, "call"));
     broker->server.writer.mounts = BROKER_MOUNTS_FD;
     broker->server.umask = S_IWGRP | S_IWOTH;
-    broker->hears_supervisor = true;
+    broker->has_supervisor = true;
     umask(broker->server.umask);
     return writer_load_rules(&broker->server.writer, json_get(broker->setup, "rules"), err);
 }

@@ -37,8 +37,7 @@ static int move(int from_dir, const char *from, int to_dir, const char *to)
     if (result < 0)
         return result;
     chmod(handle_path(target).text, stamp.mode & ALLPERMS);
-    utimensat(target, "", (struct timespec[]){{.tv_nsec = UTIME_OMIT}, stamp_modified(&stamp)},
-              AT_EMPTY_PATH);
+    stamp_apply_time(&stamp, target, "");
     return or_errno(unlinkat(from_dir, from, AT_REMOVEDIR));
 }
 

@@ -6,22 +6,26 @@
 #include <linux/openat2.h>
 #include <stddef.h>
 #include <stdio.h>
-#include <string.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
-#include <sys/time.h>
 
 #include "common/memory.h"
 #include "common/text.h"
 
 /* Each letter of a row's `arguments` says what that argument is:
  *
- *   d D  folder of the path, of the other path     p P  the path, the other path    f  the file's descriptor
- *   t    a symlink's text                          n    an attribute's name         v  its value, then its
- * size m    mode       o  flags of the call           a    AT_ flags                   l  a length or a
- * device u g  owner, group                              h    struct open_how, then its size s    socket, then
- * its address and that one's size 1 2 3  times in seconds, microseconds, nanoseconds -  read with the one
- * before
+ *   d D    the folder of the path, and of the other path
+ *   p P    the path, and the other path
+ *   f      the file's descriptor
+ *   t      a symlink's text
+ *   n v    an attribute's name; its value, then that value's size
+ *   m l    a mode; a length or a device
+ *   o a    the call's own flags; AT_ flags
+ *   u g    the owner and the group
+ *   h      a struct open_how, then its size
+ *   s      a socket, then its address and that address's size
+ *   1 2 3  times in seconds, microseconds and nanoseconds
+ *   -      read along with an earlier argument
  */
 static const struct call {
     long number;

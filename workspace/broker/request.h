@@ -41,8 +41,8 @@ struct path_argument {
 struct request {
     enum operation operation;
     pid_t target;
-    struct path_argument path,
-        other; /* `other` is a rename's or link's new name, or a symlink's or attribute's text. */
+    struct path_argument path;
+    struct path_argument other; /* A rename's or link's new name, or a symlink's or attribute's text. */
     int flags, socket;
     mode_t mode;
     uint64_t number; /* A length, a device, or the size of `value`. */

@@ -22,7 +22,7 @@ struct job {
     struct writer *writer;
     const struct request *request;
     struct resolved path, other;
-    const struct area *area, *other_area; /* NULL where the kernel has the say. */
+    const struct area *area, *other_area; /* NULL where the call is left to the kernel. */
 };
 
 static void job_free(struct job *job)
@@ -44,7 +44,7 @@ static const struct area *find_area(struct server *server, struct place *place)
     return found && found->kind != AREA_OTHER ? found : NULL;
 }
 
-/* The kernel then applies it, or a folder's default ACL in its place. */
+/* Takes on the caller's umask, so that the kernel applies it, or a folder's default ACL in its place. */
 static void adopt_umask(struct server *server, pid_t target)
 {
     long *mask = map_find(&server->umasks, &target, sizeof target);
@@ -83,10 +83,10 @@ static int serve_open(struct job *job)
         return -EISDIR;
     if (S_ISFIFO(place->stamp.mode) && (flags & (O_CREAT | O_EXCL)) != (O_CREAT | O_EXCL))
         return flags & O_DIRECTORY ? -ENOTDIR : open_fifo(place, flags);
-    if (!place->root)
+    /* A file without a name is judged and recorded only when it is linked. */
+    if (!place->root || (flags & O_TMPFILE) == O_TMPFILE)
         return or_errno(openat(place->dir, place->name, flags | O_NOFOLLOW | O_NOCTTY | O_CLOEXEC, mode));
-    return (flags & O_TMPFILE) == O_TMPFILE ? writer_open_unnamed(job->writer, place, flags, mode)
-                                            : writer_open(job->writer, place, flags, mode);
+    return writer_open(job->writer, place, flags, mode);
 }
 
 /* A socket's name is the path that it was bound to, which programs read back and hand on. */
@@ -366,8 +366,7 @@ static bool may_continue(const struct request *request)
              request->flags & O_TRUNC);
 }
 
-/* Another broker may have moved a folder before this one got the lock, so the paths are then resolved again.
- */
+/* If another broker had the lock meanwhile, it may have moved a folder, so the paths are resolved again. */
 static int serve_locked(struct job *job, const struct root *root)
 {
     const int turn = store_lock(job->writer->store, root);

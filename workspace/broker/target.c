@@ -147,8 +147,7 @@ static int continue_with(struct walk *walk, const char *first, const char *then)
     return ++walk->links > LINKS_MAX ? -ELOOP : 0;
 }
 
-/* The broker is not in the view's /proc, so "self" there has to be worked out. Returns 1 if that is the end.
- */
+/* Works /proc/self out for the target, as the broker is not in that /proc. Returns 1 at the path's end. */
 static int follow_own_link(struct walk *walk, const char *rest, bool follows, struct resolved *ret)
 {
     char *end = NULL;

@@ -1,9 +1,9 @@
 /* workspace/broker/target.h: the process whose system call is being served, and the paths that it means.
  *
  * Distrusts: its memory, which other threads can change at any moment. Each argument is copied out once, and
- * only the copy is used. Paths are resolved in the broker's own root, which is the call's view. The working
- * folder is a /proc that shows the target. Functions return 0 or the negative errno that the target is to
- * get.
+ *            only the copy is used.
+ * Paths are resolved in the broker's own root, which is the call's view. The working folder is a /proc that
+ * shows the target. Functions return 0 or the negative errno that the target is to get.
  */
 #pragma once
 
@@ -38,4 +38,3 @@ int target_resolve(pid_t target, int dir, const char *path, bool follows, struct
 /* For openat2: applies its `resolve` flags, and rewrites the path as one that needs none. */
 int target_apply_resolve_flags(pid_t target, int dir, char path[PATH_MAX], bool follows, uint64_t resolve);
 void resolved_free(struct resolved *resolved);
-#define scoped_resolved SCOPED(resolved_free) struct resolved

@@ -204,8 +204,7 @@ int content_copy(int handle, int dir, const char *name, uint64_t limit)
     if (result < 0)
         return result;
     adopt_owner(dir, name);
-    utimensat(dir, name, (struct timespec[]){{.tv_nsec = UTIME_OMIT}, stamp_modified(&stamp)},
-              AT_SYMLINK_NOFOLLOW);
+    stamp_apply_time(&stamp, dir, name);
     return 0;
 }
 

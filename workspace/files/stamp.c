@@ -55,6 +55,12 @@ struct timespec stamp_modified(const struct stamp *stamp)
     return (struct timespec){time / BILLION - (time % BILLION < 0), rest};
 }
 
+void stamp_apply_time(const struct stamp *stamp, int dir, const char *name)
+{
+    utimensat(dir, name, (struct timespec[]){{.tv_nsec = UTIME_OMIT}, stamp_modified(stamp)},
+              AT_SYMLINK_NOFOLLOW | AT_EMPTY_PATH);
+}
+
 void stamp_key(const struct stamp *stamp, char into[STAMP_KEY_SIZE])
 {
     snprintf(into, STAMP_KEY_SIZE, "%" PRIx64 "-%" PRIx64, stamp->id.inode, stamp->changed);
@@ -65,15 +71,19 @@ bool stamp_is_placeholder(const struct stamp *stamp)
     return S_ISREG(stamp->mode) && stamp->size == 0 && stamp->modified == PLACEHOLDER_SECONDS * BILLION;
 }
 
+bool stamp_is_real(const struct stamp *stamp)
+{
+    return stamp->mode && !stamp_is_placeholder(stamp);
+}
+
+bool stamp_is_file(const struct stamp *stamp)
+{
+    return stamp->mode && !S_ISDIR(stamp->mode);
+}
+
 void number_print(struct buffer *into, uint64_t number)
 {
-    char digits[17], *first = digits + sizeof digits;
-
-    *--first = ' ';
-    do
-        *--first = "0123456789abcdef"[number % 16];
-    while (number /= 16);
-    buffer_append(into, first, (size_t)(digits + sizeof digits - first));
+    buffer_printf(into, "%" PRIx64 " ", number);
 }
 
 bool number_parse(char **text, uint64_t *ret)
@@ -89,11 +99,10 @@ bool number_parse(char **text, uint64_t *ret)
 
 void stamp_print(struct buffer *into, const struct stamp *stamp)
 {
-    const uint64_t numbers[] = {stamp->id.inode, stamp->size, stamp->modified, stamp->changed};
-
     number_print(into, stamp->mode);
-    for (size_t i = 0; stamp->mode && i < ARRAY_COUNT(numbers); i++)
-        number_print(into, numbers[i]);
+    if (stamp->mode)
+        buffer_printf(into, "%" PRIx64 " %" PRIx64 " %" PRIx64 " %" PRIx64 " ", stamp->id.inode, stamp->size,
+                      stamp->modified, stamp->changed);
 }
 
 bool stamp_parse(char **text, struct stamp *ret)

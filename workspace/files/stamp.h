@@ -39,12 +39,16 @@ bool stamp_is_same_file(const struct stamp *a, const struct stamp *b);
 bool stamp_has_same_bytes(const struct stamp *a, const struct stamp *b);
 struct timespec stamp_modified(const struct stamp *stamp);
 
-/* A name for this state of the file, which any change to it ends. */
+/* Gives a file, or a link itself, the stamp's time of modification. `name` may be "". */
+void stamp_apply_time(const struct stamp *stamp, int dir, const char *name);
+/* A name for this state of the file. Any change to the file gives it another. */
 void stamp_key(const struct stamp *stamp, char into[STAMP_KEY_SIZE]);
 
 /* A placeholder is the empty file that a private version is mounted on. Its time marks it, so one that the
  * user writes to becomes the user's. */
 bool stamp_is_placeholder(const struct stamp *stamp);
+bool stamp_is_real(const struct stamp *stamp); /* Something is there, and it is no placeholder. */
+bool stamp_is_file(const struct stamp *stamp); /* Something is there, and it is no folder. */
 
 /* In lines of text, each number is hexadecimal and followed by a space. Parsing moves *text past it. */
 void number_print(struct buffer *into, uint64_t number);

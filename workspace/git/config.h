@@ -35,6 +35,5 @@ void git_config_free(struct git_config *config);
 void git_setting_print(struct buffer *into, const struct git_setting *setting, const char *value,
                        const struct git_setting *previous);
 
-/* The path in the text of a `.git`, `gitdir` or `commondir` file, after `prefix`; NULL if it is no such text.
- */
+/* The path after `prefix` in a `.git`, `gitdir` or `commondir` file; NULL if the text is malformed. */
 char *git_pointer_parse(const struct buffer *text, const char *prefix);

@@ -128,7 +128,8 @@ void fingerprint_add(uint64_t *fingerprint, const void *bytes, size_t length)
 static void add_entry(void *fingerprint, const struct git_tracked *file)
 {
     fingerprint_add(fingerprint, file->path, strlen(file->path) + 1);
-    fingerprint_add(fingerprint, (uint32_t[]){file->mode, file->stage}, 2 * sizeof(uint32_t));
+    fingerprint_add(fingerprint, &file->mode, sizeof file->mode);
+    fingerprint_add(fingerprint, &file->stage, sizeof file->stage);
     fingerprint_add(fingerprint, file->hash, sizeof file->hash);
 }
 

@@ -1,5 +1,4 @@
-/* workspace/git/library.h: libgit2, loaded when it is first needed, since that takes longer than a whole run.
- */
+/* workspace/git/library.h: libgit2, loaded on first use, since loading it takes longer than a whole run. */
 #pragma once
 
 #include <git2.h>

@@ -16,8 +16,7 @@ char *git_common_folder(const struct roots *roots, const char *git_folder);
 /* The git folder of the nearest checkout above a path, or NULL. The caller owns both results. */
 char *git_folder_above(const struct roots *roots, const char *path, char **ret_checkout);
 
-/* These add commits, in hexadecimal: of the text of a branch's file or of packed-refs, and of every branch.
- */
+/* These add branch tips, in hexadecimal: from a branch's file or packed-refs, and from a whole repository. */
 void git_branches_parse(const struct buffer *text, struct strings *into);
 void git_branches_read(const struct roots *roots, const char *common_folder, struct strings *into);
 

@@ -2,7 +2,6 @@
 #include <unistd.h>
 
 #include "common/fd.h"
-#include "common/file.h"
 #include "common/workspace_view.h"
 #include "workspace/files/paths.h"
 #include "workspace/process/channel.h"

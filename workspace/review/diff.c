@@ -51,9 +51,8 @@ static void print_heading(const struct file_diff *diff, const char *a, const cha
         fprintf(style->output, "deleted file mode %o\n", before);
     else if (before != after)
         fprintf(style->output, "old mode %o\nnew mode %o\n", before, after);
-    else if (S_ISLNK(after) && !from)
-        fprintf(style->output, "index 0000000..0000000 %o\n",
-                after); /* The only place that says it is a link. */
+    else if (S_ISLNK(after) && !from) /* No other line says that it is a link. */
+        fprintf(style->output, "index 0000000..0000000 %o\n", after);
     if (from)
         fprintf(style->output, "similarity index 100%%\nrename from %s\nrename to %s\n", from, to);
 }

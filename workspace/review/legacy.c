@@ -1,6 +1,4 @@
-/* The quarantine of version 1: ENVIRONMENT/quarantine/TIME/ holds an `item`, and about.json with its "path".
- */
-#include <unistd.h>
+/* Version 1's quarantine: ENVIRONMENT/quarantine/TIME/ holds an `item`, and about.json with its "path". */
 
 #include "common/fd.h"
 #include "common/listing.h"
@@ -11,14 +9,14 @@
 
 #define ITEM "item"
 
-int taken_open(const struct taken_item *item)
+int legacy_open(const struct legacy_item *item)
 {
     scoped_text path = path_join(item->folder, ITEM);
 
     return handle_open(AT_FDCWD, path);
 }
 
-int taken_find(struct review *review, const char *environment, struct error *err)
+int legacy_find(struct review *review, const char *environment, struct error *err)
 {
     scoped_text top = path_join(environment, "quarantine");
     scoped_strings names = {0};
@@ -27,7 +25,7 @@ int taken_find(struct review *review, const char *environment, struct error *err
     for (size_t i = names.count; i-- > 0;) {
         scoped_text folder = path_join(top, names.items[i]);
         scoped_text about_path = path_join(folder, "about.json");
-        scoped_fd item = taken_open(&(struct taken_item){folder});
+        scoped_fd item = legacy_open(&(struct legacy_item){folder});
         scoped_json about = NULL;
 
         if (item < 0)
@@ -39,7 +37,7 @@ int taken_find(struct review *review, const char *environment, struct error *err
 
         if (!path || path[0] != '/')
             return error_say(err, EBADMSG, "%s is damaged", about_path);
-        *ARRAY_APPEND(review->taken, review->taken_count) = (struct taken_item){TAKE(folder), TAKE(path)};
+        *ARRAY_APPEND(review->legacy, review->legacy_count) = (struct legacy_item){TAKE(folder), TAKE(path)};
     }
     return 0;
 }
@@ -62,9 +60,9 @@ static int put_entry_back(void *recorder, int dir, const char *path, const struc
     return put_back(recorder, source, path, stamp);
 }
 
-int taken_put_back(const struct taken_item *item, struct recorder *recorder)
+int legacy_put_back(const struct legacy_item *item, struct recorder *recorder)
 {
-    scoped_fd source = taken_open(item);
+    scoped_fd source = legacy_open(item);
     struct stamp stamp;
     int result = stamp_take(source, "", &stamp);
 

@@ -6,7 +6,7 @@
 #include "workspace/store/quarantine.h"
 
 /* A file or folder that version 1 took out of the workspace. */
-struct taken_item {
+struct legacy_item {
     char *folder, *path;
 };
 
@@ -16,9 +16,9 @@ struct review {
     char *workspace, *home, *state;
     const char *session, *call;
     struct strings paths;
-    struct strings staged;    /* The top folder of each set of layers. */
-    struct taken_item *taken; /* The newest first. */
-    size_t taken_count;
+    struct strings staged;      /* The top folder of each set of layers. */
+    struct legacy_item *legacy; /* The newest first. */
+    size_t legacy_count;
     struct store store;
     int status;
     bool is_empty;
@@ -42,12 +42,12 @@ int review_open_staged(struct review *review, const char *top, struct staged *st
                        struct error *err);
 
 /* The session's private versions that the request names. */
-int review_select_held(const struct review *review, struct private_versions *ret, struct error *err);
+int review_select_quarantined(const struct review *review, struct private_versions *ret, struct error *err);
 bool review_wants_path(const struct review *review, const char *path);
 /* A copy of a private version that can no longer change, or the file itself if it is a link or very large. */
 int review_snapshot(const struct review *review, const struct private_version *version,
                     struct buffer *digests);
 
-int taken_find(struct review *review, const char *environment, struct error *err);
-int taken_open(const struct taken_item *item); /* A handle. */
-int taken_put_back(const struct taken_item *item, struct recorder *recorder);
+int legacy_find(struct review *review, const char *environment, struct error *err);
+int legacy_open(const struct legacy_item *item); /* A handle. */
+int legacy_put_back(const struct legacy_item *item, struct recorder *recorder);

@@ -1,6 +1,5 @@
 /* `changes restore` and `changes discard`: the user's say on what is in quarantine. Undo covers both. */
 #include <string.h>
-#include <unistd.h>
 
 #include "common/fd.h"
 #include "common/file.h"
@@ -30,7 +29,7 @@ static int by_path(const void *a, const void *b)
     return strcmp(((const struct private_version *)a)->path, ((const struct private_version *)b)->path);
 }
 
-int review_select_held(const struct review *review, struct private_versions *ret, struct error *err)
+int review_select_quarantined(const struct review *review, struct private_versions *ret, struct error *err)
 {
     size_t kept = 0;
 
@@ -125,7 +124,7 @@ static int restore_versions(struct review *review, struct recorder *recorder, st
     scoped_buffer digests = {0};
     char digest[DIGEST_SIZE];
 
-    if (review_select_held(review, &versions, err) < 0)
+    if (review_select_quarantined(review, &versions, err) < 0)
         return error_result(err);
 
     int *sources = must_allocate(versions.count + 1, sizeof *sources), result = 0;
@@ -154,12 +153,13 @@ static int restore_versions(struct review *review, struct recorder *recorder, st
 }
 
 /* Of several versions of one path, the newest comes back. */
-static int restore_taken(struct review *review, struct recorder *recorder, struct strings *restored,
-                         struct strings *spent, struct error *err)
+static int restore_legacy(struct review *review, struct recorder *recorder, struct strings *restored,
+                          struct strings *spent, struct error *err)
 {
     scoped_set seen = {0};
 
-    for (const struct taken_item *item = review->taken; item < review->taken + review->taken_count; item++) {
+    for (const struct legacy_item *item = review->legacy; item < review->legacy + review->legacy_count;
+         item++) {
         scoped_place place = NO_PLACE;
 
         if (!review_wants_path(review, item->path) || map_get(&seen, item->path))
@@ -172,7 +172,7 @@ static int restore_taken(struct review *review, struct recorder *recorder, struc
             continue;
         }
 
-        const int result = taken_put_back(item, recorder);
+        const int result = legacy_put_back(item, recorder);
 
         if (result < 0)
             return error_set(err, -result, "restore %s", item->path);
@@ -213,7 +213,7 @@ int review_restore(struct review *review, struct error *err)
     int result = restore_versions(review, &recorder, &restored, err);
 
     if (result == 0)
-        result = restore_taken(review, &recorder, &restored, &spent, err);
+        result = restore_legacy(review, &recorder, &restored, &spent, err);
     if (commit(review, &recorder, result, err) < 0)
         return error_result(err);
     report(review, "file.restore", "restored", &restored);
@@ -231,7 +231,7 @@ int review_discard(struct review *review, struct error *err)
     scoped_privates versions = {0};
     scoped_strings dropped = {0};
     const size_t staged = review->paths.count ? 0 : review->staged.count;
-    int result = review_select_held(review, &versions, err);
+    int result = review_select_quarantined(review, &versions, err);
 
     recorder_init(&recorder, &review->store, "discard", review->session, NULL);
     for (size_t i = 0; i < versions.count && result == 0; i++) {
@@ -240,10 +240,10 @@ int review_discard(struct review *review, struct error *err)
         strings_add(&dropped, versions.items[i].path);
     }
     result = commit(review, &recorder, result, err);
-    for (size_t i = 0; i < review->taken_count && result == 0 && review->paths.count; i++)
-        if (review_wants_path(review, review->taken[i].path) &&
-            (result = tree_remove(AT_FDCWD, review->taken[i].folder, err)) == 0)
-            strings_add(&dropped, review->taken[i].path);
+    for (size_t i = 0; i < review->legacy_count && result == 0 && review->paths.count; i++)
+        if (review_wants_path(review, review->legacy[i].path) &&
+            (result = tree_remove(AT_FDCWD, review->legacy[i].folder, err)) == 0)
+            strings_add(&dropped, review->legacy[i].path);
     for (size_t i = 0; i < staged && result == 0; i++)
         result = layers_remove(review->staged.items[i], err);
     if (result < 0)

@@ -70,8 +70,8 @@ static void add_roots(struct review *review, int folder)
     for (char *rest = text.data, *line; (line = strsep(&rest, "\n")) && rest;)
         if (*line == '/')
             add_root(review, bytes_decode(line), undo);
-    for (size_t i = 0; i < review->taken_count; i++) {
-        scoped_text parent = path_parent(review->taken[i].path);
+    for (size_t i = 0; i < review->legacy_count; i++) {
+        scoped_text parent = path_parent(review->legacy[i].path);
 
         if (!roots_find(&review->store.roots, parent))
             add_root(review, parent, undo);
@@ -112,7 +112,7 @@ static int open_review(struct review *review, struct error *err)
     json_get_paths(review->request, "environments", &writable);
     for (size_t i = 0; i < writable.count; i++) {
         find_staged(review, writable.items[i]);
-        if (taken_find(review, writable.items[i], err) < 0)
+        if (legacy_find(review, writable.items[i], err) < 0)
             return error_result(err);
     }
     if (layers) {

@@ -1,5 +1,4 @@
 /* `changes list` and `changes diff`: what a session changed, staged and put in quarantine. */
-#include <string.h>
 
 #include "common/fd.h"
 #include "workspace/files/paths.h"
@@ -112,7 +111,7 @@ static int show_journals(struct display *display, struct error *err)
     scoped_changes changes = {0};
     scoped_summary summary = {0};
 
-    history_open(&history, &review->store);
+    history_open(&history, &review->store, NULL);
     if (history_read_session(&history, review->session, err) < 0)
         return error_result(err);
     history_select(&history, &(struct selection){review->session, review->call}, &changes);
@@ -151,7 +150,7 @@ static void show_staged_change(struct display *display, struct writer *writer,
     const struct review *review = display->review;
     const struct staged_change *origin = staged_is_rename(change) ? change->partner : NULL;
     scoped_fd after = change->after.mode && !S_ISDIR(change->after.mode) ? staged_open_content(change) : -1;
-    const char *held = change->refusal || after < 0 ? NULL : writer_foresee(writer, change->path, after);
+    const char *held = change->refusal || after < 0 ? NULL : writer_dry_run(writer, change->path, after);
     const struct row row = {change->path,
                             origin ? origin->path : NULL,
                             origin                 ? "renamed"
@@ -215,11 +214,11 @@ static int open_host_version(const struct review *review, const char *path, stru
     return fd_take(&host);
 }
 
-static int show_held(struct display *display, struct error *err)
+static int show_quarantined(struct display *display, struct error *err)
 {
     scoped_privates versions = {0};
 
-    if (review_select_held(display->review, &versions, err) < 0)
+    if (review_select_quarantined(display->review, &versions, err) < 0)
         return error_result(err);
     for (const struct private_version *version = versions.items; version < versions.items + versions.count;
          version++) {
@@ -243,30 +242,32 @@ static int show_held(struct display *display, struct error *err)
     return 0;
 }
 
-static int show_taken_file(void *display, int dir, const char *path, const struct stamp *stamp)
+static void show_legacy_row(struct display *display, const char *path, int file, mode_t mode)
 {
-    const struct row row = {path, NULL, "quarantined", 0, stamp->mode, "it was taken out of the workspace"};
-    scoped_fd file = handle_open(dir, path_name(path));
-
-    if (!S_ISDIR(stamp->mode) && show_row(display, &row))
-        show_diff(display, &row, -1, file);
-    return 0;
-}
-
-static void show_taken(struct display *display, const struct taken_item *item)
-{
-    scoped_fd file = taken_open(item);
-    struct stamp stamp;
-
-    stamp_take(file, "", &stamp);
-
-    const struct row row = {item->path, NULL,       "quarantined",
-                            0,          stamp.mode, "it was taken out of the workspace"};
+    const struct row row = {path, NULL, "quarantined", 0, mode, "it was taken out of the workspace"};
 
     if (show_row(display, &row))
         show_diff(display, &row, -1, file);
+}
+
+static int show_legacy_file(void *display, int dir, const char *path, const struct stamp *stamp)
+{
+    scoped_fd file = handle_open(dir, path_name(path));
+
+    if (!S_ISDIR(stamp->mode))
+        show_legacy_row(display, path, file, stamp->mode);
+    return 0;
+}
+
+static void show_legacy(struct display *display, const struct legacy_item *item)
+{
+    scoped_fd file = legacy_open(item);
+    struct stamp stamp;
+
+    stamp_take(file, "", &stamp);
+    show_legacy_row(display, item->path, file, stamp.mode);
     if (S_ISDIR(stamp.mode))
-        walk_folder(file, ".", item->path, show_taken_file, display);
+        walk_folder(file, ".", item->path, show_legacy_file, display);
 }
 
 static int show(struct review *review, bool is_diff, struct error *err)
@@ -283,9 +284,9 @@ static int show(struct review *review, bool is_diff, struct error *err)
     for (size_t i = 0; i < review->staged.count && result == 0 && !review->call; i++)
         result = show_staged(&display, review->staged.items[i], err);
     if (result == 0)
-        result = show_held(&display, err);
-    for (size_t i = 0; i < review->taken_count && !review->call; i++)
-        show_taken(&display, &review->taken[i]);
+        result = show_quarantined(&display, err);
+    for (size_t i = 0; i < review->legacy_count && !review->call; i++)
+        show_legacy(&display, &review->legacy[i]);
     (void)fflush(stdout);
     for (size_t i = 0; i < display.notes.count; i++)
         tell_note("%s", display.notes.items[i]);
@@ -315,7 +316,7 @@ int review_offer(struct review *review, struct error *err)
     SCOPED(display_free)
     struct display display = {review, true,
                               .style = {must_have(open_memstream(&text, &length)), .on_terminal = true}};
-    const int result = show_held(&display, err);
+    const int result = show_quarantined(&display, err);
     char digest[DIGEST_SIZE];
 
     (void)fclose(display.style.output);

@@ -106,7 +106,7 @@ static void report(struct review *review, const struct undo *undo, const char *j
                                       count, count == 1 ? "" : "s", undo->session,
                                       undo->reverses || !count ? "" : "; `postern redo` reverses that");
 
-    history_open(&history, &review->store);
+    history_open(&history, &review->store, NULL);
     if (history_read_session(&history, undo->session, &(struct error){0}) == 0)
         history_select(&history, &(struct selection){.journal = journal}, &changes);
     summary_make(&history, &changes, &summary);
@@ -143,7 +143,7 @@ static bool is_standing_undo(const struct history *history, const struct journal
            !map_get(&history->reversed, journal->name);
 }
 
-/* The folders that went with it come back too. */
+/* Moves a path's change to `into`, along with those of the removed folders above it. */
 static void take_change(struct map *from, const char *path, struct map *into)
 {
     scoped_text folder = text_copy(path);
@@ -190,8 +190,8 @@ static int refuse_part_of_repository(const struct undo *undo, const struct strin
     return 0;
 }
 
-/* Returns 1 if the session has changes left. What an earlier undo had to leave counts only if it is asked
- * for. */
+/* Returns 1 if the session has changes left. Paths that an earlier undo had to leave count only if the
+ * request names a session or paths. */
 static int plan_session(struct review *review, struct undo *undo, const char *session, struct error *err)
 {
     struct history *history = &undo->history;
@@ -221,7 +221,7 @@ int review_undo(struct review *review, struct error *err)
     SCOPED(undo_free) struct undo undo = {0};
     scoped_set tried = {0};
 
-    history_open(&undo.history, &review->store);
+    history_open(&undo.history, &review->store, NULL);
 
     int found = review->session ? plan_session(review, &undo, review->session, err) : 0;
 
@@ -243,7 +243,7 @@ int review_redo(struct review *review, struct error *err)
 {
     SCOPED(undo_free) struct undo undo = {0};
 
-    history_open(&undo.history, &review->store);
+    history_open(&undo.history, &review->store, NULL);
     forget_plan(&undo);
     for (size_t i = undo.history.names.count; i-- > 0;) {
         if (history_read_back_to(&undo.history, i, err) < 0)

@@ -1,6 +1,4 @@
 /* Applying staged changes, as the calls that a command would have made. */
-#include <string.h>
-#include <unistd.h>
 
 #include "common/fd.h"
 #include "common/file.h"
@@ -54,7 +52,7 @@ static int find_with_folders(struct writer *writer, const char *path, struct pla
 /* The user may be at work while a long apply runs. Keeping a file's other name changes only its ctime. */
 static bool is_as_listed(const struct staged_change *change, const struct stamp *now)
 {
-    if (!now->mode || stamp_is_placeholder(now))
+    if (!stamp_is_real(now))
         return !change->before.mode || !change->after.mode;
     if (S_ISDIR(now->mode))
         return S_ISDIR(change->before.mode) || S_ISDIR(change->after.mode);
@@ -94,9 +92,9 @@ static const char *refusal_for(int code)
                : NULL;
 }
 
-/* The addition in a change of type finds the old file if the removal was turned down, which is no surprise.
- */
-static bool spoils_others(const struct staged *staged, const struct staged_change *change)
+/* Whether a stale path must fail the whole apply: it is half of a move, or one of git's files. In a change of
+ * type whose removal was refused, the addition is expected to find the old file. */
+static bool fails_whole_apply(const struct staged *staged, const struct staged_change *change)
 {
     return (change->partner || path_is_inside_git(change->path)) &&
            !(change > staged->changes && change[-1].refusal && text_equal(change[-1].path, change->path));
@@ -115,7 +113,7 @@ int staged_apply(struct staged *staged, struct writer *writer, struct error *err
                 continue;
             result = apply_change(writer, change, phase);
             change->is_applied = result == 0;
-            if (result == -ESTALE && spoils_others(staged, change))
+            if (result == -ESTALE && fails_whole_apply(staged, change))
                 return error_say(err, ESTALE, "%s changed just now", change->path);
             if (result < 0 && !(change->refusal = refusal_for(-result)))
                 return error_set(err, -result, "apply %s", change->path);

@@ -1,8 +1,6 @@
-/* A three-way comparison of the sandbox's files, the host's, and the base. What is already equal is no
- * change. */
+/* A three-way comparison of the sandbox's files, the host's and the base. Equal files are no change. */
 #include <string.h>
 #include <sys/xattr.h>
-#include <unistd.h>
 
 #include "common/fd.h"
 #include "common/file.h"
@@ -203,8 +201,7 @@ static int by_path(const void *first, const void *second)
     return order ? order : !b->after.mode - !a->after.mode;
 }
 
-/* The length of the outermost git folder's path, or 0. Any layer but the workspace's may be one as a whole.
- */
+/* The length of the outermost git folder's path, or 0. A layer's root may itself be a git folder. */
 static size_t git_folder_of(const struct staged_change *change)
 {
     const char *dot_git = strstr(change->path, "/.git/");
@@ -233,7 +230,8 @@ static void refuse_changed_repositories(struct comparison *comparison)
         }
 }
 
-/* A folder stays for what stays in it, and a moved file for want of its new name. Returns whether any did. */
+/* Refuses to remove a folder in which something stays, or a moved file whose new name is refused.
+ * Returns whether it refused any. */
 static bool refuse_dependents(struct comparison *comparison)
 {
     struct staged *staged = comparison->staged;
@@ -271,7 +269,7 @@ int staged_compare(struct staged *staged, struct store *store, const char *sessi
     struct comparison comparison = {staged, .session = session};
     int result = 0;
 
-    history_open(&comparison.history, store);
+    history_open(&comparison.history, store, NULL);
     for (size_t i = 0; i < staged->layer_count && result == 0; i++) {
         comparison.layer = &staged->layers[i];
         result = compare_layer(&comparison, err);

@@ -1,5 +1,4 @@
-/* A layer of version 1 has no base, only the time at which it began and the modes of the files that it
- * replaced. */
+/* A layer of version 1 has no base, only its start time and the modes of the files that it replaced. */
 #include <unistd.h>
 
 #include "common/fd.h"

@@ -1,9 +1,10 @@
 /* workspace/staged/layer.h: an overlay's upper folder, and what the host had when it was made.
  *
- *   origin.json   {"version": 2, "root", "rules": {"workspace", "write", "hide", "unhide", "protect",
- * "unprotect"}} base          lines of "H STAMP FINGERPRINT PATH" for the host's files, and "U STAMP 0 PATH"
- * for files in upper/ that are no change. Of two lines for one path, the later holds. upper/ work/  the
- * overlay's own
+ *   origin.json   {"version": 2, "root", "rules"}, where `rules` has workspace, write, hide, unhide, protect
+ *                 and unprotect
+ *   base          lines of "H STAMP FINGERPRINT PATH" for the host's files, and "U STAMP 0 PATH" for files in
+ *                 upper/ that are no change. Of two lines for one path, the later holds.
+ *   upper/ work/  the overlay's own
  */
 #pragma once
 
@@ -32,8 +33,7 @@ struct layer {
         .upper = -1 \
     }
 
-/* Makes an empty layer, which counts only once it is saved. `hidden` has the paths that must not be copied.
- */
+/* Makes an empty layer, which counts only once it is saved. The paths in `hidden` are never copied. */
 int layer_create(struct layer *layer, const char *folder, const char *root, const struct map *hidden,
                  struct error *err);
 /* Puts a file into the layer as if it were the host's. `source` is negative for a folder. */

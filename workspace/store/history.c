@@ -1,10 +1,8 @@
 #include "workspace/store/history.h"
 
 #include <string.h>
-#include <unistd.h>
 
 #include "common/fd.h"
-#include "common/file.h"
 #include "common/listing.h"
 #include "workspace/files/content.h"
 #include "workspace/files/paths.h"
@@ -58,12 +56,7 @@ void history_add_kept(struct history *history, const char *journal)
     }
 }
 
-void history_open(struct history *history, struct store *store)
-{
-    history_open_one(history, store, NULL);
-}
-
-void history_open_one(struct history *history, struct store *store, const char *journal)
+void history_open(struct history *history, struct store *store, const char *journal)
 {
     *history = (struct history){store};
     if (journal)
@@ -315,8 +308,8 @@ void history_select(struct history *history, const struct selection *selection, 
                 change->path = entry->path;
                 map_put(ret, entry->path, change);
             }
-            *ARRAY_APPEND(change->entries, change->entry_count) =
-                entry; /* NOLINT(bugprone-sizeof-expression) */
+            /* NOLINTNEXTLINE(bugprone-sizeof-expression) */
+            *ARRAY_APPEND(change->entries, change->entry_count) = entry;
         }
     }
     MAP_FOREACH(entry, ret)

@@ -37,8 +37,8 @@ struct selection {
     bool only_left; /* Leave out what has been undone, and what a running call has not sealed. */
 };
 
-void history_open(struct history *history, struct store *store);
-void history_open_one(struct history *history, struct store *store, const char *journal);
+/* Lists that one journal, or all of them for NULL. None is read yet. */
+void history_open(struct history *history, struct store *store, const char *journal);
 int history_read_back_to(struct history *history, size_t index, struct error *err);
 int history_read_session(struct history *history, const char *session, struct error *err);
 int history_read_since(struct history *history, uint64_t tick, struct error *err);
@@ -51,8 +51,8 @@ void changes_free(struct map *changes);
 
 /* An address that is the same for all stamps of one content. */
 const void *history_content(struct history *history, const struct stamp *stamp);
-bool history_is_same(struct history *history, const struct stamp *a,
-                     const struct stamp *b); /* And the mode. */
+/* Whether the two have the same content and mode. */
+bool history_is_same(struct history *history, const struct stamp *a, const struct stamp *b);
 /* Where the content is kept, below the undo folder, or NULL. The caller owns it. */
 char *history_find_kept(struct history *history, const struct stamp *stamp);
 void history_add_kept(struct history *history, const char *journal);

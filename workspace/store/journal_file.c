@@ -2,7 +2,10 @@
 
 #include <string.h>
 
+#include "common/broker.h"
+#include "common/fd.h"
 #include "common/file.h"
+#include "common/journal.h"
 #include "workspace/files/paths.h"
 #include "workspace/files/record.h"
 
@@ -118,6 +121,14 @@ int journal_file_read(int undo, const char *name, struct journal_file *ret, stru
 bool journal_file_is(const struct journal_file *journal, const char *kind)
 {
     return text_equal(json_text(journal->header, "kind"), kind);
+}
+
+bool journal_is_orphaned(int folder, const char *name)
+{
+    scoped_text path = text_format(BROKER_UNDO "/%s/" JOURNAL_FILE, name);
+    scoped_fd journal = open_beneath(folder, path, O_RDONLY, 0);
+
+    return !journal_has_writer(journal);
 }
 
 void journal_file_free(struct journal_file *journal)

@@ -18,13 +18,12 @@ enum {
 };
 
 enum journal_line {
-    LINE_TIME = 'T',    /* MILLISECONDS: writes began again after a pause. */
-    LINE_BEFORE = 'B',  /* TICK STAMP PATH: written before the path is first changed. */
-    LINE_AFTER = 'A',   /* TICK SEALED FINGERPRINT STAMP: the state in which that entry's path was left. */
-    LINE_FOREIGN = 'X', /* TICK SEALED: someone else replaced the file before it could be stamped. */
-    LINE_SAME = 'S',    /* KEY KEY: two stamps of the same content. */
-    LINE_PLACING =
-        'P', /* STAMP KEY: a file with that key's content is about to be put in place or retimed. */
+    LINE_TIME = 'T',       /* MILLISECONDS: writes began again after a pause. */
+    LINE_BEFORE = 'B',     /* TICK STAMP PATH: written before the path is first changed. */
+    LINE_AFTER = 'A',      /* TICK SEALED FINGERPRINT STAMP: the state in which that entry's path was left. */
+    LINE_FOREIGN = 'X',    /* TICK SEALED: someone else replaced the file before it could be stamped. */
+    LINE_SAME = 'S',       /* KEY KEY: two stamps of the same content. */
+    LINE_PLACING = 'P',    /* STAMP KEY: a file with that content is about to be placed or retimed. */
     LINE_NOT_KEPT = 'N',   /* PATH */
     LINE_REPOSITORY = 'G', /* TICK FINGERPRINT PATH: a git folder's references before it was written to. */
     LINE_UNDONE = 'U',     /* TICK: an entry of another journal that this one has taken back. */
@@ -64,3 +63,5 @@ int journal_file_parse(struct journal_file *journal, char *text, struct error *e
 int journal_file_read(int undo, const char *name, struct journal_file *ret, struct error *err);
 bool journal_file_is(const struct journal_file *journal, const char *kind);
 void journal_file_free(struct journal_file *journal);
+/* Whether a journal's writer has gone. `folder` is the store's. */
+bool journal_is_orphaned(int folder, const char *name);

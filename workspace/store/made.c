@@ -3,8 +3,6 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "common/fd.h"
-#include "common/file.h"
 #include "common/journal.h"
 #include "workspace/files/content.h"
 #include "workspace/files/paths.h"
@@ -54,10 +52,8 @@ bool made_by_sandbox(int folder, const char *path, int handle)
 {
     scoped_text by_path = path_marker(path);
     scoped_text journal = link_target(folder, by_path);
-    scoped_text file = journal ? text_format(BROKER_UNDO "/%s/" JOURNAL_FILE, journal) : NULL;
-    scoped_fd fd = file ? open_beneath(folder, file, O_RDONLY, 0) : -1;
 
-    if (fd >= 0 && journal_has_writer(fd))
+    if (journal && !journal_is_orphaned(folder, journal))
         return true;
 
     scoped_text by_content = content_marker(path, handle);

@@ -1,7 +1,6 @@
 #include "workspace/store/quarantine.h"
 
 #include <string.h>
-#include <unistd.h>
 
 #include "common/fd.h"
 #include "common/listing.h"
@@ -137,7 +136,7 @@ void quarantine_base(const struct roots *roots, const char *path, char into[DIGE
     struct stamp stamp;
 
     into[0] = '\0';
-    if (handle >= 0 && stamp_take(handle, "", &stamp) == 0 && !stamp_is_placeholder(&stamp) &&
+    if (handle >= 0 && stamp_take(handle, "", &stamp) == 0 && stamp_is_real(&stamp) &&
         content_digest(handle, into) < 0)
         stpcpy(into, "unreadable");
 }

@@ -7,49 +7,34 @@
 
 #include "common/clock.h"
 #include "common/fd.h"
-#include "common/file.h"
 #include "workspace/files/content.h"
 #include "workspace/files/paths.h"
 #include "workspace/files/record.h"
-#include "workspace/git/index.h"
 #include "workspace/git/repository.h"
-
-#define KEPT_DRAFT "draft"
-#define ANY_TIME UINT64_MAX
+#include "workspace/store/touched.h"
 
 enum {
     BLOCK_BYTES = 4096
 };
 
-struct touched_path {
-    uint64_t tick, interruptions;
-    struct file_id now; /* The file that the last change left there. Zeroed for none. */
-};
-
-struct touched_file {
-    struct stamp first;                        /* Zeroed for a new file. */
-    uint64_t changed, modified, interruptions; /* When the file was last seen. */
-    bool is_kept, is_written, has_new_attributes;
-};
-
-static void begin_line(struct buffer *lines, enum journal_line kind)
+void line_begin(struct buffer *lines, enum journal_line kind)
 {
     if (lines->length)
         buffer_add(lines, "\n");
     buffer_append(lines, (char[]){(char)kind, ' '}, 2);
 }
 
-static void add_same(struct buffer *lines, const struct stamp *a, const struct stamp *b)
+void line_add_same(struct buffer *lines, const struct stamp *a, const struct stamp *b)
 {
     char first[STAMP_KEY_SIZE], second[STAMP_KEY_SIZE];
 
     stamp_key(a, first);
     stamp_key(b, second);
-    begin_line(lines, LINE_SAME);
+    line_begin(lines, LINE_SAME);
     buffer_printf(lines, "%s %s", first, second);
 }
 
-static int append(struct recorder *recorder, const struct buffer *lines)
+int recorder_append(struct recorder *recorder, const struct buffer *lines)
 {
     struct error err;
 
@@ -117,7 +102,7 @@ static struct file_id id_of(const struct recorder *recorder, const struct stamp 
     return recorder->is_recovering ? (struct file_id){.inode = stamp->id.inode} : stamp->id;
 }
 
-static struct touched_file *find_file(const struct recorder *recorder, const struct stamp *stamp)
+struct touched_file *touched_find(const struct recorder *recorder, const struct stamp *stamp)
 {
     const struct file_id id = id_of(recorder, stamp);
 
@@ -131,8 +116,8 @@ static void note_seen(const struct recorder *recorder, struct touched_file *file
     file->interruptions = recorder->store->interruptions;
 }
 
-static struct touched_file *add_file(struct recorder *recorder, const struct stamp *stamp,
-                                     const struct stamp *first)
+struct touched_file *touched_add(struct recorder *recorder, const struct stamp *stamp,
+                                 const struct stamp *first)
 {
     struct touched_file *file = NEW(struct touched_file);
     const struct file_id id = id_of(recorder, stamp);
@@ -144,19 +129,19 @@ static struct touched_file *add_file(struct recorder *recorder, const struct sta
 }
 
 /* Another call may have written the file meanwhile. If it only renamed it, its own journal says so. */
-static struct touched_file *find_file_anew(struct recorder *recorder, const struct stamp *stamp)
+struct touched_file *touched_find_anew(struct recorder *recorder, const struct stamp *stamp)
 {
-    struct touched_file *file = stamp->mode ? find_file(recorder, stamp) : NULL;
+    struct touched_file *file = stamp->mode ? touched_find(recorder, stamp) : NULL;
 
     if (!file || file->is_written || file->interruptions == recorder->store->interruptions ||
         (file->changed == stamp->changed && file->modified == stamp->modified))
         return file;
-    return add_file(recorder, stamp, stamp);
+    return touched_add(recorder, stamp, stamp);
 }
 
 void recorder_follow(struct recorder *recorder, const struct place *place)
 {
-    const struct touched_file *file = find_file(recorder, &place->stamp);
+    const struct touched_file *file = touched_find(recorder, &place->stamp);
 
     if (!file || file->is_written || S_ISDIR(place->stamp.mode))
         return;
@@ -173,18 +158,18 @@ void recorder_catch_up(struct recorder *recorder)
     while (recorder->followed_count > 0) {
         scoped_fd handle = recorder->followed[--recorder->followed_count];
         struct stamp now;
-        struct touched_file *file = stamp_take(handle, "", &now) == 0 ? find_file(recorder, &now) : NULL;
+        struct touched_file *file = stamp_take(handle, "", &now) == 0 ? touched_find(recorder, &now) : NULL;
 
         if (!file || file->is_written || now.size != file->first.size)
             continue;
         if (now.changed != file->changed && now.links > 0)
-            add_same(&lines, &now, &file->first);
+            line_add_same(&lines, &now, &file->first);
         note_seen(recorder, file, &now);
     }
-    append(recorder, &lines);
+    recorder_append(recorder, &lines);
 }
 
-static void add_path(struct recorder *recorder, const char *path, uint64_t tick, struct file_id now)
+void touched_add_path(struct recorder *recorder, const char *path, uint64_t tick, struct file_id now)
 {
     struct touched_path *touched = NEW(struct touched_path);
 
@@ -192,9 +177,9 @@ static void add_path(struct recorder *recorder, const char *path, uint64_t tick,
     free(map_put(&recorder->paths, path, touched));
 }
 
-static void add_foreign(struct buffer *lines, uint64_t tick, uint64_t sealed)
+void line_add_foreign(struct buffer *lines, uint64_t tick, uint64_t sealed)
 {
-    begin_line(lines, LINE_FOREIGN);
+    line_begin(lines, LINE_FOREIGN);
     number_print(lines, tick);
     number_print(lines, sealed);
 }
@@ -215,7 +200,7 @@ int recorder_touch(struct recorder *recorder, const char *path, const struct sta
     if (stamp_is_placeholder(stamp) && !recorder_left(recorder, path, stamp))
         stamp = &absent;
 
-    const struct touched_file *file = find_file_anew(recorder, stamp);
+    const struct touched_file *file = touched_find_anew(recorder, stamp);
 
     if (recorder_left(recorder, path, stamp))
         return 0;
@@ -224,23 +209,23 @@ int recorder_touch(struct recorder *recorder, const char *path, const struct sta
     const uint64_t tick = store_tick(recorder->store);
 
     if (!recorder->is_timed) {
-        begin_line(&lines, LINE_TIME);
+        line_begin(&lines, LINE_TIME);
         number_print(&lines, (uint64_t)clock_wall_ms());
     }
     if (known)
-        add_foreign(&lines, known->tick, store_tick(recorder->store));
-    begin_line(&lines, LINE_BEFORE);
+        line_add_foreign(&lines, known->tick, store_tick(recorder->store));
+    line_begin(&lines, LINE_BEFORE);
     number_print(&lines, tick);
     stamp_print(&lines, stamp);
     bytes_encode(&lines, path);
     if (file && !file->is_written && !S_ISDIR(stamp->mode))
-        add_same(&lines, stamp, &file->first);
-    if (result < 0 || (result = append(recorder, &lines)) < 0)
+        line_add_same(&lines, stamp, &file->first);
+    if (result < 0 || (result = recorder_append(recorder, &lines)) < 0)
         return result;
     recorder->is_timed = true;
-    add_path(recorder, path, tick, stamp->id);
+    touched_add_path(recorder, path, tick, stamp->id);
     if (stamp->mode && !file)
-        add_file(recorder, stamp, stamp);
+        touched_add(recorder, stamp, stamp);
     return 0;
 }
 
@@ -275,14 +260,14 @@ static int note_not_kept(struct recorder *recorder, const char *path)
 {
     scoped_buffer line = {0};
 
-    begin_line(&line, LINE_NOT_KEPT);
+    line_begin(&line, LINE_NOT_KEPT);
     bytes_encode(&line, path);
-    return append(recorder, &line);
+    return recorder_append(recorder, &line);
 }
 
 int recorder_keep(struct recorder *recorder, const struct place *place, enum keep how)
 {
-    struct touched_file *file = find_file(recorder, &place->stamp);
+    struct touched_file *file = touched_find(recorder, &place->stamp);
     char key[STAMP_KEY_SIZE];
     int result = 0;
 
@@ -313,7 +298,7 @@ int recorder_keep(struct recorder *recorder, const struct place *place, enum kee
 
 int recorder_keep_attributes(struct recorder *recorder, const struct place *place)
 {
-    struct touched_file *file = find_file(recorder, &place->stamp);
+    struct touched_file *file = touched_find(recorder, &place->stamp);
 
     if (file)
         file->has_new_attributes = true;
@@ -327,13 +312,13 @@ void recorder_now(struct recorder *recorder, const char *path, const struct stam
     if (touched)
         touched->now = stamp ? stamp->id : (struct file_id){0};
     if (stamp && is_new)
-        add_file(recorder, stamp, NULL);
+        touched_add(recorder, stamp, NULL);
     recorder_catch_up(recorder);
 }
 
 bool recorder_is_new(const struct recorder *recorder, const struct stamp *stamp)
 {
-    const struct touched_file *file = find_file(recorder, stamp);
+    const struct touched_file *file = touched_find(recorder, stamp);
 
     return file && !file->first.mode;
 }
@@ -344,21 +329,21 @@ static int append_placing(struct recorder *recorder, const struct stamp *file, c
     char key[STAMP_KEY_SIZE];
 
     stamp_key(original, key);
-    begin_line(&line, LINE_PLACING);
+    line_begin(&line, LINE_PLACING);
     stamp_print(&line, file);
     buffer_add(&line, key);
-    return append(recorder, &line);
+    return recorder_append(recorder, &line);
 }
 
 int recorder_placing(struct recorder *recorder, const struct stamp *file, const struct stamp *original)
 {
-    add_file(recorder, file, original);
+    touched_add(recorder, file, original);
     return append_placing(recorder, file, original);
 }
 
 int recorder_note_retiming(struct recorder *recorder, const struct stamp *stamp)
 {
-    const struct touched_file *file = S_ISDIR(stamp->mode) ? NULL : find_file(recorder, stamp);
+    const struct touched_file *file = S_ISDIR(stamp->mode) ? NULL : touched_find(recorder, stamp);
     struct stamp retimed = *stamp;
 
     retimed.modified = ANY_TIME;
@@ -374,11 +359,11 @@ int recorder_note_repository(struct recorder *recorder, const char *git_folder)
 
     int result = recorder_start(recorder);
 
-    begin_line(&line, LINE_REPOSITORY);
+    line_begin(&line, LINE_REPOSITORY);
     number_print(&line, store_tick(recorder->store));
     number_print(&line, git_references_fingerprint(&recorder->store->roots, git_folder));
     bytes_encode(&line, git_folder);
-    if (result == 0 && (result = append(recorder, &line)) == 0)
+    if (result == 0 && (result = recorder_append(recorder, &line)) == 0)
         set_add(&recorder->repositories, git_folder);
     return result;
 }
@@ -388,185 +373,10 @@ int recorder_note_undone(struct recorder *recorder, const uint64_t *ticks, size_
     scoped_buffer lines = {0};
 
     for (size_t i = 0; i < count; i++) {
-        begin_line(&lines, LINE_UNDONE);
+        line_begin(&lines, LINE_UNDONE);
         number_print(&lines, ticks[i]);
     }
-    return append(recorder, &lines);
-}
-
-/* ---- Stamping what the changes left */
-
-struct sealing {
-    struct recorder *recorder;
-    bool is_last;
-    uint64_t tick;
-    struct buffer lines;
-    struct place folder; /* The last path's, since its neighbours tend to follow. */
-    struct map open_paths, open_files;
-};
-
-static int find_next(struct sealing *sealing, const char *path)
-{
-    struct place *place = &sealing->folder;
-    const size_t length = (size_t)(path_name(path) - path);
-
-    if (place->dir < 0 || !*place->name || (size_t)(place->name - place->path) != length ||
-        strncmp(place->path, path, length) != 0 ||
-        roots_find(&sealing->recorder->store->roots, path) != place->root) {
-        place_free(place);
-        return place_find(&sealing->recorder->store->roots, path, place);
-    }
-    free(place->path);
-    place->path = text_copy(path);
-    place->name = place->path + length;
-    return place_refresh(place);
-}
-
-/* Opening a file for writing is not yet changing it, and nor is `touch`. */
-static void compare_with_copy(struct sealing *sealing, const struct stamp *first)
-{
-    struct recorder *recorder = sealing->recorder;
-    const struct place *place = &sealing->folder;
-    char key[STAMP_KEY_SIZE];
-
-    stamp_key(first, key);
-
-    scoped_fd kept = handle_open(recorder->folder, key);
-    scoped_fd live = place_handle(place);
-
-    if (!content_is_same(kept, live))
-        return;
-    if (place->stamp.changed != first->changed)
-        add_same(&sealing->lines, &place->stamp, first);
-    else if (unlinkat(recorder->folder, key, 0) == 0)
-        recorder->bytes -= first->size;
-}
-
-static bool is_being_written(const struct sealing *sealing, const struct touched_file *file)
-{
-    const struct place *place = &sealing->folder;
-    scoped_fd handle = !sealing->is_last && file && file->is_written && S_ISREG(place->stamp.mode)
-                           ? place_handle(place)
-                           : -1;
-
-    return handle >= 0 && content_has_writers(handle);
-}
-
-static void leave_open(struct sealing *sealing, const char *path, const struct touched_path *touched)
-{
-    const struct touched_file *file = map_find(&sealing->recorder->files, &touched->now, sizeof touched->now);
-
-    map_put(&sealing->open_paths, path, memcpy(NEW(struct touched_path), touched, sizeof *touched));
-    if (file)
-        free(map_store(&sealing->open_files, &touched->now, sizeof touched->now,
-                       memcpy(NEW(struct touched_file), file, sizeof *file)));
-}
-
-static void seal_path(struct sealing *sealing, const char *path, const struct touched_path *touched)
-{
-    struct recorder *recorder = sealing->recorder;
-    const struct place *place = &sealing->folder;
-    struct stamp after = {0};
-
-    /* A path that can't be looked at in the end gets no line, and is later taken to be as the sandbox left
-     * it. */
-    if (touched->now.inode || recorder->is_recovering ||
-        touched->interruptions != recorder->store->interruptions) {
-        if (find_next(sealing, path) < 0) {
-            if (!sealing->is_last)
-                leave_open(sealing, path, touched);
-            return;
-        }
-        after = !touched->now.inode && stamp_is_placeholder(&place->stamp) ? after : place->stamp;
-    }
-    if (!recorder->is_recovering && memcmp(&after.id, &touched->now, sizeof after.id) != 0) {
-        add_foreign(&sealing->lines, touched->tick, sealing->tick);
-        return;
-    }
-
-    const struct touched_file *file = S_ISDIR(after.mode) ? NULL : find_file_anew(recorder, &after);
-    const bool is_same = file && !file->is_written && after.size == file->first.size &&
-                         (!recorder->is_recovering || !S_ISREG(after.mode) ||
-                          after.modified == file->modified || file->modified == ANY_TIME);
-
-    if (is_being_written(sealing, file)) {
-        leave_open(sealing, path, touched);
-        return;
-    }
-    /* Only a call writes files that its journal has not announced, but for a draft and a file that
-     * was kept in order to be written in place. */
-    if (recorder->is_recovering && !recorder_is_for_call(recorder) && S_ISREG(after.mode) && !is_same &&
-        !text_equal(place->name, DRAFT) && !(file && file->is_written)) {
-        add_foreign(&sealing->lines, touched->tick, sealing->tick);
-        return;
-    }
-    if (is_same)
-        add_same(&sealing->lines, &after, &file->first);
-    else if (file && file->is_kept && !file->has_new_attributes && after.size == file->first.size)
-        compare_with_copy(sealing, &file->first);
-    begin_line(&sealing->lines, LINE_AFTER);
-    number_print(&sealing->lines, touched->tick);
-    number_print(&sealing->lines, sealing->tick);
-    number_print(&sealing->lines,
-                 S_ISREG(after.mode) && *place->name ? git_index_fingerprint(place->dir, place->name) : 0);
-    stamp_print(&sealing->lines, &after);
-}
-
-static int seal(struct recorder *recorder, bool is_last)
-{
-    struct sealing sealing = {recorder, is_last, store_tick(recorder->store), .folder = NO_PLACE};
-
-    recorder_catch_up(recorder);
-    MAP_FOREACH(entry, &recorder->paths)
-        seal_path(&sealing, entry->key, entry->value);
-    if (is_last)
-        begin_line(&sealing.lines, LINE_END);
-    store_use_reserve_if_full(recorder->store);
-
-    const int result = append(recorder, &sealing.lines);
-
-    map_free(result == 0 ? &recorder->paths : &sealing.open_paths, free);
-    map_free(result == 0 ? &recorder->files : &sealing.open_files, free);
-    if (result == 0) {
-        recorder->paths = sealing.open_paths;
-        recorder->files = sealing.open_files;
-        recorder->is_timed = false;
-        set_free(&recorder->repositories);
-    }
-    buffer_free(&sealing.lines);
-    place_free(&sealing.folder);
-    return result;
-}
-
-int recorder_checkpoint(struct recorder *recorder)
-{
-    return recorder->paths.count ? seal(recorder, false) : 0;
-}
-
-int recorder_commit(struct recorder *recorder)
-{
-    scoped_buffer line = {0};
-
-    begin_line(&line, LINE_COMMITTED);
-
-    const int result = recorder->name ? append(recorder, &line) : 0;
-
-    if (result == 0)
-        json_set_flag(recorder->header, "committed", true);
-    return result;
-}
-
-int recorder_finish(struct recorder *recorder)
-{
-    const int result = recorder->name ? seal(recorder, true) : 0;
-
-    if (result == 0 && recorder->name &&
-        (recorder_is_for_call(recorder) || json_flag(recorder->header, "committed"))) {
-        scoped_text marker = path_join(STORE_OPEN, recorder->name);
-
-        unlinkat(recorder->store->folder, marker, 0);
-    }
-    return result;
+    return recorder_append(recorder, &lines);
 }
 
 void recorder_free(struct recorder *recorder)
@@ -580,68 +390,4 @@ void recorder_free(struct recorder *recorder)
     map_free(&recorder->paths, free);
     map_free(&recorder->files, free);
     set_free(&recorder->repositories);
-}
-
-/* ---- After a crash */
-
-/* A file that was copied may have been written since, whatever its size and time say. */
-static void resume_entry(struct recorder *recorder, const struct journal_entry *entry)
-{
-    struct stamp kept;
-    char key[STAMP_KEY_SIZE];
-
-    add_path(recorder, entry->path, entry->tick, (struct file_id){0});
-    stamp_key(&entry->before, key);
-    stamp_take(recorder->folder, key, &kept);
-    if (!entry->before.mode)
-        return;
-
-    struct touched_file *file = find_file(recorder, &entry->before);
-    scoped_buffer line = {0};
-
-    if (!file)
-        file = add_file(recorder, &entry->before, &entry->before);
-    file->is_written |= kept.mode && kept.id.inode != entry->before.id.inode;
-    /* Its other names have the stamp that the keeping gave it. */
-    if (kept.links > 1 && stamp_has_same_bytes(&kept, &entry->before))
-        add_same(&line, &kept, &entry->before);
-    append(recorder, &line);
-}
-
-static void resume_placing(struct recorder *recorder, const struct journal_note *note)
-{
-    struct touched_file *file = find_file(recorder, &note->stamp);
-    struct stamp original = note->stamp;
-    char *rest = NULL;
-
-    original.id.inode = strtoull(note->text, &rest, 16);
-    original.changed = *rest ? strtoull(rest + 1, NULL, 16) : 0;
-    if (note->stamp.modified != ANY_TIME)
-        add_file(recorder, &note->stamp, &original);
-    else if (file)
-        file->modified = ANY_TIME;
-}
-
-int recorder_resume(struct recorder *recorder, struct store *store, const char *name, struct error *err)
-{
-    SCOPED(journal_file_free) struct journal_file journal = {0};
-
-    *recorder = (struct recorder){store, .name = text_copy(name), .folder = handle_open(store->undo, name),
-                                  .file = {.fd = -1}, .is_recovering = true};
-    if (recorder->folder < 0)
-        return error_set(err, -recorder->folder, "open the journal %s", name);
-    if (journal_open(recorder->folder, JOURNAL_FILE, &recorder->file, err) < 0 ||
-        journal_file_read(store->undo, name, &journal, err) < 0)
-        return error_result(err);
-    recorder->header = TAKE(journal.header);
-    json_set_flag(recorder->header, "committed", journal.committed);
-    unlinkat(recorder->folder, KEPT_DRAFT, 0);
-    for (const struct journal_entry *entry = journal.entries; entry < journal.entries + journal.entry_count;
-         entry++)
-        if (!entry->sealed)
-            resume_entry(recorder, entry);
-    for (const struct journal_note *note = journal.notes; note < journal.notes + journal.note_count; note++)
-        if (note->kind == LINE_PLACING)
-            resume_placing(recorder, note);
-    return 0;
 }

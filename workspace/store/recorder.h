@@ -49,8 +49,8 @@ int recorder_keep(struct recorder *recorder, const struct place *place, enum kee
 int recorder_keep_attributes(struct recorder *recorder, const struct place *place);
 /* `stamp` is NULL where nothing is left. With `is_new`, the file has no earlier content to keep. */
 void recorder_now(struct recorder *recorder, const char *path, const struct stamp *stamp, bool is_new);
-bool recorder_left(const struct recorder *recorder, const char *path,
-                   const struct stamp *stamp); /* That file, there. */
+/* Whether this is the very file that the recorder's last change left at the path. */
+bool recorder_left(const struct recorder *recorder, const char *path, const struct stamp *stamp);
 bool recorder_is_new(const struct recorder *recorder, const struct stamp *stamp);
 /* A new name, mode or time gives a file another stamp, under all its names. Call the first before such a
  * change and the second before the lock is given up, so that other calls and recovery know the content by

@@ -1,11 +1,9 @@
 #include "workspace/store/replace.h"
 
 #include <stdio.h>
-#include <string.h>
 #include <unistd.h>
 
 #include "common/fd.h"
-#include "common/file.h"
 #include "workspace/files/content.h"
 #include "workspace/files/paths.h"
 
@@ -30,8 +28,7 @@ static int begin_draft(struct recorder *recorder, const struct place *place)
 
 static void give_mode_and_time(int dir, const char *name, const struct stamp *stamp)
 {
-    utimensat(dir, name, (struct timespec[]){{.tv_nsec = UTIME_OMIT}, stamp_modified(stamp)},
-              AT_SYMLINK_NOFOLLOW);
+    stamp_apply_time(stamp, dir, name);
     if (!S_ISLNK(stamp->mode) && fchmodat(dir, name, stamp->mode & ALLPERMS, 0) < 0)
         return; /* Some file systems have no modes. */
 }
@@ -102,6 +99,13 @@ int replace_with_kept(struct recorder *recorder, struct place *place, const char
     scoped_fd source = handle_open(undo, kept);
 
     return replace_with_copy(recorder, place, source, original);
+}
+
+int keep_before_write(struct recorder *recorder, const struct place *place)
+{
+    const int result = recorder_touch(recorder, place->path, &place->stamp);
+
+    return result < 0 ? result : recorder_keep(recorder, place, KEEP_BEFORE_WRITE);
 }
 
 int remove_recorded(struct recorder *recorder, struct place *place)

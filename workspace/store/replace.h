@@ -1,5 +1,4 @@
-/* workspace/store/replace.h: single changes to a place, each recorded before it is made. Nothing is judged
- * here.
+/* workspace/store/replace.h: single changes to a place, each recorded before it is made, and none judged.
  *
  * Each refreshes the place's stamp, and returns 0 or a negative errno.
  */
@@ -18,6 +17,8 @@ int replace_with_kept(struct recorder *recorder, struct place *place, const char
 int remove_recorded(struct recorder *recorder, struct place *place); /* A folder must be empty. */
 int mkdir_recorded(struct recorder *recorder, struct place *place, mode_t mode);
 int chmod_recorded(struct recorder *recorder, struct place *place, mode_t mode);
+/* Records a file and keeps its content, for a write that must stay on its inode. */
+int keep_before_write(struct recorder *recorder, const struct place *place);
 /* Makes a file safe to change in place: kept, and with an inode that no other name shares. */
 int prepare_for_writing(struct recorder *recorder, struct place *place, bool truncates);
 /* For a change of mode, time or attributes, which would reach the file's other names too. */

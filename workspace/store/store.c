@@ -12,7 +12,6 @@
 #include "common/tree.h"
 #include "workspace/files/content.h"
 #include "workspace/files/paths.h"
-#include "workspace/files/record.h"
 #include "workspace/git/index.h"
 #include "workspace/store/folders.h"
 
@@ -79,17 +78,6 @@ int store_open(struct store *store, int folder, int shared, struct error *err)
     return mapped < 0 ? error_set(err, -mapped, "open the undo store's lock") : 0;
 }
 
-void store_close(struct store *store)
-{
-    if (store->counters)
-        munmap(store->counters, sizeof *store->counters);
-    fd_drop(&store->folder);
-    fd_drop(&store->shared);
-    fd_drop(&store->undo);
-    fd_drop(&store->lock);
-    roots_free(&store->roots);
-}
-
 /* Each name has one byte of a lock file. */
 static struct flock byte_of(const char *name, short type)
 {
@@ -118,7 +106,7 @@ static int by_path(const void *a, const void *b)
     return strcmp((*(struct root *const *)a)->path, (*(struct root *const *)b)->path);
 }
 
-/* Everyone takes them in the same order, so nobody waits in a circle. */
+/* Every process takes the locks in the same order, which rules out a deadlock. */
 int store_lock_all(struct store *store)
 {
     int result = 0;

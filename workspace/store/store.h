@@ -26,9 +26,9 @@ struct store {
     struct roots roots;
 };
 
-/* Takes the two folders, and makes what is missing in them. Roots that were added before stay. */
+/* Takes the two folders, and makes what is missing in them. Roots that were added before stay.
+ * The store stays open until the process ends. */
 int store_open(struct store *store, int folder, int shared, struct error *err);
-void store_close(struct store *store);
 
 /* Returns 1 if someone else has had a lock since this process last had one, else 0 or a negative errno. */
 int store_lock(struct store *store, const struct root *root);

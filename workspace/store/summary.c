@@ -20,12 +20,6 @@ bool path_is_inside_git(const char *path)
     return strstr(path, "/.git/");
 }
 
-void summary_add(struct summary *summary, struct summary_row row)
-{
-    row.inside_git = path_is_inside_git(row.path);
-    *ARRAY_APPEND(summary->rows, summary->count) = row;
-}
-
 static int by_path(const void *a, const void *b)
 {
     const struct summary_row *first = a, *second = b;
@@ -34,35 +28,24 @@ static int by_path(const void *a, const void *b)
     return order ? order : text_equal(second->change, "deleted") - text_equal(first->change, "deleted");
 }
 
-void summary_sort(struct summary *summary)
-{
-    if (summary->count)
-        qsort(summary->rows, summary->count, sizeof *summary->rows, by_path);
-}
-
-static bool is_file(const struct stamp *stamp)
-{
-    return stamp->mode && !S_ISDIR(stamp->mode);
-}
-
 /* `gone` has the deleted files by their content, and loses those that turn out to be renamed. */
 static void add_row(struct history *history, const struct change *change, struct map *gone,
                     struct summary *ret)
 {
     const mode_t before = change->before.mode, after = change->after.mode;
-    const void *content =
-        gone->count && !before && is_file(&change->after) ? history_content(history, &change->after) : NULL;
+    const void *content = gone->count && !before && stamp_is_file(&change->after)
+                              ? history_content(history, &change->after)
+                              : NULL;
     const struct change *origin = content ? map_delete(gone, &content, sizeof content) : NULL;
     const bool is_known = !change->after_unknown && !change->foreign;
 
-    summary_add(ret, (struct summary_row){.path = change->path,
-                                          .from = origin ? origin->path : NULL,
-                                          .change = origin               ? "renamed"
-                                                    : !before            ? "created"
-                                                    : !after && is_known ? "deleted"
-                                                                         : "modified",
-                                          .type = (after ? after : before) & S_IFMT,
-                                          .source = change});
+    *ARRAY_APPEND(ret->rows, ret->count) = (struct summary_row){.path = change->path,
+                                                                .from = origin ? origin->path : NULL,
+                                                                .change = origin               ? "renamed"
+                                                                          : !before            ? "created"
+                                                                          : !after && is_known ? "deleted"
+                                                                                               : "modified",
+                                                                .source = change};
 }
 
 void summary_make(struct history *history, const struct map *changes, struct summary *ret)
@@ -80,7 +63,8 @@ void summary_make(struct history *history, const struct map *changes, struct sum
             continue;
         map_store(&real, &change, sizeof(void *), change);
         map_store(&parents, change->path, (size_t)(path_name(change->path) - change->path) - 1, change);
-        if (is_file(&change->before) && !change->after.mode && !change->after_unknown && !change->foreign) {
+        if (stamp_is_file(&change->before) && !change->after.mode && !change->after_unknown &&
+            !change->foreign) {
             const void *content = history_content(history, &change->before);
 
             map_store(&gone, &content, sizeof content, change);
@@ -99,7 +83,8 @@ void summary_make(struct history *history, const struct map *changes, struct sum
         if (!map_get(&renamed, ret->rows[i].path))
             ret->rows[kept++] = ret->rows[i];
     ret->count = kept;
-    summary_sort(ret);
+    if (kept > 0)
+        qsort(ret->rows, kept, sizeof *ret->rows, by_path);
 }
 
 void summary_to_fields(const struct summary *summary, const char *workspace, cJSON *fields)
@@ -112,7 +97,7 @@ void summary_to_fields(const struct summary *summary, const char *workspace, cJS
 
         for (int inside_git = 0; inside_git <= 1; inside_git++)
             for (const struct summary_row *row = summary->rows; row < summary->rows + summary->count; row++)
-                if (row->inside_git == inside_git && text_equal(row->change, kinds[kind]) &&
+                if (text_equal(row->change, kinds[kind]) && path_is_inside_git(row->path) == inside_git &&
                     ++count <= PATHS_IN_RECORD_MAX)
                     strings_add(&paths, path_shown(row->path, workspace));
         if (count > 0)

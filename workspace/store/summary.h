@@ -4,11 +4,9 @@
 #include "workspace/store/history.h"
 
 struct summary_row {
-    const char *path, *from; /* `from` is the old path of what was renamed. */
-    const char *change;      /* "created", "modified", "deleted", "renamed" or "quarantined" */
-    mode_t type;
+    const char *path, *from;     /* `from` is the old path of what was renamed. */
+    const char *change;          /* "created", "modified", "deleted", "renamed" or "quarantined" */
     const struct change *source; /* May be NULL. */
-    bool inside_git;
 };
 
 struct summary {
@@ -16,13 +14,9 @@ struct summary {
     size_t count;
 };
 
-/* Leaves out the quarantine's files, and folders that came or went with something in them. Borrows the paths.
- */
+/* Borrows the paths. Leaves out the quarantine's files, and folders that came or went with their content. */
 void summary_make(struct history *history, const struct map *changes, struct summary *ret);
-void summary_add(struct summary *summary, struct summary_row row);
-void summary_sort(struct summary *summary);
-/* For each kind of change, a list of paths and, where that is cut, `KIND_count`. Git's own files come last.
- */
+/* Sets a list of paths for each kind of change, with git's own files last, and `KIND_count` if it is cut. */
 void summary_to_fields(const struct summary *summary, const char *workspace, cJSON *fields);
 void summary_free(struct summary *summary);
 #define scoped_summary SCOPED(summary_free) struct summary

@@ -48,7 +48,7 @@ struct findings {
     struct map named, no_links, unhidden, redacted, rewritable;
     struct named_paths global;
     struct strings hooks;                      /* Every relative core.hooksPath. */
-    struct map masks;                          /* Of struct cover, by path. */
+    struct map masks;                          /* Of struct mask, by path. */
     struct map watched_files, watched_folders; /* A change to one of these calls for another look. */
     struct map git_folders;                    /* Those that have been looked at. */
     struct map indexes;                        /* By checkout: a map of struct git_tracked, by path. */

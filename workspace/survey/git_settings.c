@@ -1,7 +1,6 @@
 #include <dirent.h>
 #include <fnmatch.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "common/file.h"
 #include "workspace/files/content.h"

@@ -2,7 +2,6 @@
 #include <string.h>
 
 #include "common/fd.h"
-#include "common/file.h"
 #include "workspace/files/paths.h"
 #include "workspace/files/record.h"
 #include "workspace/staged/layer.h"
@@ -66,8 +65,7 @@ static int open_or_create(const struct findings *findings, const char *folder, c
     return layer_save(&layer, err);
 }
 
-/* A linked worktree's git folder is staged along with the workspace, or a commit would reach the host at
- * once. */
+/* A linked worktree's git folder is staged with the workspace, or a commit would reach the host at once. */
 static char *layer_folder(const struct findings *findings, const cJSON *request, const char *root)
 {
     scoped_text staged = json_bytes(request, "staged");

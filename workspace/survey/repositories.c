@@ -1,6 +1,5 @@
 #include <limits.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "common/file.h"
 #include "common/listing.h"
@@ -31,12 +30,17 @@ static char *locate(const char *base, const char *pointer)
     return path ? realpath(path, NULL) : NULL;
 }
 
-static char *follow_pointer(const char *folder, const char *name, const char *prefix)
+static char *read_pointer(const char *folder, const char *name, const char *prefix)
 {
     scoped_text file = path_join(folder, name);
     scoped_buffer text = {0};
-    scoped_text pointer =
-        content_read_at(AT_FDCWD, file, PATH_MAX, &text) < 0 ? NULL : git_pointer_parse(&text, prefix);
+
+    return content_read_at(AT_FDCWD, file, PATH_MAX, &text) < 0 ? NULL : git_pointer_parse(&text, prefix);
+}
+
+static char *follow_pointer(const char *folder, const char *name, const char *prefix)
+{
+    scoped_text pointer = read_pointer(folder, name, prefix);
 
     return locate(folder, pointer);
 }
@@ -131,9 +135,7 @@ static void survey_worktrees(struct findings *findings, const char *folder, int 
     for (size_t i = 0; i < names.count; i++) {
         scoped_text record = path_join(records, names.items[i]);
         scoped_text file = path_join(record, "gitdir");
-        scoped_buffer text = {0};
-        scoped_text pointer =
-            content_read_at(AT_FDCWD, file, PATH_MAX, &text) < 0 ? NULL : git_pointer_parse(&text, "");
+        scoped_text pointer = read_pointer(record, "gitdir", "");
         scoped_text target = pointer && *pointer ? path_normalise(record, pointer) : NULL;
 
         survey_git_folder(findings, record, depth + 1);

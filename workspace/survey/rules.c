@@ -1,6 +1,4 @@
 /* The findings as the rules that the table and the writer load. */
-#include "common/file.h"
-#include "workspace/files/paths.h"
 #include "workspace/files/record.h"
 #include "workspace/survey/findings.h"
 #include "workspace/survey/survey.h"
@@ -43,11 +41,9 @@ int survey_once(const char *workspace, const char *home, const char *state, cons
     const struct patterns none = {0};
     SCOPED(scanner_free) struct scanner scanner = {workspace, &none};
     SCOPED(findings_free) struct findings findings = {workspace, home, -1, &none, &none};
-    scoped_strings unhide = {0};
     SCOPED(patterns_free) struct patterns shown = {0};
 
-    json_get_strings(request, "unhide", &unhide);
-    if (patterns_add(&shown, &unhide, err) < 0)
+    if (patterns_load(&shown, request, "unhide", err) < 0)
         return error_result(err);
     findings.unhide = &shown;
     strings_add(&findings.roots, workspace);

@@ -174,7 +174,7 @@ static int read_listing(struct scanner *scanner, const char *folder, const struc
     return 0;
 }
 
-/* What another user's folder keeps from the search, it keeps from the call too. */
+/* Another user's unreadable folder needs no mask, because a call can't unlock it either. */
 static bool is_own(const char *folder)
 {
     struct stat status;

@@ -11,8 +11,8 @@
 struct scanner {
     const char *workspace;
     const struct patterns *hide;
-    struct map
-        found; /* Paths: `.git`, `HEAD`, secret and protected names, and those that a pattern may match. */
+    /* The paths of `.git`, `HEAD`, secret and protected names, and names that a pattern may match. */
+    struct map found;
     struct map locked; /* The user's own folders that can't be listed. */
     /* Told of each folder before it is read. May be NULL. */
     void (*on_folder)(void *context, const char *path);

@@ -117,8 +117,7 @@ char *stand_in_write(const char *folder, const char *path, const struct mask *ma
         (void)error_set(err, -result, "make a stand-in for %s", path);
         return NULL;
     }
-    utimensat(AT_FDCWD, stand_in, (struct timespec[]){{.tv_nsec = UTIME_OMIT}, stamp_modified(&mask->stamp)},
-              0);
+    stamp_apply_time(&mask->stamp, AT_FDCWD, stand_in);
     return TAKE(stand_in);
 }
 

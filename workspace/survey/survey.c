@@ -14,18 +14,18 @@
 #include "workspace/process/channel.h"
 #include "workspace/process/confine.h"
 #include "workspace/store/folders.h"
+#include "workspace/store/journal_file.h"
 #include "workspace/store/quarantine.h"
 #include "workspace/survey/findings.h"
 #include "workspace/survey/watch.h"
-#include "workspace/undo/recover.h"
 
 enum {
     /* Watching costs more than the rest of a short call, so it begins only if the call lasts this long. */
     WATCH_AFTER_MS = 10,
-    REST_FACTOR = 3, /* In a storm of events, the survey takes at most a quarter of a processor... */
+    REST_FACTOR = 3, /* In a storm of events, the survey takes at most a quarter of a processor. */
     REST_MAX_MS = 100,
     STORM_REST_MS = 5,
-    SEARCH_EVERY_MS = 1000, /* ...and without watches it searches this often. */
+    SEARCH_EVERY_MS = 1000, /* Where the kernel refuses watches, the survey searches this often. */
     LAYER_PAUSE_MS = 1000,
 };
 
@@ -39,48 +39,48 @@ struct survey {
     struct watcher watcher;
     struct layers layers;
     struct map noted_roots;
-    struct map masked; /* By path: what running calls were last given, as a struct given. */
+    struct map masked; /* By path: what running calls were last given, as a struct sent_mask. */
     char *last_rules;
-    uint64_t heard_at, watch_at, rest_until, search_at, pause_at; /* Steady milliseconds; 0 for never. */
+    uint64_t last_event_at, watch_at, rest_until, search_at, pause_at; /* Steady milliseconds; 0 for never. */
 };
 
-struct given {
+struct sent_mask {
     struct file_id id;
     char *stand_in;
     struct buffer text;
 };
 
-static void given_free(void *pointer)
+static void sent_mask_free(void *pointer)
 {
-    struct given *given = pointer;
+    struct sent_mask *sent = pointer;
 
-    free(given->stand_in);
-    buffer_free(&given->text);
-    free(given);
+    free(sent->stand_in);
+    buffer_free(&sent->text);
+    free(sent);
 }
 
-/* Returns 1 if running calls lack this cover. A mount falls off a file that the host replaces. */
+/* Returns 1 if running calls lack this mask. A mount falls off a file that the host replaces. */
 static int renew_mask(struct survey *survey, const char *path, const struct mask *mask, bool is_update,
                       struct error *err)
 {
-    struct given *given = map_get(&survey->masked, path);
-    const bool is_new = !given || memcmp(&given->id, &mask->stamp.id, sizeof given->id) != 0;
+    struct sent_mask *sent = map_get(&survey->masked, path);
+    const bool is_new = !sent || memcmp(&sent->id, &mask->stamp.id, sizeof sent->id) != 0;
 
-    if (!given)
-        map_put(&survey->masked, path, given = NEW(struct given));
-    given->id = mask->stamp.id;
+    if (!sent)
+        map_put(&survey->masked, path, sent = NEW(struct sent_mask));
+    sent->id = mask->stamp.id;
     if (mask->kind != MASK_HIDE ||
-        (!is_new && given->stand_in && text_equal(given->text.data, mask->text.data) &&
+        (!is_new && sent->stand_in && text_equal(sent->text.data, mask->text.data) &&
          (is_update || !S_ISDIR(mask->stamp.mode))))
         return is_new;
-    free(given->stand_in);
-    buffer_free(&given->text);
+    free(sent->stand_in);
+    buffer_free(&sent->text);
     if (mask->text.data)
-        buffer_add(&given->text, mask->text.data);
-    if (!(given->stand_in = stand_in_write(survey->stand_ins, path, mask, err)))
+        buffer_add(&sent->text, mask->text.data);
+    if (!(sent->stand_in = stand_in_write(survey->stand_ins, path, mask, err)))
         return error_result(err);
     if (mask->is_whole)
-        watcher_add(&survey->watcher, given->stand_in, WATCH_STAND_IN, path);
+        watcher_add(&survey->watcher, sent->stand_in, WATCH_STAND_IN, path);
     return is_new;
 }
 
@@ -109,7 +109,7 @@ static int describe_masks(struct survey *survey, const struct findings *findings
         json_set_text(row, "kind", kinds[mask->kind]);
         if (mask->kind == MASK_HIDE)
             json_set_bytes(row, "stand_in",
-                           path_name(((struct given *)map_get(&survey->masked, entry->key))->stand_in));
+                           path_name(((struct sent_mask *)map_get(&survey->masked, entry->key))->stand_in));
         cJSON_AddItemToArray(masks, row);
     }
     return 0;
@@ -251,23 +251,16 @@ static int take_request(struct survey *survey, const cJSON *request, struct erro
         survey->request && cJSON_Compare(json_get(request, "hide"), json_get(survey->request, "hide"), true);
     SCOPED(patterns_free) struct patterns checked = {0};
     scoped_strings write = {0};
-    scoped_strings hide = {0};
-    scoped_strings unhide = {0};
-    scoped_strings others = {0};
 
     json_get_paths(request, "write", &write);
     for (size_t i = 0; i < write.count; i++)
         if (!strings_contain(&survey->roots, write.items[i]))
             strings_add(&survey->roots, write.items[i]);
-    json_get_strings(request, "hide", &hide);
-    json_get_strings(request, "unhide", &unhide);
-    json_get_strings(request, "protect", &others);
-    json_get_strings(request, "unprotect", &others);
-    patterns_free(&survey->hide);
-    patterns_free(&survey->unhide);
     json_drop(&survey->request);
-    if (patterns_add(&survey->hide, &hide, err) < 0 || patterns_add(&survey->unhide, &unhide, err) < 0 ||
-        patterns_add(&checked, &others, err) < 0)
+    if (patterns_load(&survey->hide, request, "hide", err) < 0 ||
+        patterns_load(&survey->unhide, request, "unhide", err) < 0 ||
+        patterns_load(&checked, request, "protect", err) < 0 ||
+        patterns_load(&checked, request, "unprotect", err) < 0)
         return error_result(err);
     survey->request = json_copy(request);
     if (!same_patterns)
@@ -298,7 +291,7 @@ static int tell_update(struct survey *survey, struct error *err)
     return news;
 }
 
-/* Calls that are running get a new cover first, since the view counts it as given. */
+/* Running calls get their update first, because building the view marks every mask as sent. */
 static int serve_survey(struct survey *survey, const cJSON *request, struct error *err)
 {
     scoped_json view = json_typed("view");
@@ -410,11 +403,11 @@ static int follow_host(struct survey *survey, bool has_events, struct error *err
     const uint64_t now = clock_steady_ms();
     const uint64_t rest =
         (now - began) * REST_FACTOR +
-        (events > 0 && now - survey->heard_at <= 2 * STORM_REST_MS && events > 1 ? STORM_REST_MS : 0);
+        (events > 1 && now - survey->last_event_at <= 2 * STORM_REST_MS ? STORM_REST_MS : 0);
 
     if (events > 0 && rest > 0)
         survey->rest_until = now + (rest < REST_MAX_MS ? rest : REST_MAX_MS);
-    survey->heard_at = events > 0 ? now : survey->heard_at;
+    survey->last_event_at = events > 0 ? now : survey->last_event_at;
     return 0;
 }
 
@@ -463,9 +456,9 @@ int survey_main(void)
 
     umask(S_IWGRP | S_IWOTH);
     if (confine_system_calls(&err) == 0 && serve(&survey, &err) == -ECONNRESET) {
-        close(
-            HELPER_CHANNEL_FD); /* Giving up the watches takes milliseconds, which nobody should wait for. */
-        map_free(&survey.masked, given_free);
+        /* Exiting takes milliseconds to drop the watches, and the supervisor should not wait for that. */
+        close(HELPER_CHANNEL_FD);
+        map_free(&survey.masked, sent_mask_free);
         return 0;
     }
     tell_failure(&err);

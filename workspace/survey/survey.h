@@ -8,13 +8,14 @@
  *             survey {write, hide, unhide, protect, unprotect, policies, has_calls, staged?, pending?}
  *             sync                      answered by synced
  *   from it   view {covers, rules, borrowed, outside_git?, layered, layers, identity?, warnings,
- * needs_broker} failed {code, text}       in place of a view, or as its last message update {covers, rules}
- * the host has changed something that running calls must follow opened {path}             a command has
- * opened the stand-in of a hidden file paused                    the writes to a pending layer have stopped
- * for a moment
+ *                   needs_broker}
+ *             failed {code, text}       in place of a view, or as its last message
+ *             update {covers, rules}    the host has changed something that running calls must follow
+ *             opened {path}             a command has opened the stand-in of a hidden file
+ *             paused                    the writes to a pending layer have stopped for a moment
  *
- * A cover is {path, kind, stand_in?}, and its kind "hide", "read_only" or "pin". Paths are as json_set_bytes
- * writes them. `rules` is for workspace/table/table.h and workspace/write/writer.h.
+ * `covers` lists masks. Each is {path, kind, stand_in?}, and its kind "hide", "read_only" or "pin". Paths are
+ * as json_set_bytes writes them. `rules` is for workspace/table/table.h and workspace/write/writer.h.
  */
 #pragma once
 

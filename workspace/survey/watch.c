@@ -56,8 +56,8 @@ void watcher_add_layer(struct watcher *watcher, const char *folder)
     walk_folder(top, "", folder, add_if_folder, watcher);
 }
 
-static void hear_in_folder(struct watcher *watcher, const struct watch_entry *folder,
-                           const struct inotify_event *event)
+static void handle_folder_event(struct watcher *watcher, const struct watch_entry *folder,
+                                const struct inotify_event *event)
 {
     struct scanner *scanner = watcher->scanner;
     const size_t known = scanner->found.count;
@@ -79,7 +79,7 @@ static void hear_in_folder(struct watcher *watcher, const struct watch_entry *fo
     watcher->needs_look |= is_wanted || scanner->found.count > known || (event->mask & IN_MOVED_TO);
 }
 
-static void hear(struct watcher *watcher, const struct inotify_event *event)
+static void handle_event(struct watcher *watcher, const struct inotify_event *event)
 {
     const struct watch_entry *entry = map_find(&watcher->watches, &event->wd, sizeof event->wd);
 
@@ -101,7 +101,7 @@ static void hear(struct watcher *watcher, const struct inotify_event *event)
         if (path)
             watcher_add_layer(watcher, path);
     } else if (entry && event->len) {
-        hear_in_folder(watcher, entry, event);
+        handle_folder_event(watcher, entry, event);
     }
 }
 
@@ -114,7 +114,7 @@ size_t watcher_read(struct watcher *watcher)
     for (ssize_t at = 0; at < length; count++) {
         const struct inotify_event *event = (const void *)(events + at);
 
-        hear(watcher, event);
+        handle_event(watcher, event);
         at += (ssize_t)(sizeof *event + event->len);
     }
     return count;

@@ -1,5 +1,4 @@
-/* workspace/survey/watch.h: hearing from the kernel when the user saves a secret or changes git's settings.
- */
+/* workspace/survey/watch.h: inotify watches for newly saved secrets and changes to git's settings. */
 #pragma once
 
 #include "workspace/survey/scan.h"
@@ -16,10 +15,9 @@ struct watcher {
     int fd; /* -1 until the first watch. */
     struct map watches;
     struct scanner *scanner;
-    bool is_incomplete; /* The kernel has refused a watch, so the folders must be searched from time to time.
-                         */
+    bool is_incomplete; /* The kernel has refused a watch, so the folders must be polled. */
 
-    /* What watcher_read has heard. The caller clears these. */
+    /* What watcher_read has found. The caller clears these. */
     bool needs_look, needs_search, layer_changed;
     struct strings opened;
 };

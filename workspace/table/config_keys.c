@@ -1,5 +1,4 @@
-/* The keys of git-config(1) that can neither run a program nor lead git to a path. All others are
- * quarantined. */
+/* The keys of git-config(1) that can neither run a program nor name a path. Any other is quarantined. */
 #include <ctype.h>
 #include <fnmatch.h>
 #include <string.h>
@@ -72,8 +71,7 @@ static bool is_plain_format(UNUSED const struct merge *merge, const char *value)
     return !strchr(value, ':');
 }
 
-/* A submodule's checkout is a plain folder of the workspace. Elsewhere, git would write files for its author.
- */
+/* core.worktree may name only a plain folder of the workspace, or git would write files somewhere else. */
 static bool is_submodule_checkout(const struct merge *merge, const char *value)
 {
     scoped_text git_folder = path_parent(merge->path);
@@ -151,9 +149,9 @@ static char *describe(const struct git_setting *setting, const char *value)
     return text_format("%s\n%s\n%s", setting->key, setting->subsection, value);
 }
 
-/* Finds the sandbox's copy of each of the host's settings. `twins` has them by the host's index, and `is_old`
- * marks them by the sandbox's. A secret setting that the sandbox never saw is its own twin. */
-static void pair_up(const struct merge *merge, const struct git_setting **twins, bool *is_old)
+/* Finds the sandbox's copy of each of the host's settings. `matches` has them by the host's index, and
+ * `is_old` marks them by the sandbox's. A secret setting that the sandbox never saw is its own match. */
+static void pair_up(const struct merge *merge, const struct git_setting **matches, bool *is_old)
 {
     const size_t count = merge->theirs.count;
     struct git_setting **next_alike = must_allocate(count + 1, sizeof(void *));
@@ -170,11 +168,11 @@ static void pair_up(const struct merge *merge, const struct git_setting **twins,
         scoped_text whole = describe(setting, setting->value);
         scoped_text text = seen && !map_get(&unpaired, whole) ? describe(setting, seen) : TAKE(whole);
 
-        if ((twins[i] = map_get(&unpaired, text))) {
-            is_old[twins[i] - merge->theirs.settings] = true;
-            map_put(&unpaired, text, next_alike[twins[i] - merge->theirs.settings]);
+        if ((matches[i] = map_get(&unpaired, text))) {
+            is_old[matches[i] - merge->theirs.settings] = true;
+            map_put(&unpaired, text, next_alike[matches[i] - merge->theirs.settings]);
         } else if (!seen) {
-            twins[i] = setting;
+            matches[i] = setting;
         }
     }
     map_free(&unpaired, NULL);
@@ -182,7 +180,7 @@ static void pair_up(const struct merge *merge, const struct git_setting **twins,
 }
 
 /* Writes the host's text without what the sandbox took out. Returns false if some of that has to stay. */
-static bool remove_settings(const struct merge *merge, const struct git_setting **twins,
+static bool remove_settings(const struct merge *merge, const struct git_setting **matches,
                             const struct buffer *text, struct map *removed_values, struct buffer *into)
 {
     size_t copied = 0;
@@ -190,11 +188,11 @@ static bool remove_settings(const struct merge *merge, const struct git_setting 
 
     for (size_t i = 0; i < merge->host.count; i++) {
         const struct git_setting *setting = &merge->host.settings[i];
-        scoped_text seen = twins[i] ? NULL : redact_setting(setting);
+        scoped_text seen = matches[i] ? NULL : redact_setting(setting);
         size_t start = setting->start;
 
-        if (twins[i] || !may_be_removed(merge, setting)) {
-            whole &= twins[i] != NULL;
+        if (matches[i] || !may_be_removed(merge, setting)) {
+            whole &= matches[i] != NULL;
             continue;
         }
         map_put(removed_values, seen, setting->value);
@@ -242,16 +240,16 @@ static bool add_settings(const struct merge *merge, const bool *is_old, const st
 }
 
 /* Of several values the last one wins, so another order can wake one that the user has overridden. */
-static bool keeps_order(const struct merge *merge, const struct git_setting **twins)
+static bool keeps_order(const struct merge *merge, const struct git_setting **matches)
 {
     const struct git_setting *last = NULL;
 
     for (size_t i = 0; i < merge->host.count; i++) {
-        if (!twins[i] || is_inert(merge, &merge->host.settings[i]))
+        if (!matches[i] || is_inert(merge, &merge->host.settings[i]))
             continue;
-        if (last && twins[i] < last)
+        if (last && matches[i] < last)
             return false;
-        last = twins[i];
+        last = matches[i];
     }
     return true;
 }
@@ -266,23 +264,23 @@ bool config_merge(struct table *table, const char *path, const struct buffer *ho
     git_config_parse(buffer_text(host), host->length, &merge.host);
     git_config_parse(buffer_text(theirs), theirs->length, &merge.theirs);
 
-    const struct git_setting **twins = must_allocate(merge.host.count + 1, sizeof(void *));
+    const struct git_setting **matches = must_allocate(merge.host.count + 1, sizeof(void *));
     bool *is_old = must_allocate(merge.theirs.count + 1, sizeof *is_old);
     bool whole = !merge.theirs.malformed && !merge.host.malformed && theirs->length <= GIT_CONFIG_BYTES_MAX;
 
     if (whole) {
-        pair_up(&merge, twins, is_old);
-        whole &= remove_settings(&merge, twins, host, &removed_values, ret);
+        pair_up(&merge, matches, is_old);
+        whole &= remove_settings(&merge, matches, host, &removed_values, ret);
         whole &= add_settings(&merge, is_old, &removed_values, ret);
     } else {
         buffer_append(ret, buffer_text(host), host->length);
     }
     /* Where nothing speaks against it, the host gets the very bytes that git wrote. */
-    if (whole && !redact_git_config(host, &redacted) && keeps_order(&merge, twins)) {
+    if (whole && !redact_git_config(host, &redacted) && keeps_order(&merge, matches)) {
         buffer_truncate(ret, 0);
         buffer_append(ret, buffer_text(theirs), theirs->length);
     }
-    free(twins);
+    free(matches);
     free(is_old);
     map_free(&removed_values, NULL);
     git_config_free(&merge.host);

@@ -32,8 +32,7 @@ static void pattern_parse(struct pattern *pattern, const char *text)
     if (names.count == 1 && is_any_levels(names.items[0]))
         names.items[0][1] = '\0';
     pattern->text = text_copy(text);
-    pattern->anchored = slash && slash[1];
-    if (!pattern->anchored)
+    if (!slash || !slash[1])
         strings_add(&pattern->names, "**");
     strings_add_all(&pattern->names, &names);
     pattern->literal = strings_join(&names, "/");
@@ -50,7 +49,7 @@ static void pattern_free(struct pattern *pattern)
 
 int patterns_add(struct patterns *patterns, const struct strings *texts, struct error *err)
 {
-    for (size_t i = 0; texts && i < texts->count; i++) {
+    for (size_t i = 0; i < texts->count; i++) {
         struct pattern *pattern = ARRAY_APPEND(patterns->items, patterns->count);
 
         pattern_parse(pattern, texts->items[i]);
@@ -65,6 +64,15 @@ int patterns_add(struct patterns *patterns, const struct strings *texts, struct 
             texts->items[i], PATTERN_LEVELS_MAX);
     }
     return 0;
+}
+
+int patterns_load(struct patterns *patterns, const cJSON *object, const char *key, struct error *err)
+{
+    scoped_strings texts = {0};
+
+    json_get_strings(object, key, &texts);
+    patterns_free(patterns);
+    return patterns_add(patterns, &texts, err);
 }
 
 /* Matching keeps a set of positions in the pattern, one bit each, so it never backtracks. */

@@ -4,13 +4,12 @@
  */
 #pragma once
 
-#include "common/text.h"
+#include "common/json.h"
 
 struct pattern {
     char *text;           /* As the user wrote it. */
     struct strings names; /* One for each level; "**" stands for any number of levels. */
     char *literal;        /* The path that it names from the top, if it has no wildcard. */
-    bool anchored;
 };
 
 struct patterns {
@@ -19,6 +18,8 @@ struct patterns {
 };
 
 int patterns_add(struct patterns *patterns, const struct strings *texts, struct error *err);
+/* Replaces the patterns with those that the object lists under `key`. */
+int patterns_load(struct patterns *patterns, const cJSON *object, const char *key, struct error *err);
 void patterns_free(struct patterns *patterns);
 bool patterns_match(const struct patterns *patterns, const char *path); /* It, or a folder above it. */
 /* Whether a path is hidden, or protected. `except` wins, unless `add` names that very path. */

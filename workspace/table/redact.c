@@ -13,8 +13,7 @@ static bool has_any(const char *text, const char *const *words)
     return false;
 }
 
-/* On the web a token often stands alone as the user's name. For ssh, a name without a password is no secret.
- */
+/* In a web URL the user's name is often a token. In an ssh URL, a name without a password is no secret. */
 static char *without_logins(const char *text)
 {
     struct buffer result = {0};

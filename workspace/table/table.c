@@ -281,36 +281,27 @@ int table_load(struct table *table, const cJSON *rules, struct error *err)
 {
     scoped_strings named = {0};
     scoped_strings no_links = {0};
-    scoped_strings protect = {0};
-    scoped_strings unprotect = {0};
-    scoped_strings policies = {0};
 
     free(table->workspace);
     free(table->outside_git);
     strings_free(&table->hooks);
     strings_free(&table->global_hooks);
-    patterns_free(&table->protect);
-    patterns_free(&table->unprotect);
-    patterns_free(&table->policies);
-    json_get_strings(rules, "policies", &policies);
     table->workspace = json_bytes(rules, "workspace");
     table->outside_git = json_bytes(rules, "outside_git");
     json_get_paths(rules, "hooks", &table->hooks);
     json_get_paths(rules, "global_hooks", &table->global_hooks);
     json_get_paths(rules, "named", &named);
     json_get_paths(rules, "no_links", &no_links);
-    json_get_strings(rules, "protect", &protect);
-    json_get_strings(rules, "unprotect", &unprotect);
     for (size_t i = 0; i < named.count; i++)
         table_add_named(table, named.items[i]);
     for (size_t i = 0; i < no_links.count; i++)
         table_forbid_links(table, no_links.items[i]);
     if (!table->workspace)
         return error_say(err, EBADMSG, "the rules name no workspace");
-    return patterns_add(&table->protect, &protect, err) < 0 ||
-                   patterns_add(&table->policies, &policies, err) < 0
-               ? error_result(err)
-               : patterns_add(&table->unprotect, &unprotect, err);
+    if (patterns_load(&table->protect, rules, "protect", err) < 0 ||
+        patterns_load(&table->policies, rules, "policies", err) < 0)
+        return error_result(err);
+    return patterns_load(&table->unprotect, rules, "unprotect", err);
 }
 
 void table_forget(struct table *table)

@@ -2,7 +2,6 @@
 #include <string.h>
 
 #include "common/fd.h"
-#include "common/file.h"
 #include "common/listing.h"
 #include "workspace/files/paths.h"
 #include "workspace/git/index.h"
@@ -23,7 +22,7 @@ bool step_removes(const struct step *step)
            (!wanted || S_ISDIR(wanted) != S_ISDIR(step->live.mode));
 }
 
-struct step *reversal_parent(const struct reversal *reversal, const struct step *step)
+static struct step *reversal_parent(const struct reversal *reversal, const struct step *step)
 {
     const char *path = step->change->path, *name = path_name(path);
 
@@ -78,7 +77,7 @@ static void place_in_git(const struct reversal *reversal, struct step *step)
     }
 }
 
-/* Git touches the objects that it would write again, and their names already vouch for their content. */
+/* Git renews the time of an object that it would write again, so objects are compared by name and size. */
 static bool is_as_left(struct reversal *reversal, const struct step *step, const struct place *place)
 {
     const struct change *change = step->change;
@@ -161,11 +160,6 @@ static bool lacks_folder(const struct reversal *reversal, const struct step *ste
     return place.dir < 0;
 }
 
-static bool is_file(const struct stamp *stamp)
-{
-    return stamp->mode && !S_ISDIR(stamp->mode);
-}
-
 struct dependencies {
     struct map live;    /* The contents that wanted steps take out of the workspace, or leave in place. */
     struct map awaited; /* The contents that left steps would have put back. */
@@ -181,7 +175,7 @@ static void dependencies_free(struct dependencies *found)
 
 static void add_content(struct history *history, struct map *set, const struct stamp *stamp)
 {
-    const void *content = is_file(stamp) ? history_content(history, stamp) : NULL;
+    const void *content = stamp_is_file(stamp) ? history_content(history, stamp) : NULL;
 
     if (content)
         map_store(set, &content, sizeof content, set);
@@ -189,7 +183,7 @@ static void add_content(struct history *history, struct map *set, const struct s
 
 static bool has_content(struct history *history, const struct map *set, const struct stamp *stamp)
 {
-    const void *content = set->count && is_file(stamp) ? history_content(history, stamp) : NULL;
+    const void *content = set->count && stamp_is_file(stamp) ? history_content(history, stamp) : NULL;
 
     return content && map_find(set, &content, sizeof content);
 }
@@ -207,7 +201,7 @@ static const char *find_obstacle(struct reversal *reversal, const struct step *s
         return HOLDS_MORE;
     if (before->mode && !step->live.mode && lacks_folder(reversal, step))
         return NO_FOLDER;
-    if (!is_file(before) || has_content(reversal->history, &found->live, before))
+    if (!stamp_is_file(before) || has_content(reversal->history, &found->live, before))
         return NULL;
 
     scoped_text kept = history_find_kept(reversal->history, before);

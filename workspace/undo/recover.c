@@ -2,8 +2,6 @@
 
 #include <unistd.h>
 
-#include "common/fd.h"
-#include "common/file.h"
 #include "common/listing.h"
 #include "workspace/files/paths.h"
 #include "workspace/undo/revert.h"
@@ -17,7 +15,7 @@ static int roll_back(struct store *store, const char *name, struct error *err)
 
     recorder_init(&recorder, store, "rollback", journal_session(name), NULL);
     json_set_text(recorder.header, "reverses", name);
-    history_open(&history, store);
+    history_open(&history, store, NULL);
     if (history_read_since(&history, strtoull(name, NULL, 16), err) < 0)
         return error_result(err);
     history_select(&history, &(struct selection){.journal = name}, &changes);
@@ -63,12 +61,4 @@ int recover_journals(struct store *store, struct error *err)
                 return error_result(err);
     }
     return 0;
-}
-
-bool journal_is_orphaned(int folder, const char *name)
-{
-    scoped_text path = text_format(BROKER_UNDO "/%s/" JOURNAL_FILE, name);
-    scoped_fd journal = open_beneath(folder, path, O_RDONLY, 0);
-
-    return !journal_has_writer(journal);
 }

@@ -6,5 +6,3 @@
 /* Ends each open journal whose writer has gone, and rolls back any apply, undo or the like that is half done.
  * The caller holds the locks of all roots. */
 int recover_journals(struct store *store, struct error *err);
-/* Whether an open journal's writer has gone. `folder` is the store's. */
-bool journal_is_orphaned(int folder, const char *name);

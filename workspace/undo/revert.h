@@ -39,4 +39,3 @@ int reversal_run(struct reversal *reversal, struct recorder *recorder, struct er
 void reversal_free(struct reversal *reversal);
 
 bool step_removes(const struct step *step);
-struct step *reversal_parent(const struct reversal *reversal, const struct step *step); /* Or NULL. */

@@ -3,7 +3,6 @@
 #include <unistd.h>
 
 #include "common/fd.h"
-#include "workspace/files/content.h"
 #include "workspace/files/paths.h"
 #include "workspace/git/repository.h"
 #include "workspace/store/replace.h"
@@ -26,7 +25,7 @@ static bool is_as_planned(const struct run *run, const struct step *step, const 
 {
     const uint64_t *time = map_find(&run->retimed, &place->stamp.id, sizeof place->stamp.id);
 
-    if (!place->stamp.mode || stamp_is_placeholder(&place->stamp))
+    if (!stamp_is_real(&place->stamp))
         return true;
     return stamp_is_same_file(&place->stamp, &step->live) &&
            (S_ISDIR(step->live.mode) || (time && *time == place->stamp.modified) ||
@@ -58,8 +57,7 @@ static int run_pass(struct run *run, pass_filter *wanted, pass *act, bool backwa
     return 0;
 }
 
-/* A new object may be one that the user's later work refers to, so objects go last, and only if nothing can.
- */
+/* The user's later work may refer to a new object, so objects go last, and only if no ref has changed. */
 static bool waits_for_references(const struct step *step)
 {
     return step->git_folder && !step->change->before.mode && (step->is_object || S_ISDIR(step->live.mode));
@@ -100,8 +98,7 @@ static int restore_mode_and_time(struct run *run, const struct stamp *before, st
 
     if (result == 0 && !S_ISLNK(before->mode))
         result = chmod_recorded(run->recorder, place, before->mode);
-    utimensat(AT_FDCWD, handle_path(handle).text,
-              (struct timespec[]){{.tv_nsec = UTIME_OMIT}, stamp_modified(before)}, 0);
+    stamp_apply_time(before, handle, "");
     return result;
 }
 
@@ -191,8 +188,7 @@ static int run_steps(struct run *run, struct error *err)
     return result < 0 ? error_set(err, -result, "write the journal") : 0;
 }
 
-/* A kept file that is linked into the workspace gives up its name in the store, or writes would reach it
- * there. */
+/* A kept file that is linked into the workspace leaves the store, or later writes would change it there. */
 int reversal_run(struct reversal *reversal, struct recorder *recorder, struct error *err)
 {
     struct run run = {reversal, recorder};

@@ -1,5 +1,3 @@
-#include <stdio.h>
-#include <string.h>
 #include <sys/statvfs.h>
 #include <unistd.h>
 
@@ -99,11 +97,6 @@ int writer_open(struct writer *writer, struct place *place, int flags, mode_t mo
     return flags & O_DIRECTORY ? -ENOTDIR : open_existing(writer, place, view, flags);
 }
 
-int writer_open_unnamed(UNUSED struct writer *writer, struct place *folder, int flags, mode_t mode)
-{
-    return open_at(folder, flags, mode);
-}
-
 int writer_mkdir(struct writer *writer, struct place *place, mode_t mode)
 {
     struct verdict verdict;
@@ -116,8 +109,7 @@ int writer_mkdir(struct writer *writer, struct place *place, mode_t mode)
     return 0;
 }
 
-/* Emptied first, a file with secrets shows nothing in the instant between its stand-in's going and its own.
- */
+/* The file is emptied first, or its secrets would show between the stand-in's unmounting and its removal. */
 static int remove_redacted(struct writer *writer, struct place *place)
 {
     scoped_fd empty = handle_from_text("", 0, S_IRUSR | S_IWUSR);
@@ -125,8 +117,7 @@ static int remove_redacted(struct writer *writer, struct place *place)
     int result = place_find(&writer->store->roots, place->path, &host);
     scoped_fd target = place_handle(&host);
 
-    if (result < 0 || (result = recorder_touch(&writer->recorder, host.path, &host.stamp)) < 0 ||
-        (result = recorder_keep(&writer->recorder, &host, KEEP_BEFORE_WRITE)) < 0 ||
+    if (result < 0 || (result = keep_before_write(&writer->recorder, &host)) < 0 ||
         (result = content_overwrite(empty, target)) < 0 ||
         (result = private_discard(writer, place->path)) < 0 ||
         (result = private_unmask(writer, place->path)) < 0 || (result = place_refresh(place)) < 0)
@@ -138,8 +129,7 @@ static bool host_has(struct writer *writer, const char *path)
 {
     scoped_place host = NO_PLACE;
 
-    return place_find(&writer->store->roots, path, &host) == 0 && host.stamp.mode &&
-           !stamp_is_placeholder(&host.stamp);
+    return place_find(&writer->store->roots, path, &host) == 0 && stamp_is_real(&host.stamp);
 }
 
 int writer_remove(struct writer *writer, struct place *place)

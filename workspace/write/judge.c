@@ -17,7 +17,7 @@ struct departure {
 };
 
 /* Content that is on its way to a path. It is read once, and what was read is what lands. */
-struct offer {
+struct candidate {
     const char *path;
     int source;
     struct stamp stamp;
@@ -27,11 +27,11 @@ struct offer {
     bool is_read;
 };
 
-static void offer_free(struct offer *offer)
+static void candidate_free(struct candidate *candidate)
 {
-    place_free(&offer->host);
-    buffer_free(&offer->before);
-    buffer_free(&offer->after);
+    place_free(&candidate->host);
+    buffer_free(&candidate->before);
+    buffer_free(&candidate->after);
 }
 
 void judge_note_departure(struct writer *writer, const char *path, const struct stamp *stamp)
@@ -46,17 +46,18 @@ void judge_note_departure(struct writer *writer, const char *path, const struct 
     map_store(&writer->departed, &stamp->id, sizeof stamp->id, departure);
 }
 
-/* Opening a file for writing strikes it from the list. */
-static bool is_returning(const struct writer *writer, const struct offer *offer)
+/* Whether a file that was renamed away is coming back unchanged. Opening it for writing ends its entry. */
+static bool is_returning(const struct writer *writer, const struct candidate *candidate)
 {
-    const struct departure *departure = map_find(&writer->departed, &offer->stamp.id, sizeof offer->stamp.id);
+    const struct departure *departure =
+        map_find(&writer->departed, &candidate->stamp.id, sizeof candidate->stamp.id);
 
-    return departure && text_equal(departure->path, offer->path) &&
-           departure->stamp.mode == offer->stamp.mode &&
-           stamp_has_same_bytes(&departure->stamp, &offer->stamp);
+    return departure && text_equal(departure->path, candidate->path) &&
+           departure->stamp.mode == candidate->stamp.mode &&
+           stamp_has_same_bytes(&departure->stamp, &candidate->stamp);
 }
 
-/* It is copied, since a file that is renamed away can be written under its new name. */
+/* The content is copied, since a file that is renamed away can be written under its new name. */
 void judge_note_removal(struct writer *writer, const char *path, const struct verdict *verdict)
 {
     if ((verdict->rule != RULE_VOUCHED && verdict->rule != RULE_QUARANTINE) ||
@@ -72,7 +73,7 @@ void judge_note_removal(struct writer *writer, const char *path, const struct ve
     if (S_ISREG(host.stamp.mode)) {
         fd_drop(&old);
         old = handle_from_text(buffer_text(&text), text.length, host.stamp.mode);
-        futimens(old, (struct timespec[]){{.tv_nsec = UTIME_OMIT}, stamp_modified(&host.stamp)});
+        stamp_apply_time(&host.stamp, old, "");
     }
     if (old >= 0)
         map_put(&writer->removed, path, memcpy(NEW(int), &(int){fd_take(&old)}, sizeof(int)));
@@ -113,151 +114,148 @@ int judge_note_branches(struct writer *writer, const char *path, const struct ve
     return folder ? vouching_note_own(&writer->vouching, folder) : 0;
 }
 
-static bool host_has_file(const struct offer *offer)
+static bool is_unchanged(const struct candidate *candidate, const struct buffer *content)
 {
-    return offer->host.stamp.mode && !stamp_is_placeholder(&offer->host.stamp);
+    return stamp_is_real(&candidate->host.stamp) &&
+           !((candidate->host.stamp.mode ^ candidate->stamp.mode) & (S_IFMT | S_IXUSR)) &&
+           candidate->host.stamp.size == content->length &&
+           memcmp(buffer_text(&candidate->before), buffer_text(content), content->length) == 0;
 }
 
-static bool is_unchanged(const struct offer *offer, const struct buffer *content)
+static int read_candidate(struct writer *writer, struct candidate *candidate)
 {
-    return host_has_file(offer) && !((offer->host.stamp.mode ^ offer->stamp.mode) & (S_IFMT | S_IXUSR)) &&
-           offer->host.stamp.size == content->length &&
-           memcmp(buffer_text(&offer->before), buffer_text(content), content->length) == 0;
-}
+    int result =
+        candidate->source < 0 ? candidate->source : stamp_take(candidate->source, "", &candidate->stamp);
 
-static int read_offer(struct writer *writer, struct offer *offer)
-{
-    int result = offer->source < 0 ? offer->source : stamp_take(offer->source, "", &offer->stamp);
-
-    if (result < 0 || (result = place_find(&writer->store->roots, offer->path, &offer->host)) < 0)
+    if (result < 0 || (result = place_find(&writer->store->roots, candidate->path, &candidate->host)) < 0)
         return result;
-    offer->verdict = table_judge(&writer->table, offer->path, offer->stamp.mode & S_IFMT);
-    if (rule_is_plain(offer->verdict.rule))
+    candidate->verdict = table_judge(&writer->table, candidate->path, candidate->stamp.mode & S_IFMT);
+    if (rule_is_plain(candidate->verdict.rule))
         return 0;
 
-    scoped_fd host = host_has_file(offer) ? place_handle(&offer->host) : -1;
-    const size_t limit = offer->verdict.rule == RULE_BRANCH ? 16 * JUDGED_BYTES_MAX : JUDGED_BYTES_MAX;
+    scoped_fd host = stamp_is_real(&candidate->host.stamp) ? place_handle(&candidate->host) : -1;
+    const size_t limit = candidate->verdict.rule == RULE_BRANCH ? 16 * JUDGED_BYTES_MAX : JUDGED_BYTES_MAX;
 
-    offer->is_read = content_read(offer->source, limit, &offer->after) == 0 &&
-                     (host < 0 || content_read(host, limit, &offer->before) == 0);
+    candidate->is_read = content_read(candidate->source, limit, &candidate->after) == 0 &&
+                         (host < 0 || content_read(host, limit, &candidate->before) == 0);
     return 0;
 }
 
-static bool passes(struct writer *writer, const struct offer *offer)
+static bool passes(struct writer *writer, const struct candidate *candidate)
 {
-    const enum rule rule = offer->verdict.rule;
+    const enum rule rule = candidate->verdict.rule;
 
     if (rule_is_plain(rule))
         return true;
-    if (!offer->is_read || rule == RULE_LOCK)
+    if (!candidate->is_read || rule == RULE_LOCK)
         return false;
-    if (is_unchanged(offer, &offer->after) || is_returning(writer, offer))
+    if (is_unchanged(candidate, &candidate->after) || is_returning(writer, candidate))
         return true;
-    if (!S_ISREG(offer->stamp.mode) || rule > RULE_VOUCHED || rule == RULE_CONFIG)
+    if (!S_ISREG(candidate->stamp.mode) || rule > RULE_VOUCHED || rule == RULE_CONFIG)
         return false;
     if (rule == RULE_VOUCHED)
-        return vouching_covers(&writer->vouching, offer->path, &offer->after, offer->stamp.mode);
+        return vouching_covers(&writer->vouching, candidate->path, &candidate->after, candidate->stamp.mode);
     return rule == RULE_BRANCH ||
-           content_passes(&writer->table, rule, offer->path, &offer->before, &offer->after);
+           content_passes(&writer->table, rule, candidate->path, &candidate->before, &candidate->after);
 }
 
 /* Replacing a file takes the mounts off it, so one with secrets under a stand-in is written in place. */
-static int write_to_host(struct writer *writer, struct offer *offer, int content)
+static int write_to_host(struct writer *writer, struct candidate *candidate, int content)
 {
-    const struct shown *shown = map_get(&writer->shown, offer->path);
+    const struct private_mount *shown = map_get(&writer->shown, candidate->path);
     int result = 0;
 
     if (!shown || !shown->is_over_mask) {
-        if ((result = private_unmount(writer, offer->path)) < 0)
+        if ((result = private_unmount(writer, candidate->path)) < 0)
             return result;
-        return replace_with_copy(&writer->recorder, &offer->host, content, NULL);
+        return replace_with_copy(&writer->recorder, &candidate->host, content, NULL);
     }
 
-    scoped_fd target = place_handle(&offer->host);
+    scoped_fd target = place_handle(&candidate->host);
 
-    if ((result = recorder_touch(&writer->recorder, offer->path, &offer->host.stamp)) < 0 ||
-        (result = recorder_keep(&writer->recorder, &offer->host, KEEP_BEFORE_WRITE)) < 0)
-        return result;
-    return content_overwrite(content, target);
+    result = keep_before_write(&writer->recorder, &candidate->host);
+    return result < 0 ? result : content_overwrite(content, target);
 }
 
-static int land(struct writer *writer, struct offer *offer, const struct buffer *content)
+static int land(struct writer *writer, struct candidate *candidate, const struct buffer *content)
 {
-    if (!offer->is_read || S_ISLNK(offer->stamp.mode))
-        return offer->is_read && is_unchanged(offer, content) ? 0
-                                                              : write_to_host(writer, offer, offer->source);
-    if (is_unchanged(offer, content))
+    if (!candidate->is_read || S_ISLNK(candidate->stamp.mode))
+        return candidate->is_read && is_unchanged(candidate, content)
+                   ? 0
+                   : write_to_host(writer, candidate, candidate->source);
+    if (is_unchanged(candidate, content))
         return 0;
 
-    int result = judge_note_branches(writer, offer->path, &offer->verdict);
-    scoped_text git_folder = text_copy_part(offer->path, offer->verdict.git_folder);
+    int result = judge_note_branches(writer, candidate->path, &candidate->verdict);
+    scoped_text git_folder = text_copy_part(candidate->path, candidate->verdict.git_folder);
 
     if (result == 0 && *git_folder)
         result = vouching_note_sandbox(&writer->vouching, git_folder, content);
 
     scoped_fd copy =
-        result < 0 ? result : handle_from_text(buffer_text(content), content->length, offer->stamp.mode);
+        result < 0 ? result : handle_from_text(buffer_text(content), content->length, candidate->stamp.mode);
 
     if (copy < 0)
         return copy;
-    futimens(copy, (struct timespec[]){{.tv_nsec = UTIME_OMIT}, stamp_modified(&offer->stamp)});
-    return write_to_host(writer, offer, copy);
+    stamp_apply_time(&candidate->stamp, copy, "");
+    return write_to_host(writer, candidate, copy);
 }
 
 /* Returns 1 if all of it has landed. */
-static int land_what_passes(struct writer *writer, struct offer *offer)
+static int land_what_passes(struct writer *writer, struct candidate *candidate)
 {
     scoped_buffer merged = {0};
-    bool whole = passes(writer, offer);
-    const bool is_merged = !whole && offer->verdict.rule == RULE_CONFIG && offer->is_read &&
-                           S_ISREG(offer->stamp.mode) && !S_ISLNK(offer->host.stamp.mode);
+    bool whole = passes(writer, candidate);
+    const bool is_merged = !whole && candidate->verdict.rule == RULE_CONFIG && candidate->is_read &&
+                           S_ISREG(candidate->stamp.mode) && !S_ISLNK(candidate->host.stamp.mode);
 
     if (is_merged)
-        whole = config_merge(&writer->table, offer->path, &offer->before, &offer->after, &merged);
+        whole = config_merge(&writer->table, candidate->path, &candidate->before, &candidate->after, &merged);
 
-    const int result = whole || merged.length ? land(writer, offer, is_merged ? &merged : &offer->after) : 0;
+    const int result =
+        whole || merged.length ? land(writer, candidate, is_merged ? &merged : &candidate->after) : 0;
 
     return result < 0 ? result : whole;
 }
 
 int judge_and_land(struct writer *writer, const char *path, int source, bool stays_shown)
 {
-    SCOPED(offer_free) struct offer offer = {path, source, .host = NO_PLACE};
-    const struct shown *shown = map_get(&writer->shown, path);
-    int landed = read_offer(writer, &offer);
+    SCOPED(candidate_free) struct candidate candidate = {path, source, .host = NO_PLACE};
+    const struct private_mount *shown = map_get(&writer->shown, path);
+    int landed = read_candidate(writer, &candidate);
 
     if (landed == 0 && !(shown && shown->is_throwaway))
-        landed = land_what_passes(writer, &offer);
+        landed = land_what_passes(writer, &candidate);
     if (landed < 0)
         return landed;
     /* An empty commondir makes git fail, so it must not stay as a placeholder. */
-    if (!landed && offer.verdict.rule == RULE_COMMONDIR) {
+    if (!landed && candidate.verdict.rule == RULE_COMMONDIR) {
         private_discard(writer, path);
         return -EPERM;
     }
     if (!landed)
         return private_show(writer, path, source,
-                            offer.verdict.rule == RULE_LOCK ? NULL : offer.verdict.reason, false);
-    /* Git remembers the inode of a file that it has just checked out, and takes another for a local change.
-     */
-    if ((shown && shown->is_over_mask) || (stays_shown && offer.verdict.rule == RULE_VOUCHED))
+                            candidate.verdict.rule == RULE_LOCK ? NULL : candidate.verdict.reason, false);
+    /* A file that git has just checked out stays mounted: git takes a new inode for a local change. */
+    if ((shown && shown->is_over_mask) || (stays_shown && candidate.verdict.rule == RULE_VOUCHED))
         return private_show(writer, path, source, NULL, false);
-    return rule_is_plain(offer.verdict.rule) && !shown ? 0 : private_discard(writer, path);
+    return rule_is_plain(candidate.verdict.rule) && !shown ? 0 : private_discard(writer, path);
 }
 
-/* What a pointer leads to may come with it. */
-const char *writer_foresee(struct writer *writer, const char *path, int source)
+/* A pointer file counts as passing, because the same apply may bring what it leads to. */
+const char *writer_dry_run(struct writer *writer, const char *path, int source)
 {
-    SCOPED(offer_free) struct offer offer = {path, source, .host = NO_PLACE};
+    SCOPED(candidate_free) struct candidate candidate = {path, source, .host = NO_PLACE};
     scoped_buffer merged = {0};
 
-    if (read_offer(writer, &offer) < 0 || offer.verdict.rule == RULE_LOCK || passes(writer, &offer) ||
-        (offer.verdict.rule >= RULE_DOT_GIT && offer.verdict.rule <= RULE_COMMONDIR))
+    if (read_candidate(writer, &candidate) < 0 || candidate.verdict.rule == RULE_LOCK ||
+        passes(writer, &candidate) ||
+        (candidate.verdict.rule >= RULE_DOT_GIT && candidate.verdict.rule <= RULE_COMMONDIR))
         return NULL;
-    return offer.verdict.rule == RULE_CONFIG && offer.is_read && S_ISREG(offer.stamp.mode) &&
-                   config_merge(&writer->table, path, &offer.before, &offer.after, &merged)
+    return candidate.verdict.rule == RULE_CONFIG && candidate.is_read && S_ISREG(candidate.stamp.mode) &&
+                   config_merge(&writer->table, path, &candidate.before, &candidate.after, &merged)
                ? NULL
-               : offer.verdict.reason;
+               : candidate.verdict.reason;
 }
 
 void writer_settle(struct writer *writer, bool is_last)
@@ -267,7 +265,7 @@ void writer_settle(struct writer *writer, bool is_last)
     if (writer->pending == 0)
         return;
     MAP_FOREACH(entry, &writer->shown)
-        if (((struct shown *)entry->value)->is_pending)
+        if (((struct private_mount *)entry->value)->is_pending)
             strings_add(&paths, entry->key);
     for (size_t i = 0; i < paths.count; i++) {
         scoped_fd file = quarantine_open_file(writer->store->folder, paths.items[i]);

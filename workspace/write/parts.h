@@ -10,13 +10,13 @@
 
 #include "workspace/write/writer.h"
 
-struct shown {
+struct private_mount {
     bool is_mounted;
-    bool is_pending;   /* It was opened for writing, and has not been judged since. */
-    bool is_held;      /* It is in quarantine. */
-    bool is_removed;   /* It stands for a file that the sandbox has removed. */
-    bool is_over_mask; /* It lies on the stand-in of a file with secrets, which must never be unmounted. */
-    bool is_throwaway; /* That file is hidden whole, so this one never lands. */
+    bool is_pending;     /* It was opened for writing, and has not been judged since. */
+    bool is_quarantined; /* It is in quarantine. */
+    bool is_removed;     /* It stands for a file that the sandbox has removed. */
+    bool is_over_mask;   /* It lies on the stand-in of a file with secrets, which must never be unmounted. */
+    bool is_throwaway;   /* That file is hidden whole, so this one never lands. */
 };
 
 enum view_kind {

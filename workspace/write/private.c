@@ -1,8 +1,6 @@
 /* A private version is mounted over the host's file in the call's view. Where the host has no such file, an
- * empty placeholder is made to mount it on. Calls share the placeholders, and the last to end removes them.
- */
+ * empty placeholder is made to mount it on. Calls share the placeholders, and the last one removes them. */
 #include <stdio.h>
-#include <string.h>
 #include <sys/file.h>
 #include <sys/socket.h>
 #include <unistd.h>
@@ -33,16 +31,16 @@ static int ask_for_mount(const struct writer *writer, const char *file, const ch
     return answer;
 }
 
-static struct shown *shown_at(struct writer *writer, const char *path)
+static struct private_mount *shown_at(struct writer *writer, const char *path)
 {
-    struct shown *shown = map_get(&writer->shown, path);
+    struct private_mount *shown = map_get(&writer->shown, path);
 
     if (!shown)
-        map_put(&writer->shown, path, shown = NEW(struct shown));
+        map_put(&writer->shown, path, shown = NEW(struct private_mount));
     return shown;
 }
 
-static void set_pending(struct writer *writer, struct shown *shown, bool is_pending)
+static void set_pending(struct writer *writer, struct private_mount *shown, bool is_pending)
 {
     writer->pending += is_pending;
     writer->pending -= shown->is_pending;
@@ -51,7 +49,7 @@ static void set_pending(struct writer *writer, struct shown *shown, bool is_pend
 
 static void forget(struct writer *writer, const char *path)
 {
-    struct shown *shown = map_remove(&writer->shown, path);
+    struct private_mount *shown = map_remove(&writer->shown, path);
 
     if (shown)
         set_pending(writer, shown, false);
@@ -60,18 +58,18 @@ static void forget(struct writer *writer, const char *path)
 
 bool private_is_removed(const struct writer *writer, const char *path)
 {
-    const struct shown *shown = map_get(&writer->shown, path);
+    const struct private_mount *shown = map_get(&writer->shown, path);
 
     return shown && shown->is_removed;
 }
 
 int private_unmount(struct writer *writer, const char *path)
 {
-    struct shown *shown = map_get(&writer->shown, path);
+    struct private_mount *shown = map_get(&writer->shown, path);
     const int result = shown && shown->is_mounted ? ask_for_mount(writer, NULL, path) : 0;
 
-    if (shown &&
-        (result == 0 || result == -EINVAL || result == -ENOENT)) /* The host may have replaced the file. */
+    /* The mount is gone already if the host has replaced the file. */
+    if (shown && (result == 0 || result == -EINVAL || result == -ENOENT))
         shown->is_mounted = false;
     return shown && shown->is_mounted ? result : 0;
 }
@@ -87,7 +85,7 @@ int private_unmask(struct writer *writer, const char *path)
 
 enum view_kind private_classify(struct writer *writer, struct place *place)
 {
-    struct shown *shown = map_get(&writer->shown, place->path);
+    struct private_mount *shown = map_get(&writer->shown, place->path);
     scoped_private version = {0};
     struct stamp file = {0};
 
@@ -113,7 +111,7 @@ enum view_kind private_classify(struct writer *writer, struct place *place)
     /* The user has changed the file, or has restored or discarded this version. */
     if (is_on_top && (private_unmount(writer, place->path) < 0 || place_refresh(place) < 0))
         return VIEW_MASKED;
-    if (!shown->is_held && !shown->is_pending)
+    if (!shown->is_quarantined && !shown->is_pending)
         quarantine_drop(&writer->recorder, place->path);
     forget(writer, place->path);
     return place->stamp.is_mount_point ? VIEW_MASKED : VIEW_HOST;
@@ -148,7 +146,7 @@ static int make_placeholder(struct writer *writer, const char *path)
                : or_errno(futimens(fd, (struct timespec[]){{.tv_nsec = UTIME_OMIT}, {PLACEHOLDER_SECONDS}}));
 }
 
-static int mount_version(struct writer *writer, const char *path, struct shown *shown)
+static int mount_version(struct writer *writer, const char *path, struct private_mount *shown)
 {
     scoped_text file = quarantine_file(path);
     int result = shown->is_mounted ? 0 : make_placeholder(writer, path);
@@ -193,7 +191,7 @@ static int store_content(struct writer *writer, const char *path, int source)
 
 int private_show(struct writer *writer, const char *path, int source, const char *reason, bool removed)
 {
-    struct shown *shown = shown_at(writer, path);
+    struct private_mount *shown = shown_at(writer, path);
     struct private_version version = {(char *)path,
                                       (char *)writer->session,
                                       (char *)writer->call,
@@ -213,7 +211,7 @@ int private_show(struct writer *writer, const char *path, int source, const char
         private_discard(writer, path);
         return result;
     }
-    shown->is_held = version.reason != NULL;
+    shown->is_quarantined = version.reason != NULL;
     shown->is_removed = removed;
     set_pending(writer, shown, false);
     return result;
@@ -237,15 +235,14 @@ int private_begin(struct writer *writer, struct place *place, int source, const 
     scoped_text file = quarantine_file(place->path);
     scoped_fd seen = source < 0 ? place_handle(place) : -1;
     scoped_place stored = NO_PLACE;
-    const struct shown *shown = map_get(&writer->shown, place->path);
+    const struct private_mount *shown = map_get(&writer->shown, place->path);
     int result = 0;
 
     if (source >= 0 || !shown || !shown->is_mounted || shown->is_removed)
         result = private_show(writer, place->path, source < 0 ? seen : source,
                               verdict->rule == RULE_LOCK ? NULL : UNFINISHED, false);
     if (result < 0 || (result = place_find(&writer->store->roots, file, &stored)) < 0 ||
-        (result = recorder_touch(&writer->recorder, file, &stored.stamp)) < 0 ||
-        (result = recorder_keep(&writer->recorder, &stored, KEEP_BEFORE_WRITE)) < 0)
+        (result = keep_before_write(&writer->recorder, &stored)) < 0)
         return result;
     set_pending(writer, shown_at(writer, place->path), verdict->rule != RULE_LOCK);
     return place_refresh(place);
@@ -313,10 +310,10 @@ static void show_version(struct writer *writer, const struct private_version *ve
         (!map_get(&writer->redacted, version->path) || config_holds_secret(file)))
         return;
 
-    struct shown *shown = shown_at(writer, version->path);
+    struct private_mount *shown = shown_at(writer, version->path);
 
-    *shown = (struct shown){
-        .is_held = true, .is_removed = version->removed, .is_over_mask = place.stamp.is_mount_point};
+    *shown = (struct private_mount){
+        .is_quarantined = true, .is_removed = version->removed, .is_over_mask = place.stamp.is_mount_point};
     if (mount_version(writer, version->path, shown) < 0)
         forget(writer, version->path);
 }
@@ -376,10 +373,10 @@ void private_tidy(struct writer *writer, bool is_last)
     scoped_strings passed = {0};
 
     MAP_FOREACH(entry, &writer->shown) {
-        const struct shown *shown = entry->value;
+        const struct private_mount *shown = entry->value;
         const bool stays = shown->is_pending || shown->is_over_mask || text_ends_with(entry->key, ".lock");
 
-        if (!shown->is_held && (is_last || !stays))
+        if (!shown->is_quarantined && (is_last || !stays))
             strings_add(&passed, entry->key);
     }
     for (size_t i = 0; i < passed.count; i++)

@@ -5,7 +5,6 @@
 #include "common/fd.h"
 #include "common/file.h"
 #include "common/listing.h"
-#include "workspace/files/content.h"
 #include "workspace/files/paths.h"
 #include "workspace/store/replace.h"
 #include "workspace/table/names.h"
@@ -13,8 +12,8 @@
 
 enum {
     TAKEN_OUT_MAX = 10000,
-    /* Making a git folder of a folder with many other files is no tool's need. */
-    STRANGERS_MAX = 100,
+    /* No tool needs to turn a folder with many unrelated files into a git folder. */
+    UNRELATED_FILES_MAX = 100,
 };
 
 /* One file or folder of a tree that is renamed, or that changes its meaning where it is. */
@@ -57,7 +56,7 @@ static int add_item(void *context, UNUSED int dir, const char *path, const struc
 
         /* Moved elsewhere, a hidden file might not be found again. */
         if (view == VIEW_MASKED ||
-            (view == VIEW_PRIVATE && ((struct shown *)map_get(&writer->shown, path))->is_over_mask))
+            (view == VIEW_PRIVATE && ((struct private_mount *)map_get(&writer->shown, path))->is_over_mask))
             return text_equal(tree->from, tree->to) ? WALK_SKIP : -EBUSY;
         item.is_private = view == VIEW_PRIVATE;
         item.stamp = place.stamp;
@@ -69,8 +68,8 @@ static int add_item(void *context, UNUSED int dir, const char *path, const struc
     return item.before.rule == RULE_POLICY && !text_equal(tree->from, tree->to) ? -EPERM : 0;
 }
 
-/* A whole `.git` holds only what is the user's or has been judged. It must not come to rule another checkout.
- */
+/* A file that moves with its whole `.git` is the user's or has been judged, so it needs no new judgement,
+ * unless that `.git` would come to rule another checkout. */
 static bool is_carried(const struct tree *tree, const struct item *item, const struct verdict *after)
 {
     const size_t from = strlen(tree->from), to = strlen(tree->to);
@@ -89,7 +88,7 @@ static bool shares_inode_with_git(const struct stamp *stamp, const struct verdic
 static int judge_items(struct tree *tree, bool in_place)
 {
     const struct root *root = roots_find(&tree->writer->store->roots, tree->to);
-    size_t strangers = 0;
+    size_t unrelated = 0;
 
     table_forget(&tree->writer->table);
     for (struct item *item = tree->items; item < tree->items + tree->count; item++) {
@@ -103,10 +102,10 @@ static int judge_items(struct tree *tree, bool in_place)
         item->is_rejudged =
             !rule_is_plain(after.rule) || shares_inode_with_git(&item->stamp, &after, item->to);
         tree->taken_out += item->is_rejudged;
-        strangers += in_place && after.rule >= RULE_VOUCHED;
+        unrelated += in_place && after.rule >= RULE_VOUCHED;
     }
     return tree->taken_out > TAKEN_OUT_MAX ||
-                   strangers > (text_equal(root->path, tree->to) ? 0 : STRANGERS_MAX)
+                   unrelated > (text_equal(root->path, tree->to) ? 0 : UNRELATED_FILES_MAX)
                ? -EPERM
                : 0;
 }
@@ -123,7 +122,7 @@ static int take_out(struct tree *tree, struct item *item)
             result = place_refresh(&place);
     }
     item->stamp = place.stamp;
-    if (result < 0 || !item->is_rejudged || !place.stamp.mode || stamp_is_placeholder(&place.stamp))
+    if (result < 0 || !item->is_rejudged || !stamp_is_real(&place.stamp))
         return result;
     item->host_content = place_handle(&place);
     if ((result = item->host_content < 0 ? item->host_content : remove_recorded(&writer->recorder, &place)) <
@@ -149,26 +148,30 @@ static int take_all_out(struct tree *tree)
     return result;
 }
 
+static int put_back(struct tree *tree, const struct item *item, bool has_moved)
+{
+    const char *path = has_moved ? item->to : item->from;
+    const int host =
+        item->host_content < 0 ? 0 : judge_and_land(tree->writer, path, item->host_content, false);
+    const int private =
+        item->private_content < 0 ? 0 : judge_and_land(tree->writer, path, item->private_content, false);
+
+    return host < 0 ? host : private;
+}
+
 /* Git's own files go first, since they may vouch for the others. */
 static int put_all_back(struct tree *tree, bool has_moved)
 {
     int result = 0;
 
     table_forget(&tree->writer->table);
-    for (size_t step = 0; step < 2 * tree->count; step++) {
-        const struct item *item = &tree->items[step % tree->count];
-        const int contents[] = {item->host_content, item->private_content};
-
-        if ((item->before.rule == RULE_VOUCHED) != (step >= tree->count))
-            continue;
-        for (size_t i = 0; i < ARRAY_COUNT(contents); i++) {
-            const int put = contents[i] < 0 ? 0
-                                            : judge_and_land(tree->writer, has_moved ? item->to : item->from,
-                                                             contents[i], false);
+    for (int vouched = 0; vouched <= 1; vouched++)
+        for (const struct item *item = tree->items; item < tree->items + tree->count; item++) {
+            const int put =
+                (item->before.rule == RULE_VOUCHED) == vouched ? put_back(tree, item, has_moved) : 0;
 
             result = result < 0 ? result : put;
         }
-    }
     return result;
 }
 
@@ -209,11 +212,6 @@ static void note_moved(struct recorder *recorder, const char *from, const char *
     recorder_now(recorder, to, stamp, false);
 }
 
-static bool moves_along(const struct item *item)
-{
-    return item->stamp.mode && !stamp_is_placeholder(&item->stamp);
-}
-
 /* What git's settings name inside a folder goes where the folder goes. */
 static void move_named_paths(struct table *table, const char *from, const char *to)
 {
@@ -233,7 +231,7 @@ static int rename_recorded(struct tree *tree, struct place *from, struct place *
     int result = touch_both(tree, from->path, to->path, &from->stamp, &to->stamp);
 
     for (const struct item *item = tree->items; item < tree->items + tree->count && result == 0; item++)
-        if (moves_along(item))
+        if (stamp_is_real(&item->stamp))
             result = touch_both(tree, item->from, item->to, &item->stamp, &(struct stamp){0});
     recorder_follow(recorder, from);
     if (result < 0 || (result = recorder_keep(recorder, to, KEEP_BEFORE_REPLACE)) < 0 ||
@@ -241,7 +239,7 @@ static int rename_recorded(struct tree *tree, struct place *from, struct place *
         return result;
     note_moved(recorder, from->path, to->path, &from->stamp);
     for (const struct item *item = tree->items; item < tree->items + tree->count; item++)
-        if (moves_along(item))
+        if (stamp_is_real(&item->stamp))
             note_moved(recorder, item->from, item->to, &item->stamp);
     return 0;
 }

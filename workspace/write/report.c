@@ -1,6 +1,5 @@
 #include "workspace/write/report.h"
 
-#include "workspace/files/paths.h"
 #include "workspace/process/channel.h"
 #include "workspace/store/quarantine.h"
 #include "workspace/store/summary.h"
@@ -33,40 +32,33 @@ static bool was_written(struct history *history, const struct map *changes, cons
 static void report_notes(const struct writer *writer, const struct journal_file *journal, size_t held)
 {
     const char *workspace = writer->table.workspace;
-    scoped_text advice = text_format(
-        "sandboxes see %s, and your machine does not. To look: postern changes diff %s; to let %s in: "
-        "postern changes restore %s",
-        held == 1 ? "that version" : "those versions", writer->session, held == 1 ? "it" : "them",
-        writer->session);
-    scoped_text rest = text_format("quarantined %zu more", held - NAMED_IN_MESSAGES_MAX);
 
     if (held > NAMED_IN_MESSAGES_MAX)
-        tell_event(NULL, NULL, rest);
+        tell_note("quarantined %zu more", held - NAMED_IN_MESSAGES_MAX);
     if (held > 0)
-        tell_event(NULL, NULL, advice);
+        tell_note(
+            "sandboxes see %s, and your machine does not. To look: postern changes diff %s; to let %s in: "
+            "postern changes restore %s",
+            held == 1 ? "that version" : "those versions", writer->session, held == 1 ? "it" : "them",
+            writer->session);
     for (const struct journal_note *note = journal->notes; note < journal->notes + journal->note_count;
          note++) {
-        scoped_text message =
-            note->kind != LINE_NOT_KEPT
-                ? NULL
-                : text_format(
-                      "%s was not kept and can't be undone: it is over 64 MiB, and was opened for writing in place",
-                      path_shown(note->text, workspace));
+        if (note->kind != LINE_NOT_KEPT)
+            continue;
 
-        if (message)
-            tell_event("file.warning", NULL, message);
+        scoped_text message = text_format(
+            "%s was not kept and can't be undone: it is over 64 MiB, and was opened for writing in place",
+            path_shown(note->text, workspace));
+
+        tell_event("file.warning", NULL, message);
     }
 }
 
 void report_hidden(const struct writer *writer)
 {
-    for (size_t i = 0; i < writer->dropped.count; i++) {
-        scoped_text message =
-            text_format("%s is hidden, so it stays as you have it; --unhide lets commands change it",
-                        path_shown(writer->dropped.items[i], writer->table.workspace));
-
-        tell_event(NULL, NULL, message);
-    }
+    for (size_t i = 0; i < writer->dropped.count; i++)
+        tell_note("%s is hidden, so it stays as you have it; --unhide lets commands change it",
+                  path_shown(writer->dropped.items[i], writer->table.workspace));
 }
 
 size_t report_journal(struct writer *writer, const char *journal)
@@ -79,7 +71,7 @@ size_t report_journal(struct writer *writer, const char *journal)
     struct error err;
     size_t held = 0;
 
-    history_open_one(&history, writer->store, journal);
+    history_open(&history, writer->store, journal);
     if (history_read_back_to(&history, 0, &err) < 0 ||
         quarantine_list(writer->store->folder, &versions, &err) < 0) {
         tell_event("file.warning", NULL, err.text);
@@ -91,7 +83,8 @@ size_t report_journal(struct writer *writer, const char *journal)
          version++) {
         if (!version->reason || !was_written(&history, &changes, version->path))
             continue;
-        summary_add(&summary, (struct summary_row){.path = version->path, .change = "quarantined"});
+        *ARRAY_APPEND(summary.rows, summary.count) =
+            (struct summary_row){version->path, .change = "quarantined"};
         if (held < QUARANTINE_EVENTS_MAX)
             report_quarantined(writer, version, held);
         held++;

@@ -4,7 +4,6 @@
 #include <unistd.h>
 
 #include "common/fd.h"
-#include "common/file.h"
 #include "workspace/files/content.h"
 #include "workspace/files/paths.h"
 #include "workspace/git/library.h"

@@ -1,4 +1,3 @@
-#include <string.h>
 #include <sys/statvfs.h>
 #include <unistd.h>
 
@@ -37,15 +36,12 @@ static void load_set(const cJSON *rules, const char *key, struct map *set)
 
 int writer_load_rules(struct writer *writer, const cJSON *rules, struct error *err)
 {
-    scoped_strings hide = {0};
 
     load_set(rules, "unhidden", &writer->unhidden);
     load_set(rules, "redacted", &writer->redacted);
     load_set(rules, "rewritable", &writer->rewritable);
-    json_get_strings(rules, "hide", &hide);
-    patterns_free(&writer->hide);
-    return patterns_add(&writer->hide, &hide, err) < 0 ? error_result(err)
-                                                       : table_load(&writer->table, rules, err);
+    return patterns_load(&writer->hide, rules, "hide", err) < 0 ? error_result(err)
+                                                                : table_load(&writer->table, rules, err);
 }
 
 int writer_find(struct writer *writer, const char *path, struct place *ret)
@@ -81,7 +77,8 @@ void writer_note_made(struct writer *writer, const char *path)
     }
 }
 
-/* One that the user has replaced meanwhile is the user's. One in quarantine stays ordinary once restored. */
+/* Marks the files as the sandbox's, unless the user has replaced them. A quarantined one is marked too, so
+ * that it is not hidden once restored. */
 static void finish_made(struct writer *writer, bool is_last)
 {
     struct map still_open = {0};
@@ -89,8 +86,8 @@ static void finish_made(struct writer *writer, bool is_last)
     MAP_FOREACH(entry, &writer->made) {
         scoped_fd version = quarantine_open_file(writer->store->folder, entry->key);
         scoped_fd host = roots_open(&writer->store->roots, entry->key);
-        const struct shown *shown = map_get(&writer->shown, entry->key);
-        const int handle = shown && shown->is_held ? version : host;
+        const struct private_mount *shown = map_get(&writer->shown, entry->key);
+        const int handle = shown && shown->is_quarantined ? version : host;
         struct stamp stamp;
         const bool is_ours = stamp_take(handle, "", &stamp) == 0 && S_ISREG(stamp.mode) &&
                              (handle == version || recorder_left(&writer->recorder, entry->key, &stamp));

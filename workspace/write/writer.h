@@ -25,7 +25,7 @@ struct writer {
     struct map redacted;   /* Git configs that are seen without their secrets. */
     struct map rewritable; /* Hidden files that git tracks, and so may want to replace. */
 
-    struct map shown;    /* By path: the struct shown of each private version that is mounted. */
+    struct map shown;    /* By path: the struct private_mount of each private version that is mounted. */
     size_t pending;      /* How many of those await their judgement. */
     struct map departed; /* By struct file_id: protected files that were renamed away, and may come back. */
     struct map removed;  /* By path: a handle of each protected file that went since the last pause. */
@@ -49,7 +49,6 @@ int writer_find(struct writer *writer, const char *path, struct place *ret);
 /* ---- What commands do. `place` is never a link that the call would follow. */
 
 int writer_open(struct writer *writer, struct place *place, int flags, mode_t mode);
-int writer_open_unnamed(struct writer *writer, struct place *folder, int flags, mode_t mode);
 int writer_mkdir(struct writer *writer, struct place *place, mode_t mode);
 int writer_remove(struct writer *writer, struct place *place);
 int writer_rename(struct writer *writer, struct place *from, struct place *to, unsigned flags);
@@ -59,8 +58,7 @@ int writer_link(struct writer *writer, struct place *from, int handle, struct pl
 typedef int node_maker(void *context, int dir, const char *name);
 int writer_make_node(struct writer *writer, struct place *place, mode_t type, node_maker *make,
                      void *context);
-/* Returns a handle on which the change of metadata is to be made. `mode` is the new one, or the present one.
- */
+/* Returns a handle on which to change the metadata. `mode` is the new mode, or else the present one. */
 int writer_open_for_metadata(struct writer *writer, struct place *place, mode_t mode,
                              bool changes_attributes);
 
@@ -68,7 +66,7 @@ int writer_open_for_metadata(struct writer *writer, struct place *place, mode_t 
 int writer_put(struct writer *writer, struct place *place, int source);
 
 /* Why writer_put would not let the file reach the host as it stands, or NULL. Changes nothing. */
-const char *writer_foresee(struct writer *writer, const char *path, int source);
+const char *writer_dry_run(struct writer *writer, const char *path, int source);
 
 /* Judges the private versions that nobody is writing any more. */
 void writer_settle(struct writer *writer, bool is_last);
