@@ -3,7 +3,6 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "common/fd.h"
 #include "sandbox/tool/edits.h"
 #include "sandbox/tool/tool.h"
 

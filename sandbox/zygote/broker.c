@@ -16,7 +16,6 @@
 #include "common/filter.h"
 #include "sandbox/zygote/link_mount.h"
 #include "sandbox/zygote/mounts.h"
-#include "sandbox/zygote/view.h"
 
 static bool can_have_listener(void)
 {
@@ -140,7 +139,7 @@ static int become_broker(struct launch *launch, int mounts, struct error *err)
     return error_set(err, errno, "run %s", path);
 }
 
-static _Noreturn void run_broker(struct zygote *zygote, const struct held_call *call, int listener,
+static _Noreturn void run_broker(struct zygote *zygote, const struct zygote_call *call, int listener,
                                  int mount_requests, const char *pending)
 {
     const int first[] = {0, 1, 2, call->channel, call->setup, listener, mount_requests};
@@ -163,7 +162,7 @@ static _Noreturn void run_broker(struct zygote *zygote, const struct held_call *
 
 /* ---- In the zygote */
 
-int broker_start(struct zygote *zygote, struct held_call *call, int listener, const char *pending,
+int broker_start(struct zygote *zygote, struct zygote_call *call, int listener, const char *pending,
                  struct error *err)
 {
     int pair[2];
@@ -195,7 +194,7 @@ static bool is_in_a_root(const struct call_plan *plan, const char *path)
 }
 
 /* Leaves the zygote in the call's mount namespace. */
-static int change_mount(struct zygote *zygote, const struct held_call *call,
+static int change_mount(struct zygote *zygote, const struct zygote_call *call,
                         const struct mount_request *request)
 {
     if (!is_in_a_root(&call->plan, request->path) || strpbrk(request->name, "/."))
@@ -223,7 +222,7 @@ static int change_mount(struct zygote *zygote, const struct held_call *call,
     return fchdir(dir) < 0 || syscall(SYS_umount2, name, UNMOUNT_DETACH | UNMOUNT_NOFOLLOW) < 0 ? -errno : 0;
 }
 
-int broker_serve_mount(struct zygote *zygote, struct held_call *call, struct error *err)
+int broker_serve_mount(struct zygote *zygote, struct zygote_call *call, struct error *err)
 {
     struct mount_request request;
 

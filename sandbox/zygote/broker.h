@@ -10,7 +10,7 @@
 /* Whether commands can be handed to a broker here. Returns NULL if so, and else the reason. */
 const char *broker_find_obstacle(uint64_t landlock_rights);
 /* `pending` is as in common/broker.h. `listener` is borrowed, and negative for a recovery. */
-int broker_start(struct zygote *zygote, struct held_call *call, int listener, const char *pending,
+int broker_start(struct zygote *zygote, struct zygote_call *call, int listener, const char *pending,
                  struct error *err);
 /* Answers one request. Fails only if the zygote can't go on. */
-int broker_serve_mount(struct zygote *zygote, struct held_call *call, struct error *err);
+int broker_serve_mount(struct zygote *zygote, struct zygote_call *call, struct error *err);

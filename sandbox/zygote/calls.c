@@ -30,16 +30,15 @@ int zygote_return_to_own_mounts(const struct zygote *zygote, struct error *err)
                                                   : 0;
 }
 
-static struct held_call *waiting_init(const struct zygote *zygote)
+static struct zygote_call *waiting_init(const struct zygote *zygote)
 {
-    for (struct held_call *call = zygote->calls; call < zygote->calls + zygote->call_count; call++)
+    for (struct zygote_call *call = zygote->calls; call < zygote->calls + zygote->call_count; call++)
         if (call->is_waiting)
             return call;
     return NULL;
 }
 
-/* Leaves the zygote in the call's mount namespace: it makes that itself, to keep a way in for later covers.
- */
+/* Leaves the zygote in the call's mount namespace, which it makes itself so that it can add masks later. */
 static int start_init(struct zygote *zygote, struct error *err)
 {
     int pair[2];
@@ -66,14 +65,14 @@ static int start_init(struct zygote *zygote, struct error *err)
         fd_drop(&ours);
         init_run(&zygote->template, theirs);
     }
-    *ARRAY_APPEND(zygote->calls, zygote->call_count) = (struct held_call){.id = -1,
-                                                                          .init = init,
-                                                                          .mounts = fd_take(&mounts),
-                                                                          .orders = fd_take(&ours),
-                                                                          .is_waiting = true,
-                                                                          .channel = -1,
-                                                                          .setup = -1,
-                                                                          .mount_requests = -1};
+    *ARRAY_APPEND(zygote->calls, zygote->call_count) = (struct zygote_call){.id = -1,
+                                                                            .init = init,
+                                                                            .mounts = fd_take(&mounts),
+                                                                            .orders = fd_take(&ours),
+                                                                            .is_waiting = true,
+                                                                            .channel = -1,
+                                                                            .setup = -1,
+                                                                            .mount_requests = -1};
     return 0;
 }
 
@@ -89,14 +88,13 @@ int zygote_prepare(struct zygote *zygote, struct error *err)
 
 static bool has_running_call(const struct zygote *zygote)
 {
-    for (const struct held_call *call = zygote->calls; call < zygote->calls + zygote->call_count; call++)
+    for (const struct zygote_call *call = zygote->calls; call < zygote->calls + zygote->call_count; call++)
         if (call->id >= 0 && call->init)
             return true;
     return false;
 }
 
-/* An init knows only the id mappings and overlays from before it, so a new one sends the waiting init away.
- */
+/* A waiting init lacks any id mapping or overlay that is made after its start, so it is then replaced. */
 static int prepare_mounts(struct zygote *zygote, const struct call_plan *plan, struct error *err)
 {
     struct identity *identity = &zygote->template.identity;
@@ -106,7 +104,7 @@ static int prepare_mounts(struct zygote *zygote, const struct call_plan *plan, s
         stage_drop_other_overlays(&plan->mounts, &zygote->layers);
 
     const int added = stage_add_overlays(identity, &plan->mounts, &zygote->layers, err);
-    struct held_call *waiting = waiting_init(zygote);
+    struct zygote_call *waiting = waiting_init(zygote);
 
     for (size_t i = 0; i < plan->mounts.count; i++)
         tree_prepare(identity, plan->mounts.items[i].source, plan->mounts.items[i].flags);
@@ -114,7 +112,7 @@ static int prepare_mounts(struct zygote *zygote, const struct call_plan *plan, s
         kill(waiting->init, SIGKILL);
         waiting->is_waiting = false;
     }
-    /* One that is there already is the sandbox's own by now, and stays. */
+    /* An existing .gitconfig belongs to the sandbox, and stays. */
     if (*plan->git_config)
         file_create(AT_FDCWD, STAGE_HOME "/.gitconfig", plan->git_config, 0644);
     return added;
@@ -128,7 +126,7 @@ int zygote_call(struct zygote *zygote, struct message *message, struct error *er
         call_plan_unpack(message->fds[0], &plan, err) < 0 || prepare_mounts(zygote, &plan, err) < 0
             ? 0
             : zygote_prepare(zygote, err);
-    struct held_call *call = waiting_init(zygote);
+    struct zygote_call *call = waiting_init(zygote);
 
     if (prepared <= 0 || plan_say(call->orders, json_typed("order"), fds, ARRAY_COUNT(fds), err) < 0)
         plan_say_failed(message->fds[1], err, STATUS_NOTHING_RAN);
@@ -146,7 +144,7 @@ int zygote_call(struct zygote *zygote, struct message *message, struct error *er
     return 0;
 }
 
-void zygote_hear_init(struct zygote *zygote, struct held_call *call)
+void zygote_hear_init(struct zygote *zygote, struct zygote_call *call)
 {
     SCOPED(message_reader_free) struct message_reader reader = {0};
     scoped_message message = {0};
@@ -165,7 +163,7 @@ static int mask_call(const struct zygote *zygote, struct message *message, struc
 
     if (call_plan_unpack(message->fds[0], &plan, err) < 0)
         return error_result(err);
-    for (const struct held_call *call = zygote->calls; call < zygote->calls + zygote->call_count; call++) {
+    for (const struct zygote_call *call = zygote->calls; call < zygote->calls + zygote->call_count; call++) {
         if (call->id != json_integer(message->body, "call", -1))
             continue;
         if (setns(call->mounts, CLONE_NEWNS) < 0)
@@ -190,7 +188,7 @@ int zygote_mask(struct zygote *zygote, struct message *message, struct error *er
 /* A call never goes on without its broker. */
 static void note_end(struct zygote *zygote, pid_t ended, int status)
 {
-    for (struct held_call *call = zygote->calls; call < zygote->calls + zygote->call_count; call++) {
+    for (struct zygote_call *call = zygote->calls; call < zygote->calls + zygote->call_count; call++) {
         if (call->init == ended) {
             call->init = 0;
             call->is_waiting = false;
@@ -204,7 +202,7 @@ static void note_end(struct zygote *zygote, pid_t ended, int status)
 }
 
 /* Returns false while the call still has work to do. */
-static bool finish_call(struct zygote *zygote, struct held_call *call)
+static bool finish_call(struct zygote *zygote, struct zygote_call *call)
 {
     struct error unheard;
 
@@ -240,7 +238,7 @@ int zygote_reap(struct zygote *zygote, struct error *err)
             zygote->calls[i] = zygote->calls[--zygote->call_count];
         }
     }
-    /* An environment that has had two calls will have more; one that has only one shall not pay for another.
-     * Preparing any earlier would slow the call that runs. */
+    /* A spare init is started only after a second call, so that a single run never pays for one, and only
+     * when a call ends, so that it slows none. */
     return call_ended && zygote->calls_ordered > 1 && zygote_prepare(zygote, err) < 0 ? error_result(err) : 0;
 }

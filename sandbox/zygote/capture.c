@@ -1,8 +1,10 @@
 /* The rules, as nft would print them:
  *
  *   table inet postern {
- *     chain capture { type filter hook prerouting priority mangle; meta l4proto tcp ELSEWHERE tproxy to :PORT
- * } chain refuse  { type filter hook output priority mangle;     meta l4proto udp ELSEWHERE drop }
+ *     chain capture {
+ *       type filter hook prerouting priority mangle; meta l4proto tcp ELSEWHERE tproxy to :PORT
+ *     }
+ *     chain refuse { type filter hook output priority mangle; meta l4proto udp ELSEWHERE drop }
  *   }
  *
  * ELSEWHERE is any destination but loopback's addresses, and each rule is there once for each IP version.

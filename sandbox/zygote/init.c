@@ -9,21 +9,21 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "common/fd.h"
 #include "common/filter.h"
 #include "sandbox/zygote/command.h"
 #include "sandbox/zygote/syscalls.filter.h"
 #include "sandbox/zygote/view.h"
 
 enum {
-    LINK_FD = 3, /* With 0 to 3 taken, no end of the command's can lie where another is to go. */
-    ZYGOTE_LINK_FD,
+    INIT_CHANNEL_FD =
+        3, /* With 0 to 3 taken, no new descriptor can land on a number that the command needs. */
+    INIT_ZYGOTE_FD,
 };
 
 /* The descriptors of an order. */
 enum {
     ORDER_PLAN,
-    ORDER_LINK,
+    ORDER_CHANNEL,
     ORDER_NETWORK,
     ORDER_FD_COUNT,
 };
@@ -45,9 +45,9 @@ static int enter_environment(struct view *view, const struct call_plan *plan, in
         return error_set(err, errno, "enter the network namespace");
     if (view_enter(view, plan, err) < 0)
         return error_result(err);
-    if (dup3(zygote, ZYGOTE_LINK_FD, O_CLOEXEC) < 0 ||
-        syscall(SYS_close_range, ZYGOTE_LINK_FD + 1, ~0U, 0) < 0)
-        return error_set(err, errno, "close the holder's descriptors");
+    if (dup3(zygote, INIT_ZYGOTE_FD, O_CLOEXEC) < 0 ||
+        syscall(SYS_close_range, INIT_ZYGOTE_FD + 1, ~0U, 0) < 0)
+        return error_set(err, errno, "close the zygote's descriptors");
     return 0;
 }
 
@@ -68,9 +68,9 @@ static int confine_process(const struct view *view, const struct call_plan *plan
 {
     if (identity_enter_call(view->identity, err) < 0 || load_last_filter(view, plan, listener, err) < 0)
         return error_result(err);
-    /* Only now, since a change of ids forgets it. Should the zygote be dead already, the link still tells. */
+    /* This comes last, since a change of ids clears it. If the zygote is dead, the channel says so. */
     if (prctl(PR_SET_PDEATHSIG, SIGKILL, 0, 0, 0) < 0)
-        return error_set(err, errno, "tie the call to its holder");
+        return error_set(err, errno, "tie the call to its zygote");
     return 0;
 }
 
@@ -88,7 +88,7 @@ static int announce(int self, const struct ends *ends, struct error *err)
         }
     }
     json_set_integer(body, "ends", present);
-    return plan_say(LINK_FD, body, fds, count, err);
+    return plan_say(INIT_CHANNEL_FD, body, fds, count, err);
 }
 
 /* Returns a descriptor for the signals that matter. The rest stay blocked, so no command can disturb the
@@ -115,7 +115,7 @@ static int run_call(struct view *view, const struct message *order, int zygote, 
     static struct call_plan plan;
     struct ends ends;
     struct usage usage;
-    struct listener listener = {-1, ZYGOTE_LINK_FD};
+    struct listener listener = {-1, INIT_ZYGOTE_FD};
 
     if (call_plan_unpack(order->fds[ORDER_PLAN], &plan, err) < 0 ||
         enter_environment(view, &plan, order->fds[ORDER_NETWORK], zygote, err) < 0)
@@ -140,7 +140,7 @@ static int run_call(struct view *view, const struct message *order, int zygote, 
     if (listener.fd >= 0)
         syscall(SYS_close_range, signals + 1, listener.fd - 1, 0);
     syscall(SYS_close_range, (listener.fd >= 0 ? listener.fd : signals) + 1, ~0U, 0);
-    init_supervise(command, LINK_FD, signals, &usage, &listener);
+    init_supervise(command, INIT_CHANNEL_FD, signals, &usage, &listener);
     return 0;
 }
 
@@ -153,15 +153,15 @@ void init_run(struct init_template *template, int orders)
     int status = STATUS_NOTHING_RAN;
 
     prctl(PR_SET_NAME, "postern-init", 0, 0, 0);
-    if (dup3(orders, LINK_FD, O_CLOEXEC) < 0) /* In place of the zygote's own channel. */
+    if (dup3(orders, INIT_CHANNEL_FD, O_CLOEXEC) < 0) /* In place of the zygote's own channel. */
         _exit(1);
 
     const int prepared = prepare(template, &view, &err);
 
-    if (message_receive(&reader, LINK_FD, -1, &order, &no_order) < 0 || order.fd_count != ORDER_FD_COUNT ||
-        dup3(order.fds[ORDER_LINK], LINK_FD, O_CLOEXEC) < 0)
+    if (message_receive(&reader, INIT_CHANNEL_FD, -1, &order, &no_order) < 0 ||
+        order.fd_count != ORDER_FD_COUNT || dup3(order.fds[ORDER_CHANNEL], INIT_CHANNEL_FD, O_CLOEXEC) < 0)
         _exit(1);
     if (prepared < 0 || run_call(&view, &order, orders, &status, &err) < 0)
-        plan_say_failed(LINK_FD, &err, status);
+        plan_say_failed(INIT_CHANNEL_FD, &err, status);
     _exit(0);
 }

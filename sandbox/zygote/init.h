@@ -18,8 +18,8 @@ struct init_template {
     struct mount_list base;
 };
 
-/* Runs in new PID and mount namespaces. Does what it can ahead of time, then waits on `orders` for its call.
- */
+/* Runs in new PID and mount namespaces. Prepares what it can, then waits on `orders` for its call. */
 _Noreturn void init_run(struct init_template *template, int orders);
 /* Reaps, passes on signals and reports, until the command has ended or the supervisor has gone. */
-void init_supervise(pid_t command, int link, int signals, struct usage *usage, struct listener *listener);
+void init_supervise(pid_t command, int supervisor, int signals, struct usage *usage,
+                    struct listener *listener);

@@ -39,7 +39,7 @@ static bool mask(int place)
     return laid >= 0;
 }
 
-/* Deepest first, as a covered folder can't be passed through. */
+/* Deepest first, as a masked folder can't be passed through. */
 static bool mask_folders_above(int tree, char *path)
 {
     for (char *slash; (slash = strrchr(path, '/'));) {

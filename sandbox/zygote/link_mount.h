@@ -1,7 +1,7 @@
 /* sandbox/zygote/link_mount.h: one mount that has both a root and the undo store, for the broker.
  *
  * A file can be linked or moved only within one mount. That mount holds the user's other files too, so every
- * folder above the two is covered: ".." leads the broker nowhere. Where any of this fails, the broker copies.
+ * folder above the two is masked: ".." leads the broker nowhere. Where any of this fails, the broker copies.
  */
 #pragma once
 

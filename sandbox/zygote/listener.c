@@ -4,7 +4,6 @@
 #include <fcntl.h>
 #include <linux/seccomp.h>
 #include <sys/ioctl.h>
-#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
 #include <unistd.h>
@@ -49,7 +48,7 @@ static bool opens_a_device(const struct seccomp_notif *notification)
            (text_equal(path, "/dev/null") || text_equal(path, "/dev/tty"));
 }
 
-int listener_hear(struct listener *listener, struct error *err)
+int listener_serve(struct listener *listener, struct error *err)
 {
     struct seccomp_notif notification = {0};
     scoped_buffer hex = {0};

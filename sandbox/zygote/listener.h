@@ -17,4 +17,4 @@ struct listener {
 /* Starts the broker, and returns once that has shown the quarantine. */
 int listener_start_broker(struct listener *listener, struct error *err);
 /* Takes one notification, and starts the broker if that is one which needs it. */
-int listener_hear(struct listener *listener, struct error *err);
+int listener_serve(struct listener *listener, struct error *err);

@@ -1,8 +1,7 @@
 /* sandbox/zygote/mounts.h: making mounts by descriptor, so that no path is looked up twice.
  *
  * Distrusts: every path below a writable folder. None is followed through a symbolic link.
- * A "tree" is a mount that is not attached yet. Those who return one return a descriptor that the caller
- * owns.
+ * A "tree" is a mount that is not attached yet. The caller owns each descriptor that is returned.
  */
 #pragma once
 
@@ -25,8 +24,7 @@ int tree_lay(int source, int place, bool read_only); /* Mounts a copy of source,
 /* Shows this owner's files as the commands' own. */
 int tree_map(struct identity *identity, int tree, uid_t owner, gid_t group, bool recursive);
 
-/* A new file system. `options` holds keys and values in turn, and ends in NULL; an empty value makes a flag.
- */
+/* A new file system. `options` is keys and values in turn, and then NULL. An empty value makes a flag. */
 int tree_new(const char *type, const char *const *options, uint64_t attributes, struct error *err);
 /* A copy of the mounts at `source`, as `flags` (enum mount_flag) ask. */
 int tree_from_host(struct identity *identity, const char *source, uint64_t flags, struct error *err);

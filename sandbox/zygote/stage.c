@@ -10,7 +10,6 @@
 
 #include "common/digest.h"
 #include "common/fd.h"
-#include "common/file.h"
 #include "sandbox/zygote/mounts.h"
 
 #define STAGE_LOWER STAGE "/lower"
@@ -127,8 +126,7 @@ void stage_drop_other_overlays(const struct mount_list *mounts, struct strings *
 
 int stage_build(struct identity *identity, const struct environment_plan *plan, struct error *err)
 {
-    /* Nothing mounted here may reach the host, and nothing that the host mounts later may appear in a view.
-     */
+    /* No mount made here may reach the host, and none that the host makes later may appear in a view. */
     if (syscall(SYS_mount, NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) < 0)
         return error_set(err, errno, "mount in a private namespace");
     if (build_scratch(plan, err) < 0)

@@ -11,7 +11,7 @@
 
 struct supervision {
     pid_t command;
-    int link;
+    int supervisor;
     struct message_reader reader;
     struct usage *usage;
     bool frozen; /* The supervisor stopped everything, and need not be told. */
@@ -29,10 +29,10 @@ static void signal_command(struct supervision *supervision, int signal)
 }
 
 /* Returns false when the supervisor has gone. */
-static bool obey_supervisor(struct supervision *supervision)
+static bool read_supervisor(struct supervision *supervision)
 {
     struct error err;
-    int result = message_reader_fill(&supervision->reader, supervision->link, &err);
+    int result = message_reader_fill(&supervision->reader, supervision->supervisor, &err);
 
     while (result >= 0) {
         scoped_message message = {0};
@@ -59,7 +59,7 @@ static void reap(struct supervision *supervision)
         const bool stopped = child.si_code == CLD_STOPPED || child.si_code == CLD_TRAPPED;
 
         if (child.si_pid == supervision->command && stopped && !supervision->frozen) {
-            plan_say(supervision->link, json_typed("stopped"), NULL, 0, &unheard);
+            plan_say(supervision->supervisor, json_typed("stopped"), NULL, 0, &unheard);
         } else if (child.si_pid == supervision->command && !stopped) {
             usage_read(supervision->usage); /* While the command still counts. */
             supervision->status = child.si_code == CLD_EXITED ? child.si_status : 128 + child.si_status;
@@ -68,7 +68,7 @@ static void reap(struct supervision *supervision)
     }
 }
 
-static void heed_signals(struct supervision *supervision, int signals)
+static void read_signals(struct supervision *supervision, int signals)
 {
     struct signalfd_siginfo signal;
 
@@ -106,25 +106,27 @@ static void report_end(const struct supervision *supervision, bool has_broker)
     json_set_flag(body, "broker", has_broker);
     json_set_integer(body, "status", supervision->status);
     json_set_integer(body, "limits", supervision->usage->limits_hit);
-    plan_say(supervision->link, body, NULL, 0, &unheard);
+    plan_say(supervision->supervisor, body, NULL, 0, &unheard);
 }
 
-void init_supervise(pid_t command, int link, int signals, struct usage *usage, struct listener *listener)
+void init_supervise(pid_t command, int supervisor, int signals, struct usage *usage,
+                    struct listener *listener)
 {
-    struct supervision supervision = {.command = command, .link = link, .usage = usage, .status = -1};
+    struct supervision supervision = {
+        .command = command, .supervisor = supervisor, .usage = usage, .status = -1};
     uint64_t last_reading = clock_steady_ms();
 
     while (supervision.status < 0) {
-        struct pollfd waits[] = {{link, POLLIN}, {signals, POLLIN}, {listener->fd, POLLIN}};
+        struct pollfd waits[] = {{supervisor, POLLIN}, {signals, POLLIN}, {listener->fd, POLLIN}};
 
         if (poll(waits, ARRAY_COUNT(waits), usage->interval_ms) < 0 && errno != EINTR)
             return;
-        if (waits[0].revents && !obey_supervisor(&supervision))
+        if (waits[0].revents && !read_supervisor(&supervision))
             return;
-        if (waits[2].revents && listener_hear(listener, &(struct error){0}) < 0)
+        if (waits[2].revents && listener_serve(listener, &(struct error){0}) < 0)
             return;
         if (waits[1].revents)
-            heed_signals(&supervision, signals);
+            read_signals(&supervision, signals);
         if (clock_steady_ms() - last_reading >= (uint64_t)usage->interval_ms) {
             usage_read(usage);
             last_reading = clock_steady_ms();

@@ -1,9 +1,9 @@
 /* sandbox/zygote/syscalls.filter.c: the system calls that a command may make. Run at build time.
  *
- * The allow-list is the slow one to load, so an init loads it while it waits for its
- * call; a system call that no row names fails with ENOSYS, as on an older kernel, and so does every call of a
- * foreign ABI. The refusals come last, and take away arguments, and the calls that the init needed for
- * building. They come in two forms: for a call with a write broker, and for one without.
+ * The allow-list is the slow one to load, so an init loads it while it waits for its call. A system call that
+ * no row names fails with ENOSYS, as on an older kernel, and so does every call of a foreign ABI.
+ * The refusals come last. They take away some arguments, and the calls that the init needed for building.
+ * They come in two forms: for a call with a write broker, and for one without.
  */
 #include <errno.h>
 #include <fcntl.h>

@@ -131,7 +131,7 @@ void usage_read(struct usage *usage)
 
     if (statfs("/dev/shm", &tmp) == 0 && (tmp.f_bavail == 0 || tmp.f_ffree == 0))
         usage->limits_hit |= SANDBOX_LIMIT_TMP;
-    /* Without limits of the user's own, looking serves only a message, so an idle call is left in peace. */
+    /* Without limits of the user's own, polling serves only a message, so it slows down in an idle call. */
     if (usage->interval_ms >= LOOSE_WATCH_MS)
         usage->interval_ms = pid == usage->last_pid && tmp.f_bavail == usage->last_free
                                  ? MIN(2 * usage->interval_ms, IDLE_WATCH_MS)

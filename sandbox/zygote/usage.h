@@ -1,7 +1,7 @@
 /* sandbox/zygote/usage.h: a call's limits, and noticing which it has met. Runs in the call's init.
  *
- * The kernel enforces the limits on processes and /tmp, but does not say when it has, so the usage looks.
- * Memory is bounded by looking alone: RLIMIT_AS and RLIMIT_DATA break WebAssembly and the sanitizers.
+ * The kernel enforces the limits on processes and /tmp, but does not say when it has, so the init polls.
+ * Memory is bounded by polling alone: RLIMIT_AS and RLIMIT_DATA break WebAssembly and the sanitizers.
  */
 #pragma once
 

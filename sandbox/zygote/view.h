@@ -26,7 +26,7 @@ struct view {
 /* Starts a root with the environment's base. Every mount is repeated to Landlock. */
 int view_begin(struct identity *identity, uint64_t landlock_rights, const struct mount_list *base,
                struct view *ret, struct error *err);
-/* Adds the call's mounts and covers, enters the view for good and lets go of the host's. */
+/* Adds the call's mounts and masks, enters the view for good and lets go of the host's. */
 int view_enter(struct view *view, const struct call_plan *plan, struct error *err);
-/* Lays covers on the view that this process is in. A path that is gone needs none. */
+/* Lays masks on the view that this process is in. A path that is gone needs none. */
 int view_mask(const struct mount_list *masks, struct error *err);

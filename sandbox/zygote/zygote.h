@@ -7,7 +7,7 @@
 
 #include "sandbox/zygote/init.h"
 
-struct held_call {
+struct zygote_call {
     int64_t id;
     pid_t init, broker; /* 0 where there is none, or none any more. */
     int mounts;         /* Its mount namespace. */
@@ -23,7 +23,7 @@ struct held_call {
 struct zygote {
     struct init_template template;
     int mounts, network; /* Its own namespaces. */
-    struct held_call *calls;
+    struct zygote_call *calls;
     size_t call_count;
     uint64_t calls_ordered;
     struct strings layers; /* Those whose overlay is mounted. */
@@ -41,6 +41,6 @@ int zygote_prepare(struct zygote *zygote, struct error *err);
 int zygote_call(struct zygote *zygote, struct message *message, struct error *err);
 int zygote_mask(struct zygote *zygote, struct message *message, struct error *err);
 /* Starts the broker that a call's init asks for. */
-void zygote_hear_init(struct zygote *zygote, struct held_call *call);
+void zygote_hear_init(struct zygote *zygote, struct zygote_call *call);
 /* Forgets the calls whose init and broker have ended, and prepares for the next. */
 int zygote_reap(struct zygote *zygote, struct error *err);
