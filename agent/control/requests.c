@@ -7,7 +7,6 @@
 #include "agent/tree/tree.h"
 #include "agent/turn/remote.h"
 #include "agent/values.h"
-#include "common/fd.h"
 #include "common/shorten.h"
 
 enum {

@@ -1,5 +1,4 @@
 /* OpenAI's Responses API, without state on the server. */
-#include <string.h>
 
 #include "agent/model/provider.h"
 

@@ -1,7 +1,6 @@
 #include "agent/tree/csv_job.h"
 
 #include <errno.h>
-#include <string.h>
 #include <unistd.h>
 
 #include "agent/csv/table.h"

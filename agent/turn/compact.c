@@ -1,7 +1,5 @@
 #include "agent/turn/compact.h"
 
-#include <string.h>
-
 #include "agent/values.h"
 #include "common/shorten.h"
 

@@ -17,8 +17,7 @@ int remote_call_start(struct tool_call *call, const struct remote_request *reque
                       struct error *err);
 /* Tells the supervisor what an MCP server has answered. The handler runs with its version of that. */
 void remote_call_report(struct tool_call *call, const char *text, bool failed);
-/* Both ask the supervisor to stop the tool. The handler still runs after the first, but not after the second.
- */
+/* Both ask the supervisor to stop the tool. Only after the first does the handler still run. */
 void remote_call_stop(struct tool_call *call, enum stop_reason why);
 void remote_call_drop(struct tool_call *call, enum stop_reason why);
 

@@ -90,7 +90,7 @@ static void write_response_field(const struct connection *connection, const char
 {
     const cJSON *revealed = connection->exchange->revealed;
     scoped_text concealed = revealed && strcasecmp(name, "Content-Length") != 0
-                                ? connection->pool->inspector->conceal(value, revealed)
+                                ? connection->pool->inspector->swap(value, revealed, "value", "placeholder")
                                 : NULL;
 
     buffer_printf(out, "%s: %s\r\n", name, concealed ? concealed : value);

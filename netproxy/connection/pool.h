@@ -13,9 +13,9 @@ struct inspector {
     /* Each puts TLS over a side: posing as `host` to a client, or making sure that a server is `host`. */
     int (*accept_client)(struct side *side, const struct host *host, struct error *err);
     int (*connect_server)(struct side *side, const struct host *host, struct error *err);
-    /* A header's value with each placeholder swapped for its credential. The caller owns it. */
-    char *(*reveal)(const char *value, const cJSON *credentials);
-    char *(*conceal)(const char *value, const cJSON *credentials); /* The other way round. */
+    /* A header's value with one form of each credential swapped for the other. `from` and `to` are the keys
+     * "placeholder" and "value". The caller owns the result. */
+    char *(*swap)(const char *value, const cJSON *credentials, const char *from, const char *to);
 };
 
 struct connection_pool {

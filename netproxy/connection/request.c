@@ -229,7 +229,9 @@ void request_write_head(struct connection *connection, const cJSON *answer, stru
         buffer_printf(out, "Host: %s\r\n", exchange->authority);
     for (size_t i = 0; i < head->fields.count; i += 2) {
         const char *name = head->fields.items[i], *value = head->fields.items[i + 1];
-        scoped_text revealed = credentials ? connection->pool->inspector->reveal(value, credentials) : NULL;
+        scoped_text revealed =
+            credentials ? connection->pool->inspector->swap(value, credentials, "placeholder", "value")
+                        : NULL;
 
         if (is_written_anew(name))
             continue;

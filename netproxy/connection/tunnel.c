@@ -1,7 +1,6 @@
 /* The steps of an allowed tunnel: checking the TLS hello, then relaying bytes unread. */
 #include "netproxy/connection/connection.h"
 #include "netproxy/wire/hello.h"
-#include "netproxy/wire/http.h"
 #include "netproxy/wire/socks.h"
 
 /* Relays one way, and hands a clean end on as a half-close. Says whether that way is finished. */

@@ -4,7 +4,6 @@
 
 #include "netproxy/tls/tls.h"
 
-/* `from` and `to` are the keys of a credential's two forms. */
 static char *swap(const char *text, const cJSON *credentials, const char *from, const char *to)
 {
     char *result = text_copy(text);
@@ -46,19 +45,9 @@ static char *swap_in_basic(const char *value, const cJSON *credentials, const ch
     return text_format("%s%s", scheme, encoded);
 }
 
-static char *swap_in_header(const char *value, const cJSON *credentials, const char *from, const char *to)
+char *credentials_swap(const char *value, const cJSON *credentials, const char *from, const char *to)
 {
     char *basic = swap_in_basic(value, credentials, from, to);
 
     return basic ? basic : swap(value, credentials, from, to);
-}
-
-char *credentials_reveal(const char *value, const cJSON *credentials)
-{
-    return swap_in_header(value, credentials, "placeholder", "value");
-}
-
-char *credentials_conceal(const char *value, const cJSON *credentials)
-{
-    return swap_in_header(value, credentials, "value", "placeholder");
 }

@@ -33,7 +33,7 @@ static int trust(struct message *message, cJSON *ready, struct error *err)
 int main(void)
 {
     static const struct inspector inspector = {trust, tls_accept_client, tls_connect_server,
-                                               credentials_reveal, credentials_conceal};
+                                               credentials_swap};
 
     /* While there are still files: the machine's settings say which ciphers are good enough. */
     OPENSSL_init_ssl(OPENSSL_INIT_LOAD_CONFIG, NULL);

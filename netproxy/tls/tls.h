@@ -32,6 +32,5 @@ void java_store_write(const char *certificates, struct buffer *out);
 
 /* ---- credentials.c */
 
-/* Swaps each placeholder in a header's value, even in Basic authentication. The caller owns the result. */
-char *credentials_reveal(const char *value, const cJSON *credentials);
-char *credentials_conceal(const char *value, const cJSON *credentials); /* The other way round. */
+/* As struct inspector describes it. It also swaps inside Basic authentication. */
+char *credentials_swap(const char *value, const cJSON *credentials, const char *from, const char *to);
