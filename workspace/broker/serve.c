@@ -343,8 +343,13 @@ static int resolve_paths(struct job *job)
     const struct path_argument *path = &request->path, *other = &request->other;
     const bool looks_up =
         request->operation >= OP_LINK || (request->operation == OP_OPEN && !makes_name(request));
-    int result = target_resolve(request->target, path->dir, path->text,
-                                path->follows || (looks_up && text_ends_with(path->text, "/")), &job->path);
+    /* A final slash follows a link in a look-up, and never where a name is to be made. */
+    const bool follows = text_ends_with(path->text, "/") ? looks_up : path->follows;
+    int result = target_resolve(request->target, path->dir, path->text, follows, &job->path);
+
+    /* The kernel misses a link's source before it looks at the new name. */
+    if (result == 0 && request->operation == OP_LINK && !job->path.place.stamp.mode)
+        return -ENOENT;
 
     if (result == 0 && (request->operation == OP_RENAME || request->operation == OP_LINK))
         result = target_resolve(request->target, other->dir, other->text, false, &job->other);
