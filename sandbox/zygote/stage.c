@@ -71,11 +71,10 @@ char *stage_overlay_path(const char *layer)
 /* The layers are first bound in the stage: that id-maps them, and no option has a path that needs quoting. */
 static int build_overlay(struct identity *identity, const struct mount_entry *entry, struct error *err)
 {
-    static const char *const options[] = {"lowerdir",  STAGE_LOWER,
-                                          "upperdir",  (STAGE_LAYERS "/" LAYER_UPPER),
-                                          "workdir",   (STAGE_LAYERS "/" LAYER_WORK),
-                                          "userxattr", "",
-                                          NULL};
+    static const char upper[] = STAGE_LAYERS "/" LAYER_UPPER, work[] = STAGE_LAYERS "/" LAYER_WORK;
+    static const char lower[] = STAGE_LOWER;
+    static const char *const options[] = {"lowerdir", lower,       "upperdir", upper, "workdir",
+                                          work,       "userxattr", "",         NULL};
     scoped_text path = stage_overlay_path(entry->source);
     const bool failed =
         make_folder(STAGE_LOWER, 0700, err) < 0 || make_folder(STAGE_LAYERS, 0700, err) < 0 ||
