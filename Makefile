@@ -1,4 +1,4 @@
-# Targets: all (the default), demo, test, lint, format, bench, soak, fuzz, install, uninstall, deb, clean.
+# Targets: all (the default), demo, test, lint, format, bench, soak, fuzz, trusted-size, install, uninstall, deb, clean.
 # SANITIZE=1 builds and tests under ASan and UBSan, in a folder of its own.
 
 VERSION := 0.1.0
@@ -6,7 +6,7 @@ BUILD   ?= $(if $(SANITIZE),build/sanitize,build)
 PREFIX  ?= /usr/local
 JOBS    ?= $(shell nproc)
 
-FOLDERS := supervisor agent netproxy sandbox workspace policy common
+FOLDERS := supervisor frontend cli doctor hook state agent netproxy sandbox workspace policy common
 
 # ---- Flags
 
@@ -38,7 +38,7 @@ archive_of = $(if $(SHARED)$(SANITIZE),,$(filter /%,$(foreach name,$(1) $(1)_a, 
 
 # --as-needed leaves each program with only the libraries that it calls.
 LIBRARIES = $(eval LIBRARIES := $(foreach name,$(SMALL_LIBRARIES),$(firstword $(call archive_of,$(name)) -l$(name))) \
-            -lcjson -lmnl -lcurl -lssl -lcrypto $(if $(LLHTTP_PACKAGED),-lllhttp) -lresolv -lm -pthread)$(LIBRARIES)
+            -lcjson -ledit -lmnl -lcurl -lssl -lcrypto $(if $(LLHTTP_PACKAGED),-lllhttp) -lresolv -lm -pthread)$(LIBRARIES)
 
 # ---- Sources
 
@@ -61,13 +61,18 @@ define program
 PROGRAMS += $(1)
 $(1): $(call objects,$(2)) $(call archives,$(3) common)
 	@mkdir -p $$(@D)
-	$$(LINK) -o $$@ $$^ $(4) $$(LIBRARIES)
+	$$(LINK) -Wl,-Map,$(BUILD)/objects/$$(@F).map -o $$@ $$^ $(4) $$(LIBRARIES)
 endef
 
 .PHONY: all
 all: programs
 
-$(eval $(call program,$(BUILD)/bin/postern,supervisor/main.c,supervisor sandbox workspace policy,$(call archive_of,resolv)))
+$(eval $(call program,$(BUILD)/bin/postern,supervisor/main.c,supervisor state sandbox workspace policy,$(call archive_of,resolv)))
+$(eval $(call program,$(LIBEXEC)/postern-frontend,frontend/main.c,frontend policy))
+$(eval $(call program,$(LIBEXEC)/postern-cli,cli/main.c,cli state workspace policy))
+$(eval $(call program,$(LIBEXEC)/postern-policy,cli/layers/main.c,cli state policy))
+$(eval $(call program,$(LIBEXEC)/postern-hook,hook/main.c,hook policy))
+$(eval $(call program,$(LIBEXEC)/postern-doctor,doctor/main.c,doctor supervisor state sandbox workspace policy))
 $(eval $(call program,$(LIBEXEC)/postern-sandbox,sandbox/zygote/main.c,sandbox))
 $(eval $(call program,$(LIBEXEC)/postern-tool,sandbox/tool/main.c,sandbox))
 $(eval $(call program,$(LIBEXEC)/postern-workspace,workspace/main.c,workspace))
@@ -77,6 +82,11 @@ $(eval $(call program,$(LIBEXEC)/postern-agent,agent/main.c,agent))
 
 .PHONY: programs
 programs: $(PROGRAMS)
+
+# The lines of each source file that the linker put into the supervisor.
+.PHONY: trusted-size
+trusted-size: $(BUILD)/bin/postern
+	@scripts/linked-lines $(BUILD)/objects/postern.map
 
 .SECONDEXPANSION:
 .SECONDARY:
@@ -101,7 +111,7 @@ members = $(call objects,$(filter-out %/main.c $(FILTERS),$(filter $(1)/%,$(SOUR
 
 $(BUILD)/archives/%.a: $$(call members,$$*)
 	@mkdir -p $(@D) && rm -f $@
-	$(AR) rcs $@ $^
+	$(AR) rcsT $@ $^
 
 # NAME.filter.c is a program that prints a compiled seccomp filter as the header NAME.filter.h.
 $(BUILD)/generated/%.filter.h: %.filter.c common/filter_export.h $$(wildcard $$(dir $$*)*.h)
@@ -230,8 +240,8 @@ uninstall:
 
 deb:
 	@scripts/install-packages build deb
-	@$(MAKE) --no-print-directory -s -j$(JOBS) programs manuals
-	packaging/make-deb $(BUILD) $(VERSION)
+	@$(MAKE) --no-print-directory -s -j$(JOBS) SHARED=1 BUILD=build/shared programs manuals
+	packaging/make-deb build/shared $(VERSION)
 
 clean:
 	rm -rf build

@@ -1,8 +1,8 @@
-/* agent/agent.h: the protocol between the supervisor and postern-agent.
+/* agent/agent.h: the protocol between the front end and postern-agent.
  *
  * Runs in:   a sandbox without the workspace or a network, and with SESSION/agent writable. The channel
- *            (common/channel.h) comes from model_process_start.
- * Distrusts: the model, and whatever a tool returns. The supervisor in turn distrusts all that the agent
+ *            (common/channel.h) comes with the first message from the supervisor.
+ * Distrusts: the model, and whatever a tool returns. The front end in turn distrusts all that the agent
  *            sends or stores: the agent decides nothing about permissions.
  *
  * `?` marks an optional field. AGENT is a path such as "root" or "root/tests/unit"; where it is optional it
@@ -11,12 +11,12 @@
  *
  * ---- Starting
  *
- * The supervisor sends each `environment` that is ready (the default one first), each
+ * The front end sends each `environment` that is ready (the default one first), each
  * `mcp.server`, and then `start`. Requests may follow without waiting for its reply. The agent exits when
  * the channel closes, at once and as if killed, so `cancel` or `suspend` comes first if a turn may be
  * running.
  *
- * ---- Supervisor to agent: news
+ * ---- Front end to agent: news
  *
  * environment  {name, workspace, current_folder?, instructions?: [{path, text?}]}
  *              It is ready; steps captured from now on have it. `instructions` are its AGENTS.md files, from
@@ -31,7 +31,7 @@
  *              {handle, stopped: true, acted} if a `call.stop` ended it; `acted` is tool_run_has_acted.
  *              Every `call` gets exactly one.
  *
- * ---- Supervisor to agent: requests
+ * ---- Front end to agent: requests
  *
  * Each has an integer `id`, and gets one `reply`. A reply comes before the events that its request causes,
  * except for `cancel` and `suspend`, where it follows them. Only `suspend` replies later than at once.
@@ -59,7 +59,7 @@
  *           by itself until a `submit`, `compact` or `continue` is accepted. A call that had not acted is
  *           sent again when its turn is continued, with the same agent, call and arguments.
  *
- * ---- Agent to supervisor
+ * ---- Agent to front end
  *
  * reply         {id, result} or {id, error: TEXT, invalid?}
  *               `invalid` blames the request's parameters. If `start` fails, the agent is of no further use.
@@ -92,15 +92,15 @@
  *                 compaction  {model, reason: "limit" | "overflow" | "request", dropped_items}
  *                 notice      {text}                A sentence for the user.
  *                 turn.end    {status, error?, usage: {input_tokens, cached_tokens, output_tokens}}
- *               The supervisor makes the rest: session.start, environment.ready, ask.open, ask.close, and
+ *               The front end makes the rest: session.start, environment.ready, ask.open, ask.close, and
  *               call.start and call.end of sandboxed tools and MCP servers' tools.
  *
- * ---- What the supervisor enforces
+ * ---- What the front end enforces
  *
  * A call's `environments`, `rights` and `plan` say what its step holds, and can only narrow what the
- * supervisor knows for itself, which it stores outside SESSION/agent:
+ * supervisor knows for itself, which the supervisor stores outside SESSION/agent:
  *   - an environment counts only if it is ready;
- *   - a path counts only if the supervisor granted it to that agent or to one of its ancestors;
+ *   - a path counts only if the user granted it to that agent or to one of its ancestors;
  *   - the workspace is read-only if the step says so, or if the user has put that agent or one of its
  *     ancestors in plan mode. Only `start` and a `submit` that was accepted change that mode: at once, except
  *     that a mode which came with a steer begins at that agent's next turn.start;
@@ -117,6 +117,7 @@
 #pragma once
 
 #define AGENT_PROGRAM "postern-agent"
+#define AGENT_FOLDER "/run/postern/agent" /* Where the agent sees SESSION/agent. */
 #define AGENT_ROOT "root"
 #define AGENT_JOURNAL_FILE "journal.jsonl"
 #define AGENT_SUMMARY_FILE "summary.json"

@@ -28,6 +28,9 @@ struct channel {
     bool ended;
     bool unwritable;
     const struct channel_route *routes;
+    channel_check *check;
+    const void *table;
+    unsigned state;
     channel_end_handler *on_end;
     void *context;
     struct message_reader reader;
@@ -91,8 +94,11 @@ static void write_queued(struct channel *channel)
 
 static int dispatch(struct channel *channel, struct message *message, struct error *err)
 {
+    if (channel->check && channel->check(channel->table, channel->state, message, err) < 0)
+        return error_result(err);
     for (const struct channel_route *route = channel->routes; route->type; route++)
-        if (strcmp(route->type, message->type) == 0 && message->fd_count <= route->fd_count)
+        if (strcmp(route->type, message->type) == 0 &&
+            (channel->check || message->fd_count <= route->fd_count))
             return route->handle(channel->context, message, err);
     return error_say(err, EPROTO, "unexpected message \"%.64s\"", message->type);
 }
@@ -144,6 +150,23 @@ struct channel *channel_open(uv_loop_t *loop, int socket, const struct channel_r
     channel->poll.data = channel;
     watch(channel);
     return channel;
+}
+
+void channel_guard(struct channel *channel, channel_check *check, const void *table)
+{
+    channel->check = check;
+    channel->table = table;
+}
+
+void channel_set_state(struct channel *channel, unsigned state)
+{
+    channel->state = state;
+}
+
+void channel_end_output(struct channel *channel)
+{
+    channel->unwritable = true;
+    shutdown(channel->socket, SHUT_WR);
 }
 
 int channel_send_fds(struct channel *channel, cJSON *body, const int *fds, size_t fd_count)

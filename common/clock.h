@@ -11,6 +11,8 @@ enum {
 uint64_t clock_steady_ms(void); /* Never steps; for deadlines and durations. */
 int64_t clock_wall_ms(void);    /* Since 1970. */
 
+char *duration_in_words(int64_t ms); /* "40 ms", "2.5 s", "3 min 20 s"; the caller owns it. */
+
 /* RFC 3339 in UTC, with milliseconds. Timestamps sort as text. */
 void timestamp_format(int64_t wall_ms, char into[TIMESTAMP_SIZE]);
 /* Reads what timestamp_format writes. */

@@ -7,7 +7,7 @@
 #include <termios.h>
 #include <unistd.h>
 
-#include "common/memory.h"
+#include "common/fd.h"
 #include "common/text.h"
 
 void error_record(struct error *err, enum error_form form, int code, const char *format, ...)
@@ -31,17 +31,24 @@ void error_record(struct error *err, enum error_form form, int code, const char 
         snprintf(err->text, sizeof err->text, "...%s", whole + length - (sizeof err->text - 4));
 }
 
+char *line_for_user(const char *text)
+{
+    scoped_text safe = text_escape(text);
+    struct termios mode;
+    const bool raw = tcgetattr(STDERR_FILENO, &mode) == 0 && !(mode.c_oflag & OPOST);
+
+    return text_format("postern: %s%s", safe, raw ? "\r\n" : "\n");
+}
+
 void tell_user(const char *format, ...)
 {
-    struct termios mode;
     va_list arguments;
 
     va_start(arguments, format);
     scoped_text text = text_vformat(format, arguments);
     va_end(arguments);
 
-    scoped_text safe = text_escape(text);
-    const bool raw = tcgetattr(STDERR_FILENO, &mode) == 0 && !(mode.c_oflag & OPOST);
+    scoped_text line = line_for_user(text);
 
-    fprintf(stderr, "postern: %s%s", safe, raw ? "\r\n" : "\n");
+    fd_write_all(STDERR_FILENO, line, strlen(line));
 }

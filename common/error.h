@@ -39,3 +39,4 @@ static inline int error_result(const struct error *err)
 
 /* Prints "postern: TEXT" on stderr with control characters escaped. Line breaks in TEXT are escaped too. */
 PRINTF_LIKE(1, 2) void tell_user(const char *format, ...);
+char *line_for_user(const char *text); /* What tell_user would print. The caller owns it. */

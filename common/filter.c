@@ -24,7 +24,7 @@ static int load(const struct sock_filter *program, size_t length, unsigned flags
 
 int filter_load(const struct sock_filter *program, size_t length, struct error *err)
 {
-    return load(program, length, 0, err);
+    return load(program, length, SECCOMP_FILTER_FLAG_TSYNC | SECCOMP_FILTER_FLAG_TSYNC_ESRCH, err);
 }
 
 int filter_load_with_listener(const struct sock_filter *program, size_t length, struct error *err)

@@ -6,7 +6,7 @@
 
 #include "common/error.h"
 
-/* Forbids new privileges, then applies the filter to this thread and all that it starts. */
+/* Forbids new privileges, then applies the filter to every thread and all that they start. */
 int filter_load(const struct sock_filter *program, size_t length, struct error *err);
 /* The same, but returns the filter's listener. Once that has taken a call, only a fatal signal interrupts it.
  */

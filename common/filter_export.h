@@ -8,6 +8,38 @@
 #include <linux/filter.h>
 #include <seccomp.h>
 #include <stdio.h>
+#include <string.h>
+
+/* clang-format off */
+#define EQUAL(index, value) {index, SCMP_CMP_EQ, value}
+#define WITHOUT(index, bits) {index, SCMP_CMP_MASKED_EQ, bits, 0}
+/* clang-format on */
+
+struct filter_rule {
+    const char *calls; /* With spaces between them. */
+    const char *why;
+    unsigned condition_count;
+    struct scmp_arg_cmp conditions[2];
+};
+
+/* `rules` ends with a zeroed row. Calls that this architecture lacks are left out. Returns an exit status. */
+static inline int filter_allow(scmp_filter_ctx filter, const struct filter_rule *rules)
+{
+    char name[32];
+
+    for (int length; rules->calls; rules++)
+        for (const char *rest = rules->calls; sscanf(rest, "%31s%n", name, &length) == 1; rest += length) {
+            const int number = seccomp_syscall_resolve_name(name);
+
+            if (number == __NR_SCMP_ERROR ||
+                (number >= 0 && seccomp_rule_add_array(filter, SCMP_ACT_ALLOW, number, rules->condition_count,
+                                                       rules->conditions) < 0)) {
+                fprintf(stderr, "could not allow %s (%s)\n", name, rules->why);
+                return 1;
+            }
+        }
+    return 0;
+}
 
 /* Prints the filter as `static const struct sock_filter NAME[]`. Returns an exit status. */
 static inline int filter_export(scmp_filter_ctx filter, const char *name)

@@ -22,7 +22,6 @@ struct journal {
 int journal_open(int dir, const char *name, struct journal *ret, struct error *err);
 /* Appends the line and a newline, wholly or not at all. */
 int journal_append(struct journal *journal, const char *line, size_t length, struct error *err);
-void journal_take_back(struct journal *journal, size_t length); /* Undoes the last append, of that length. */
 int journal_sync(struct journal *journal, struct error *err);
 /* Appends the last line, without its newline, to `into`: nothing if the journal is empty. */
 int journal_last_line(const struct journal *journal, struct buffer *into, struct error *err);
@@ -30,18 +29,3 @@ void journal_close(struct journal *journal);
 
 /* Whether a writer holds the journal that `fd` was opened on. Asking disturbs nobody. */
 bool journal_has_writer(int fd);
-
-/* Reads lines in memory that is bounded by the longest. Set fd and limit, and zero the rest. */
-struct line_reader {
-    int fd;
-    size_t limit;
-    struct buffer bytes;
-    size_t taken, searched;
-};
-
-/* Returns 1 and the next whole line, with a NUL for its newline, valid until the next call; 0 when there is
- * no more for now; -EMSGSIZE for a line past the limit. A growing file can be read on after a 0. */
-int line_reader_next(struct line_reader *reader, char **ret_line, size_t *ret_length, struct error *err);
-/* After a 0: how many bytes follow the last newline. */
-size_t line_reader_leftover(const struct line_reader *reader);
-void line_reader_free(struct line_reader *reader); /* Leaves fd open. */

@@ -194,17 +194,17 @@ const char *json_text_or(const cJSON *object, const char *key, const char *absen
     return text ? text : absent;
 }
 
+bool json_is_integer(const cJSON *value)
+{
+    return value && cJSON_IsNumber(value) && value->valuedouble >= -EXACT_MAX &&
+           value->valuedouble <= EXACT_MAX && (double)(int64_t)value->valuedouble == value->valuedouble;
+}
+
 int64_t json_integer(const cJSON *object, const char *key, int64_t absent)
 {
     const cJSON *value = json_get(object, key);
 
-    if (!value || !cJSON_IsNumber(value) ||
-        !(value->valuedouble >= -EXACT_MAX && value->valuedouble <= EXACT_MAX))
-        return absent;
-
-    const int64_t number = (int64_t)value->valuedouble;
-
-    return (double)number == value->valuedouble ? number : absent;
+    return json_is_integer(value) ? (int64_t)value->valuedouble : absent;
 }
 
 bool json_flag(const cJSON *object, const char *key)

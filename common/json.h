@@ -35,6 +35,7 @@ cJSON *json_get(const cJSON *object, const char *key);
 const char *json_text(const cJSON *object, const char *key); /* NULL if absent. */
 const char *json_text_or(const cJSON *object, const char *key, const char *absent);
 int64_t json_integer(const cJSON *object, const char *key, int64_t absent); /* A fraction is absent too. */
+bool json_is_integer(const cJSON *value);
 bool json_flag(const cJSON *object, const char *key);
 void json_get_strings(const cJSON *object, const char *key, struct strings *into); /* Appends. */
 

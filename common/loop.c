@@ -1,5 +1,7 @@
 #include "common/loop.h"
 
+#include <stdbool.h>
+
 #include "common/memory.h"
 
 /* Each handle comes first in its struct, so that one address stands for both. */
@@ -30,8 +32,19 @@ static void close_handle(void *handle)
         uv_close(handle, free_handle);
 }
 
+static bool is_running_once;
+
+void loop_run_once(void)
+{
+    is_running_once = true;
+    uv_run(uv_default_loop(), UV_RUN_ONCE);
+    is_running_once = false;
+}
+
 static void on_timer(uv_timer_t *handle)
 {
+    if (is_running_once)
+        uv_stop(handle->loop);
     ((struct timer *)handle)->on_time(handle->data);
 }
 

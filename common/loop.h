@@ -15,6 +15,13 @@ void timer_start(struct timer *timer, uint64_t after_ms); /* Fires once. Replace
 void timer_stop(struct timer *timer);
 void timer_close(struct timer *timer); /* Accepts NULL. */
 
+/* Runs the loop until the condition holds. Not from a handler. The loop's timers run before it sleeps, so it
+ * is woken for a look after each of them. */
+#define LOOP_UNTIL(condition) \
+    while (!(condition)) \
+    loop_run_once()
+void loop_run_once(void);
+
 struct watch;
 
 /* `events` holds UV_READABLE and UV_WRITABLE. An error or a hang-up shows as every event that was wanted. */

@@ -239,3 +239,10 @@ char *shell_quote(const char *const *words)
     }
     return buffer_take(&line);
 }
+
+bool text_is_one_of(const char *word, const char *const *list)
+{
+    while (*list && !text_equal(word, *list))
+        list++;
+    return *list;
+}

@@ -17,7 +17,8 @@ char *text_copy_part(const char *text, size_t length);
 PRINTF_LIKE(1, 2) __attribute__((returns_nonnull)) char *text_format(const char *format, ...);
 PRINTF_LIKE(1, 0) __attribute__((returns_nonnull)) char *text_vformat(const char *format, va_list arguments);
 
-bool text_equal(const char *a, const char *b); /* NULL equals only NULL. */
+bool text_equal(const char *a, const char *b);                  /* NULL equals only NULL. */
+bool text_is_one_of(const char *word, const char *const *list); /* `list` ends in NULL. */
 bool text_starts_with(const char *text, const char *prefix);
 bool text_ends_with(const char *text, const char *suffix);
 /* Decimal digits and nothing else, no greater than `most`. */

@@ -3,14 +3,15 @@
  * The proxy parses every byte that a sandbox sends, so the supervisor believes nothing it says. It has no
  * files and no network: each socket it holds came over this channel.
  *
- * A listener is a socket that a sandbox reaches the proxy at. A link is one connection to a server; the proxy
- * numbers them, and uses no number twice. [fd] marks a message that brings a descriptor, ? an optional field.
+ * `door` numbers a listener, at which a sandbox reaches the proxy. `link` numbers one connection to a server;
+ * the proxy numbers them, and uses no number twice. [fd] marks a message that brings a descriptor, ? an
+ * optional field.
  *
  * To the proxy
  *   trust    roots, authority? [fd]        first, and only to postern-proxy-tls: the certificates that vouch
  *                                          for servers, what an earlier proxy said in `ready`, and a file to
  *                                          write Java's trust store to
- *   listener     listener, kind, environment, call [fd]        `call` is 0 for an environment's own listener
+ *   door     door, kind, environment, call [fd]        `call` is 0 for an environment's own listener
  *   drain    environment, call, ownerless  the call's programs have ended: take in what they left, and close
  *                                          each link once it has carried that. Answered by `drained`
  *   forget   environment, call             close a call's listeners and connections; with 0, an environment's
@@ -21,7 +22,7 @@
  * To the supervisor
  *   ready    authority?, certificate?      the proxy is confined. Its key with its certificate; the latter
  *   failed   text                          its last words
- *   open     link, listener, call, via, host, port, REQUEST?
+ *   open     link, door, call, via, host, port, REQUEST?
  *   request  link, REQUEST                 one more HTTP request over an open link
  *   misnamed link, name?                   a TLS hello named another host, or was unreadable; the link ends
  *   close    link, error?

@@ -15,21 +15,7 @@
 
 #include "common/filter_export.h"
 
-#define EQUAL(index, value) \
-    { \
-        index, SCMP_CMP_EQ, value \
-    }
-#define WITHOUT(index, bits) \
-    { \
-        index, SCMP_CMP_MASKED_EQ, bits, 0 \
-    }
-
-static const struct rule {
-    const char *name;
-    const char *why;
-    unsigned condition_count;
-    struct scmp_arg_cmp conditions[2];
-} rules[] = {
+static const struct filter_rule rules[] = {
     {"read", "relay"},
     {"write", "relay"},
     {"splice", "relay without copying"},
@@ -47,10 +33,6 @@ static const struct rule {
     {"sendmsg", "messages to the supervisor", 1, {WITHOUT(2, MSG_FASTOPEN)}},
     {"setsockopt", "send small writes at once", 2, {EQUAL(1, IPPROTO_TCP), EQUAL(2, TCP_NODELAY)}},
     {"setsockopt", "reset a client", 2, {EQUAL(1, SOL_SOCKET), EQUAL(2, SO_LINGER)}},
-    {"setsockopt", "take a surge in batches", 2, {EQUAL(1, SOL_SOCKET), EQUAL(2, SO_RCVLOWAT)}},
-    {"sched_getscheduler", "wait its turn during a surge", 1, {EQUAL(0, 0)}},
-    {"sched_setscheduler", "wait its turn during a surge", 2, {EQUAL(0, 0), EQUAL(1, SCHED_BATCH)}},
-    {"sched_setscheduler", "stop doing so", 2, {EQUAL(0, 0), EQUAL(1, SCHED_OTHER)}},
     {"ioctl", "libuv makes a socket non-blocking", 1, {EQUAL(1, FIONBIO)}},
     {"ioctl", "whether a client has received everything", 1, {EQUAL(1, SIOCOUTQ)}},
     {"epoll_create1", "the event loop"},
@@ -73,22 +55,12 @@ static const struct rule {
     {"rt_sigreturn", "return from a signal"},
     {"restart_syscall", "carry on after being stopped"},
     {"exit_group", "end"},
+    {0},
 };
 
 int main(void)
 {
     scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ERRNO(ENOSYS));
 
-    for (const struct rule *rule = rules; rule < rules + sizeof rules / sizeof *rules; rule++) {
-        if (seccomp_rule_add_array(filter, SCMP_ACT_ALLOW, seccomp_syscall_resolve_name(rule->name),
-                                   rule->condition_count, rule->conditions) < 0) {
-            fprintf(stderr, "could not allow %s (%s)\n", rule->name, rule->why);
-            return 1;
-        }
-    }
-
-    const int status = filter_export(filter, "proxy_filter");
-
-    seccomp_release(filter);
-    return status;
+    return filter_allow(filter, rules) || filter_export(filter, "proxy_filter");
 }

@@ -4,7 +4,32 @@
 #include <string.h>
 
 #include "common/buffer.h"
-#include "policy/script.h"
+
+const char *program_name(const char *word)
+{
+    const char *slash = strrchr(word, '/');
+
+    return slash ? slash + 1 : word;
+}
+
+bool command_is_wrapper(const struct simple_command *command)
+{
+    static const char *const wrappers[] = {
+        "builtin",  "busybox", "chroot",   "chrt",    "command",  "coproc", "doas",  "env",      "exec",
+        "fakeroot", "find",    "flock",    "ionice",  "ltrace",   "nice",   "nohup", "npx",      "parallel",
+        "runuser",  "script",  "setpriv",  "setsid",  "stdbuf",   "strace", "su",    "sudo",     "taskset",
+        "time",     "timeout", "unbuffer", "unshare", "valgrind", "watch",  "xargs", "xvfb-run", NULL};
+
+    return text_is_one_of(program_name(command->words.items[0]), wrappers);
+}
+
+void script_free(struct script *script)
+{
+    for (size_t i = 0; i < script->count; i++)
+        strings_free(&script->commands[i].words);
+    free(script->commands);
+    *script = (struct script){0};
+}
 
 enum fit {
     FIT_NO,
@@ -91,22 +116,21 @@ static struct decision by_rule(const struct command_rule *rule, enum fit fit)
     return decision;
 }
 
-static struct decision decide_by_rules(const struct policy *policy, const char *text)
+static struct decision decide_by_rules(const struct policy *policy, const char *text,
+                                       const struct script *script)
 {
     struct decision strictest = {VERDICT_ALLOW, BY_DEFAULT, .reason = "no command rule matches"};
-    struct script script;
 
     if (policy->command_count == 0)
         return strictest;
 
     scoped_text unquoted = without_quoting(text);
 
-    script_split(text, &script);
     for (size_t i = 0; i < policy->command_count; i++) {
         const struct command_rule *rule = &policy->commands[i];
-        const enum fit fit = fit_script(rule, &script);
+        const enum fit fit = fit_script(rule, script);
         const bool applies = rule->verdict == VERDICT_ALLOW
-                                 ? fit == FIT_YES && !script.opaque
+                                 ? fit == FIT_YES && !script->opaque
                                  : fit == FIT_YES || (fit == FIT_MAYBE && holds_words(text, unquoted, rule));
 
         if (!applies)
@@ -117,14 +141,14 @@ static struct decision decide_by_rules(const struct policy *policy, const char *
         if (strictest.by == BY_DEFAULT || decision.verdict > strictest.verdict)
             strictest = decision;
     }
-    script_free(&script);
     return strictest;
 }
 
-struct decision decide_command(const struct policy *policy, const struct grants *grants, const char *script)
+struct decision decide_command(const struct policy *policy, const struct grants *grants, const char *text,
+                               const struct script *script)
 {
-    const struct decision decision = decide_by_rules(policy, script);
-    const struct grant *grant = grants_find_subject(grants, GRANT_COMMAND, script);
+    const struct decision decision = decide_by_rules(policy, text, script);
+    const struct grant *grant = grants_find_subject(grants, GRANT_COMMAND, text);
 
     return grant && decision.verdict != VERDICT_DENY ? decision_by_grant(grant) : decision;
 }

@@ -56,22 +56,3 @@ char *policy_row_text(const struct policy_row *row)
     return text_format("%s%s%s%s%s", row->value, row->rule->private ? " (private)" : "", *limits ? " (" : "",
                        limits, *limits ? ")" : "");
 }
-
-cJSON *policy_row_to_json(const struct policy_row *row)
-{
-    cJSON *object = cJSON_CreateObject();
-
-    json_set_text(object, "key", row->key);
-    json_set_text(object, "value", row->value);
-    if (row->command)
-        json_set_text(object, "decision", verdict_name(row->command->verdict));
-    if (row->rule && row->rule->private)
-        json_set_flag(object, "private", true);
-    if (row->rule && row->rule->methods.count)
-        json_set_strings(object, "methods", &row->rule->methods);
-    if (row->rule && row->rule->paths.count)
-        json_set_strings(object, "paths", &row->rule->paths);
-    json_set_text(object, "reason", row->reason);
-    json_set_text(object, "origin", row->origin ? row->origin : "default");
-    return object;
-}

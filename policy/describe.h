@@ -22,4 +22,3 @@ void policy_visit_rest(const struct policy *policy, policy_row_visitor *visit, v
 
 /* The row's value, with what narrows or widens it: "example.com (private)". The caller owns it. */
 char *policy_row_text(const struct policy_row *row);
-cJSON *policy_row_to_json(const struct policy_row *row);

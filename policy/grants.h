@@ -1,4 +1,4 @@
-/* policy/grants.h: remembered answers, as a set. supervisor/policy/store.h keeps the saved ones on disk. */
+/* policy/grants.h: remembered answers, as a set. state/grant_store.h keeps the saved ones on disk. */
 #pragma once
 
 #include "common/json.h"

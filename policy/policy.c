@@ -100,35 +100,23 @@ void policy_free(struct policy *policy)
     if (!policy)
         return;
 
-    struct strings *const lists[] = {
-        &policy->files.read,     &policy->files.write,  &policy->files.hide,
-        &policy->files.protect,  &policy->files.unhide, &policy->files.unprotect,
-        &policy->files.policies, &policy->env.pass,     &policy->env.set,
-    };
-    void *const blocks[] = {
-        policy->network.unlisted_origin,
-        policy->network.host_ports.items,
-        policy->network.publish.items,
-        policy->network.upstream_proxy,
-        policy->commands,
-        policy->approvals.hooks,
-        policy->approvals.guardian.provider,
-        policy->approvals.guardian.model,
-        policy->approvals.guardian.base_url,
-        policy->credentials,
-        policy->agent.provider,
-        policy->agent.model,
-        policy->agent.base_url,
-        policy->agent.fallback_model,
-        policy->agent.mcp_servers,
-        policy->settings,
-    };
+    struct strings *const lists[] = {POLICY_STRINGS(policy)};
+    char **const texts[] = {POLICY_TEXTS(policy)};
+    void *const blocks[] = {policy->network.host_ports.items,
+                            policy->network.publish.items,
+                            policy->commands,
+                            policy->approvals.hooks,
+                            policy->credentials,
+                            policy->agent.mcp_servers,
+                            policy->settings};
 
     free_rules(&policy->network.allow);
     free_rules(&policy->network.deny);
     free_lists(policy);
     for (size_t i = 0; i < ARRAY_COUNT(lists); i++)
         strings_free(lists[i]);
+    for (size_t i = 0; i < ARRAY_COUNT(texts); i++)
+        free(*texts[i]);
     for (size_t i = 0; i < ARRAY_COUNT(blocks); i++)
         free(blocks[i]);
     free(policy);

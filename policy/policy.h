@@ -1,4 +1,4 @@
-/* policy/policy.h: the merged policy. Read its members freely; only policy/layer.h writes them. */
+/* policy/policy.h: the merged policy. Read its members freely; only policy/file/layer.h writes them. */
 #pragma once
 
 #include "common/text.h"
@@ -54,6 +54,10 @@ struct command_rule {
 struct policy_ports {
     uint16_t *items; /* No port twice. */
     size_t count;
+};
+
+enum {
+    FOREGROUND_SECONDS = 600 /* The time limit of a tool call, where limits.seconds sets none. */
 };
 
 /* Each is 0 if not set. --timeout sets seconds. */
@@ -125,6 +129,15 @@ struct policy {
     struct policy_setting *settings; /* In the order they were read. */
     size_t setting_count;
 };
+
+/* Its lists of texts, and its single texts, for whatever must visit them all. */
+#define POLICY_STRINGS(p) \
+    &(p)->files.read, &(p)->files.write, &(p)->files.hide, &(p)->files.protect, &(p)->files.unhide, \
+        &(p)->files.unprotect, &(p)->files.policies, &(p)->env.pass, &(p)->env.set
+#define POLICY_TEXTS(p) \
+    &(p)->network.unlisted_origin, &(p)->network.upstream_proxy, &(p)->approvals.guardian.provider, \
+        &(p)->approvals.guardian.model, &(p)->approvals.guardian.base_url, &(p)->agent.provider, \
+        &(p)->agent.model, &(p)->agent.base_url, &(p)->agent.fallback_model
 
 struct policy *policy_new(void);         /* The defaults. */
 void policy_free(struct policy *policy); /* Accepts NULL. */

@@ -33,31 +33,6 @@ struct splitter {
 static void read_commands(struct splitter *splitter, bool in_parentheses);
 static void split_text(struct script *script, const char *text, unsigned depth);
 
-static bool is_one_of(const char *word, const char *const *list)
-{
-    while (*list && !text_equal(word, *list))
-        list++;
-    return *list;
-}
-
-const char *program_name(const char *word)
-{
-    const char *slash = strrchr(word, '/');
-
-    return slash ? slash + 1 : word;
-}
-
-bool command_is_wrapper(const struct simple_command *command)
-{
-    static const char *const wrappers[] = {
-        "builtin",  "busybox", "chroot",   "chrt",    "command",  "coproc", "doas",  "env",      "exec",
-        "fakeroot", "find",    "flock",    "ionice",  "ltrace",   "nice",   "nohup", "npx",      "parallel",
-        "runuser",  "script",  "setpriv",  "setsid",  "stdbuf",   "strace", "su",    "sudo",     "taskset",
-        "time",     "timeout", "unbuffer", "unshare", "valgrind", "watch",  "xargs", "xvfb-run", NULL};
-
-    return is_one_of(program_name(command->words.items[0]), wrappers);
-}
-
 /* ---- Words */
 
 static void give_up(struct splitter *splitter)
@@ -239,7 +214,7 @@ static bool may_take_a_line(const struct simple_command *command)
         takes |= after_env && **word == '-' && (strchr(*word, 'S') || text_starts_with(*word, "--s"));
         if (takes && strpbrk(*word, WORD_ENDS "\\"))
             return true;
-        takes |= is_one_of(program_name(*word), takers);
+        takes |= text_is_one_of(program_name(*word), takers);
         after_env |= text_equal(program_name(*word), "env");
     }
     return false;
@@ -254,14 +229,14 @@ static void follow_interpreter(struct splitter *splitter, const struct simple_co
     const size_t count = command->words.count;
     char **words = command->words.items;
 
-    splitter->script->opaque |= is_one_of(words[0], opaque) || (wraps && may_take_a_line(command));
+    splitter->script->opaque |= text_is_one_of(words[0], opaque) || (wraps && may_take_a_line(command));
     for (size_t i = 0; i < (wraps ? count : 1); i++) {
         if (text_equal(words[i], "eval")) {
             scoped_text text = strings_join(&(struct strings){words + i + 1, count - i - 1}, " ");
 
             split_text(splitter->script, text, splitter->depth + 1);
             i = count;
-        } else if (is_one_of(program_name(words[i]), shells)) {
+        } else if (text_is_one_of(program_name(words[i]), shells)) {
             i += follow_shell(splitter, words + i + 1);
         } else {
             continue;
@@ -290,8 +265,8 @@ static bool precedes_command(struct splitter *splitter, const struct word *word,
 
     if (after_name > source && (after_name[0] == '=' || text_starts_with(after_name, "+=")))
         return true;
-    splitter->script->opaque |= !word->quoted && is_one_of(buffer_text(&word->text), not_followed);
-    return !word->quoted && is_one_of(buffer_text(&word->text), reserved);
+    splitter->script->opaque |= !word->quoted && text_is_one_of(buffer_text(&word->text), not_followed);
+    return !word->quoted && text_is_one_of(buffer_text(&word->text), reserved);
 }
 
 static void read_command_word(struct splitter *splitter, struct simple_command *command)
@@ -363,12 +338,4 @@ void script_split(const char *text, struct script *ret)
 {
     *ret = (struct script){0};
     split_text(ret, text, 0);
-}
-
-void script_free(struct script *script)
-{
-    for (size_t i = 0; i < script->count; i++)
-        strings_free(&script->commands[i].words);
-    free(script->commands);
-    *script = (struct script){0};
 }

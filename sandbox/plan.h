@@ -1,10 +1,11 @@
 /* sandbox/plan.h: what the supervisor asks postern-sandbox to build, and the messages between them.
+ * This folder's one public header.
  *
  * The supervisor decides what a sandbox holds; the zygote only builds it. Paths, arguments and variables are
  * bytes, which JSON can't carry, so a plan travels as a file of words beside its message.
  *
  *   to the zygote     environment [plan]         ready {capture, landlock, ...} [capture listener]
- *                     socket {family, kind}      socket [socket]
+ *                     socket {address, port, listens}   socket [socket]
  *                     cover {call} [plan]        covered
  *                     call {call} [plan, link]   nothing: the call's init answers on the link
  *                     brokered_call {call} [plan, link, the broker's channel, its setup]
@@ -19,7 +20,9 @@
 
 #include <stdint.h>
 
+#include "common/helper.h"
 #include "common/message.h"
+#include "common/status.h"
 #include "common/text.h"
 #include "common/workspace_view.h"
 
@@ -35,10 +38,14 @@
 #define VIEW_STAND_INS VIEW_OWN "/stand-ins"
 
 enum {
-    ZYGOTE_FD = 3,
-    STATUS_NOTHING_RAN = 125,
-    STATUS_NOT_EXECUTABLE = 126,
-    STATUS_NOT_FOUND = 127,
+    SANDBOX_DEFAULT_PROCESSES = 4096,
+    SANDBOX_DEFAULT_TMP_MB = 4096,
+};
+
+enum sandbox_limit {
+    SANDBOX_LIMIT_PROCESSES = 1 << 0,
+    SANDBOX_LIMIT_MEMORY = 1 << 1,
+    SANDBOX_LIMIT_TMP = 1 << 2,
 };
 
 /* The descriptors of a "started" message, after the pidfd. Bit N of "ends" says that the Nth is there. */
@@ -133,10 +140,3 @@ void environment_plan_free(struct environment_plan *plan);
 int call_plan_pack(struct call_plan *plan, struct error *err);
 int call_plan_unpack(int fd, struct call_plan *ret, struct error *err);
 void call_plan_free(struct call_plan *plan);
-
-/* Sends a message, and takes its body. */
-int plan_say(int socket, cJSON *body, const int *fds, size_t fd_count, struct error *err);
-void plan_say_failed(int socket, const struct error *why, int status);
-/* Waits a bounded time for a message of this type. "failed" becomes the error; *ret then still holds it. */
-int plan_hear(struct message_reader *reader, int socket, const char *type, struct message *ret,
-              struct error *err);

@@ -6,6 +6,7 @@
 #include "common/clock.h"
 #include "common/fd.h"
 #include "common/file.h"
+#include "common/line_reader.h"
 #include "common/random.h"
 
 enum {

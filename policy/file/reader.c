@@ -13,9 +13,10 @@ enum {
 
 char *reader_origin(const struct reader *reader, const cJSON *value)
 {
-    if (!reader->document)
+    if (!reader->document && !reader->line)
         return text_copy(reader->layer->name);
-    return text_format("%s:%u", reader->layer->name, document_place(value).line);
+    return text_format("%s:%u", reader->layer->name,
+                       reader->document ? document_place(value).line : reader->line);
 }
 
 void reader_fault(struct reader *reader, const cJSON *value, const char *format, ...)
@@ -206,7 +207,7 @@ static size_t edit_distance(const char *typed, const char *known)
     return row[length];
 }
 
-static const struct key *find_key(const struct key *keys, const char *name)
+const struct key *find_key(const struct key *keys, const char *name)
 {
     for (; keys && keys->name; keys++)
         if (text_equal(keys->name, name))

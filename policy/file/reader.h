@@ -3,12 +3,13 @@
 
 #include "common/buffer.h"
 #include "policy/file/document.h"
-#include "policy/layer.h"
+#include "policy/file/layer.h"
 
 struct reader {
     struct draft *draft;
     const struct layer *layer;
     const struct document *document; /* NULL for a flag. */
+    unsigned line;                   /* Without a document: of the value in its file, or 0. */
     struct policy *policy;           /* The draft's policy, or its `ignored` while a key is set aside. */
     struct buffer path;              /* Such as "network.allow". */
     struct strings set_aside;        /* The keys that an untrusted layer was refused. */
@@ -38,6 +39,7 @@ struct key {
     const struct key *members;
 };
 
+const struct key *find_key(const struct key *keys, const char *name); /* NULL if absent. */
 /* Returns whether it found no fault. */
 bool read_object(struct reader *reader, const struct key *keys, const cJSON *value, void *target);
 

@@ -10,8 +10,10 @@ static const struct {
     const char *name;
     int (*run)(const cJSON *arguments, struct error *err);
 } tools[] = {
-    {"read_file", tool_read_file}, {"read_whole_file", tool_read_whole_file}, {"write_file", tool_write_file},
-    {"edit_file", tool_edit_file}, {"apply_patch", tool_apply_patch},         {"fetch", tool_fetch},
+    {"read_file", tool_read_file},       {"read_whole_file", tool_read_whole_file},
+    {"write_file", tool_write_file},     {"edit_file", tool_edit_file},
+    {"apply_patch", tool_apply_patch},   {"fetch", tool_fetch},
+    {"instructions", tool_instructions},
 };
 
 static int run(const char *name, struct error *err)

@@ -14,3 +14,4 @@ int tool_write_file(const cJSON *arguments, struct error *err);
 int tool_edit_file(const cJSON *arguments, struct error *err);
 int tool_apply_patch(const cJSON *arguments, struct error *err);
 int tool_fetch(const cJSON *arguments, struct error *err);
+int tool_instructions(const cJSON *arguments, struct error *err);

@@ -16,6 +16,7 @@
 #include "common/filter.h"
 #include "sandbox/zygote/link_mount.h"
 #include "sandbox/zygote/mounts.h"
+#include "sandbox/zygote/say.h"
 
 static bool can_have_listener(void)
 {

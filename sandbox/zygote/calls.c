@@ -12,6 +12,7 @@
 #include "sandbox/zygote/broker.h"
 #include "sandbox/zygote/init.h"
 #include "sandbox/zygote/mounts.h"
+#include "sandbox/zygote/say.h"
 #include "sandbox/zygote/stage.h"
 #include "sandbox/zygote/view.h"
 #include "sandbox/zygote/zygote.h"
@@ -129,7 +130,7 @@ int zygote_call(struct zygote *zygote, struct message *message, struct error *er
     struct zygote_call *call = waiting_init(zygote);
 
     if (prepared <= 0 || plan_say(call->orders, json_typed("order"), fds, ARRAY_COUNT(fds), err) < 0)
-        plan_say_failed(message->fds[1], err, STATUS_NOTHING_RAN);
+        plan_say_failed(message->fds[1], err, EXIT_NOTHING_RAN);
     if (prepared <= 0)
         return prepared;
     call->id = json_integer(message->body, "call", -1);
@@ -180,8 +181,8 @@ int zygote_mask(struct zygote *zygote, struct message *message, struct error *er
     if (zygote_return_to_own_mounts(zygote, err) < 0)
         return error_result(err);
     if (masked == 0)
-        return plan_say(ZYGOTE_FD, json_typed("covered"), NULL, 0, err);
-    plan_say_failed(ZYGOTE_FD, err, STATUS_NOTHING_RAN);
+        return plan_say(HELPER_CHANNEL_FD, json_typed("covered"), NULL, 0, err);
+    plan_say_failed(HELPER_CHANNEL_FD, err, EXIT_NOTHING_RAN);
     return 0;
 }
 

@@ -31,13 +31,13 @@ static _Noreturn void become_command(const struct call_plan *plan, const struct 
         execvp(plan->argv.items[0], plan->argv.items);
     }
     failure->code = errno;
-    _exit(STATUS_NOTHING_RAN);
+    _exit(EXIT_NOTHING_RAN);
 }
 
 static int explain_exec(const char *name, int code, int *ret_status, struct error *err)
 {
-    *ret_status = code == ENOENT || code == ENOTDIR ? STATUS_NOT_FOUND : STATUS_NOT_EXECUTABLE;
-    if (*ret_status == STATUS_NOT_FOUND)
+    *ret_status = code == ENOENT || code == ENOTDIR ? EXIT_NOT_FOUND : EXIT_NOT_EXECUTABLE;
+    if (*ret_status == EXIT_NOT_FOUND)
         return error_say(err, code, "%s: command not found in the sandbox", name);
     return error_set(err, code, "%s can't be run", name);
 }

@@ -11,6 +11,7 @@
 
 #include "common/filter.h"
 #include "sandbox/zygote/command.h"
+#include "sandbox/zygote/say.h"
 #include "sandbox/zygote/syscalls.filter.h"
 #include "sandbox/zygote/view.h"
 
@@ -150,7 +151,7 @@ void init_run(struct init_template *template, int orders)
     struct message order = {0};
     struct view view;
     struct error err, no_order;
-    int status = STATUS_NOTHING_RAN;
+    int status = EXIT_NOTHING_RAN;
 
     prctl(PR_SET_NAME, "postern-init", 0, 0, 0);
     if (dup3(orders, INIT_CHANNEL_FD, O_CLOEXEC) < 0) /* In place of the zygote's own channel. */

@@ -10,6 +10,7 @@
 
 #include "common/fd.h"
 #include "sandbox/plan.h"
+#include "sandbox/zygote/say.h"
 
 static int hand_over(struct listener *listener, const char *pending, struct error *err)
 {

@@ -1,9 +1,11 @@
 /* postern-sandbox: builds one environment, and serves the supervisor on descriptor 3 until that goes away. */
 #include <errno.h>
+#include <netdb.h>
 #include <netlink/socket.h>
 #include <poll.h>
 #include <sched.h>
 #include <signal.h>
+#include <string.h>
 #include <sys/signalfd.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
@@ -14,8 +16,13 @@
 #include "common/landlock.h"
 #include "sandbox/zygote/broker.h"
 #include "sandbox/zygote/network.h"
+#include "sandbox/zygote/say.h"
 #include "sandbox/zygote/stage.h"
 #include "sandbox/zygote/trials.h"
+
+enum {
+    CONNECT_MS = 20
+};
 
 static int report_ready(const struct zygote *zygote, bool with_broker, int capture, const char *why_not,
                         struct error *err)
@@ -27,7 +34,7 @@ static int report_ready(const struct zygote *zygote, bool with_broker, int captu
     json_set_text(body, "broker_fault",
                   with_broker ? broker_find_obstacle(zygote->template.landlock_rights) : NULL);
     json_set_text(body, "capture_fault", capture < 0 ? why_not : NULL);
-    return plan_say(ZYGOTE_FD, body, &capture, capture >= 0, err);
+    return plan_say(HELPER_CHANNEL_FD, body, &capture, capture >= 0, err);
 }
 
 static int build_network(struct zygote *zygote, bool with_capture, struct error *err)
@@ -66,15 +73,36 @@ static int build_environment(struct zygote *zygote, struct message *message, str
                                             : build_network(zygote, plan.with_capture, err);
 }
 
+/* Within the namespace a connection is made or refused at once. */
+static int open_socket(const cJSON *request)
+{
+    const struct addrinfo hints = {.ai_flags = AI_NUMERICHOST | AI_NUMERICSERV, .ai_socktype = SOCK_STREAM};
+    struct addrinfo *at = NULL;
+    int failure = 0;
+
+    if (getaddrinfo(json_text(request, "address"), json_text(request, "port"), &hints, &at) != 0)
+        return -EINVAL;
+
+    scoped_fd fd = socket(at->ai_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+
+    if (fd < 0 || (json_flag(request, "listens")
+                       ? bind(fd, at->ai_addr, at->ai_addrlen) < 0 || listen(fd, SOMAXCONN) < 0
+                       : connect(fd, at->ai_addr, at->ai_addrlen) < 0 && errno != EINPROGRESS))
+        failure = errno;
+    else if (poll(&(struct pollfd){fd, POLLOUT}, 1, json_flag(request, "listens") ? 0 : CONNECT_MS) > 0)
+        getsockopt(fd, SOL_SOCKET, SO_ERROR, &failure, &(socklen_t){sizeof failure});
+    freeaddrinfo(at);
+    return failure ? -failure : fd_take(&fd);
+}
+
 static int make_socket(UNUSED struct zygote *zygote, struct message *message, struct error *err)
 {
-    scoped_fd fd = socket((int)json_integer(message->body, "family", -1),
-                          (int)json_integer(message->body, "kind", -1) | SOCK_CLOEXEC, 0);
+    scoped_fd fd = open_socket(message->body);
 
     if (fd >= 0)
-        return plan_say(ZYGOTE_FD, json_typed("socket"), &fd, 1, err);
-    error_record(err, ERROR_WITH_STRERROR, errno, "make a socket in the sandbox");
-    plan_say_failed(ZYGOTE_FD, err, STATUS_NOTHING_RAN);
+        return plan_say(HELPER_CHANNEL_FD, json_typed("socket"), &fd, 1, err);
+    error_record(err, ERROR_AS_WRITTEN, -fd, "%s", strerror(-fd));
+    plan_say_failed(HELPER_CHANNEL_FD, err, EXIT_NOTHING_RAN);
     return 0;
 }
 
@@ -103,7 +131,7 @@ static int dispatch(struct zygote *zygote, struct message *message, struct error
 
 static int hear_supervisor(struct zygote *zygote, struct message_reader *reader, struct error *err)
 {
-    int result = message_reader_fill(reader, ZYGOTE_FD, err);
+    int result = message_reader_fill(reader, HELPER_CHANNEL_FD, err);
 
     while (result >= 0) {
         scoped_message message = {0};
@@ -119,8 +147,8 @@ static int hear_supervisor(struct zygote *zygote, struct message_reader *reader,
 static void begin_leaving(struct zygote *zygote, const struct error *why)
 {
     if (why->code != ECONNRESET)
-        plan_say_failed(ZYGOTE_FD, why, STATUS_NOTHING_RAN);
-    shutdown(ZYGOTE_FD, SHUT_RDWR);
+        plan_say_failed(HELPER_CHANNEL_FD, why, EXIT_NOTHING_RAN);
+    shutdown(HELPER_CHANNEL_FD, SHUT_RDWR);
     zygote->is_leaving = true;
     for (size_t i = 0; i < zygote->call_count; i++)
         if (zygote->calls[i].init)
@@ -134,7 +162,7 @@ static int serve_once(struct zygote *zygote, struct message_reader *reader, int 
     SCOPED(pointer_drop) struct pollfd *waits = must_allocate(2 + 2 * count, sizeof *waits);
     struct signalfd_siginfo signal;
 
-    waits[0] = (struct pollfd){zygote->is_leaving ? -1 : ZYGOTE_FD, POLLIN};
+    waits[0] = (struct pollfd){zygote->is_leaving ? -1 : HELPER_CHANNEL_FD, POLLIN};
     waits[1] = (struct pollfd){signals, POLLIN};
     for (size_t i = 0; i < count; i++) {
         waits[2 + 2 * i] =
@@ -162,7 +190,7 @@ static int serve(struct zygote *zygote, struct error *err)
     sigemptyset(&children);
     sigaddset(&children, SIGCHLD);
     sigprocmask(SIG_BLOCK, &children, NULL);
-    if (syscall(SYS_close_range, ZYGOTE_FD + 1, ~0U, 0) < 0 || chdir("/") < 0)
+    if (syscall(SYS_close_range, HELPER_CHANNEL_FD + 1, ~0U, 0) < 0 || chdir("/") < 0)
         return error_set(err, errno, "let go of the supervisor's descriptors");
 
     scoped_fd signals = signalfd(-1, &children, SFD_CLOEXEC | SFD_NONBLOCK);
@@ -186,11 +214,11 @@ int main(int argc, char **argv)
 
     if (argc >= 3 && text_equal(argv[1], "try"))
         return trial_run(argv[2], argc > 3 ? argv[3] : "");
-    if (getsockopt(ZYGOTE_FD, SOL_SOCKET, SO_TYPE, &(int){0}, &(socklen_t){sizeof(int)}) < 0) {
+    if (getsockopt(HELPER_CHANNEL_FD, SOL_SOCKET, SO_TYPE, &(int){0}, &(socklen_t){sizeof(int)}) < 0) {
         tell_user("postern-sandbox is started by postern; try `postern run -- COMMAND`");
         return 2;
     }
     if (serve(&zygote, &err) < 0)
-        plan_say_failed(ZYGOTE_FD, &err, STATUS_NOTHING_RAN);
+        plan_say_failed(HELPER_CHANNEL_FD, &err, EXIT_NOTHING_RAN);
     _exit(0);
 }

@@ -6,8 +6,8 @@
 #include <unistd.h>
 
 #include "common/clock.h"
-#include "sandbox/sandbox.h"
 #include "sandbox/zygote/init.h"
+#include "sandbox/zygote/say.h"
 
 struct supervision {
     pid_t command;

@@ -10,7 +10,6 @@
 #include <unistd.h>
 
 #include "common/fd.h"
-#include "sandbox/sandbox.h"
 
 enum {
     CLOSE_WATCH_MS = 20,

@@ -4,22 +4,17 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "common/digest.h"
-#include "policy/command.h"
-#include "supervisor/policy/live.h"
+#include "supervisor/base/recorder.h"
 
 enum {
     HOOK_OBJECT_VERSION = 1
 };
 
-static struct live_policy *policy_of(const struct access_request *access_request)
-{
-    return access_request->environment->session->policy;
-}
-
-struct access_request access_request_for_network(const struct network_request *request)
+struct access_request access_request_for_network(struct live_policy *policy,
+                                                 const struct network_request *request)
 {
     return (struct access_request){
+        .policy = policy,
         .kind = GRANT_NETWORK,
         .environment = request->environment,
         .call = request->call,
@@ -29,12 +24,6 @@ struct access_request access_request_for_network(const struct network_request *r
         .address_is_own = request->address_is_own,
         .address = request->address ? *request->address : request->host->address,
     };
-}
-
-struct access_request access_request_for_command(struct call *call, const char *script)
-{
-    return (struct access_request){
-        .kind = GRANT_COMMAND, .environment = call->environment, .call = call, .text = text_copy(script)};
 }
 
 static void set_permissions(const struct access_request *access_request, cJSON *fields)
@@ -58,12 +47,13 @@ static int add_hosts(struct strings *into, const struct strings *hosts, struct e
     return 0;
 }
 
-int access_request_for_permission(const struct permission_request *request, struct access_request *ret,
-                                  struct error *err)
+int access_request_for_permission(struct live_policy *policy, const struct permission_request *request,
+                                  struct access_request *ret, struct error *err)
 {
     scoped_json asked = cJSON_CreateObject();
 
-    *ret = (struct access_request){.kind = GRANT_PERMISSION,
+    *ret = (struct access_request){.policy = policy,
+                                   .kind = GRANT_PERMISSION,
                                    .environment = request->call->environment,
                                    .call = request->call,
                                    .reason = text_copy(request->reason)};
@@ -91,6 +81,7 @@ void access_request_free(struct access_request *access_request)
     free(access_request->text);
     free(access_request->reason);
     free(access_request->diff);
+    script_free(&access_request->script);
     strings_free(&access_request->hosts);
     strings_free(&access_request->read);
     strings_free(&access_request->write);
@@ -155,13 +146,13 @@ static bool asks_for_files(const struct access_request *access_request)
 /* All or nothing: the strictest of its parts. */
 static struct decision decide_permission(const struct access_request *access_request)
 {
-    const struct grant *grant = grants_find_subject(live_policy_grants(policy_of(access_request)),
+    const struct grant *grant = grants_find_subject(live_policy_grants(access_request->policy),
                                                     GRANT_PERMISSION, access_request->text);
     struct decision strictest = plain_decision(VERDICT_ASK, BY_DEFAULT, "no rule allows it");
     bool needs_person = asks_for_files(access_request);
 
     for (size_t i = 0; i < access_request->hosts.count; i++) {
-        const struct decision one = decide_pattern(policy_of(access_request), access_request->hosts.items[i]);
+        const struct decision one = decide_pattern(access_request->policy, access_request->hosts.items[i]);
 
         needs_person |= one.needs_person;
         if (one.verdict > strictest.verdict || (i == 0 && !asks_for_files(access_request)))
@@ -175,11 +166,11 @@ static struct decision decide_permission(const struct access_request *access_req
 
 struct decision access_request_decide(const struct access_request *access_request)
 {
-    const struct policy *policy = live_policy_current(policy_of(access_request));
-    const struct grants *grants = live_policy_grants(policy_of(access_request));
+    const struct policy *policy = live_policy_current(access_request->policy);
+    const struct grants *grants = live_policy_grants(access_request->policy);
 
     if (access_request->kind == GRANT_COMMAND)
-        return decide_command(policy, grants, access_request->text);
+        return decide_command(policy, grants, access_request->text, &access_request->script);
     if (access_request->kind == GRANT_PERMISSION)
         return decide_permission(access_request);
     if (access_request->kind == GRANT_QUARANTINE)
@@ -214,7 +205,7 @@ static int add_grant(const struct access_request *access_request, const struct g
 {
     const struct grant *grant;
 
-    if (live_policy_grant(policy_of(access_request), spec, &grant, err) < 0)
+    if (live_policy_grant(access_request->policy, spec, &grant, err) < 0)
         return error_result(err);
     if (!ret_first[0])
         memcpy(ret_first, grant->id, GRANT_ID_SIZE);
@@ -228,7 +219,7 @@ static int grant_hosts(const struct access_request *access_request, struct grant
     spec.kind = GRANT_NETWORK;
     for (size_t i = 0; i < access_request->hosts.count; i++) {
         const struct decision decision =
-            decide_pattern(policy_of(access_request), access_request->hosts.items[i]);
+            decide_pattern(access_request->policy, access_request->hosts.items[i]);
 
         spec.subject = access_request->hosts.items[i];
         spec.private = decision.needs_person;
@@ -319,6 +310,17 @@ void access_request_to_fields(const struct access_request *access_request, cJSON
     json_set_text(fields, "reason", access_request->reason);
 }
 
+cJSON *access_request_binding(const struct access_request *access_request)
+{
+    cJSON *binding = cJSON_CreateObject();
+
+    json_set_text(binding, "agent", access_request->call->agent);
+    json_set_text(binding, "call", access_request->call->id);
+    json_set_text(binding, "tool", access_request->call->tool);
+    json_set_text(binding, "arguments", access_request->call->arguments_digest);
+    return binding;
+}
+
 static cJSON *describe_call(const struct call *call)
 {
     if (!call)
@@ -340,7 +342,7 @@ cJSON *access_request_for_reviewers(const struct access_request *access_request,
 
     json_set_integer(object, "version", HOOK_OBJECT_VERSION);
     json_set_flag(object, "final", !ask);
-    json_set_text(object, "session", access_request->environment->session->id);
+    json_set_text(object, "session", recorder_session());
     json_set(object, "ask", ask ? cJSON_CreateString(ask) : cJSON_CreateNull());
     json_set_text(object, "environment", access_request->environment->name);
     json_set_text(object, "workspace", access_request->environment->workspace);

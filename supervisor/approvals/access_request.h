@@ -4,7 +4,6 @@
 #pragma once
 
 #include "policy/approval/table.h"
-#include "policy/decide.h"
 #include "supervisor/approvals/approvals.h"
 
 enum {
@@ -12,6 +11,7 @@ enum {
 };
 
 struct access_request {
+    struct live_policy *policy;
     enum grant_kind kind;
     struct environment *environment;
     struct call *call; /* NULL if the environment owns it. */
@@ -25,16 +25,17 @@ struct access_request {
 
     /* A command's script, or a permission request in one canonical line. Grants are for this text. */
     char *text;
+    struct script script;
     char *reason;
     char *diff; /* Of quarantined files, whose digest is in `text`. */
     struct strings hosts, read, write;
 };
 
-struct access_request access_request_for_network(const struct network_request *request);
-struct access_request access_request_for_command(struct call *call, const char *script);
+struct access_request access_request_for_network(struct live_policy *policy,
+                                                 const struct network_request *request);
 /* Fails with -EINVAL, and a message for the model. Free *ret either way. */
-int access_request_for_permission(const struct permission_request *request, struct access_request *ret,
-                                  struct error *err);
+int access_request_for_permission(struct live_policy *policy, const struct permission_request *request,
+                                  struct access_request *ret, struct error *err);
 void access_request_free(struct access_request *access_request);
 
 /* What the rules and grants say now. */
@@ -46,6 +47,8 @@ int access_request_make_grants(const struct access_request *access_request, cons
 struct ask_key access_request_key(const struct access_request *access_request);
 /* Sets `kind` and what is asked, as `ask.open` has them. */
 void access_request_to_fields(const struct access_request *access_request, cJSON *fields);
+/* What must be the same for a later request to take the place of this one, if it is parked. */
+cJSON *access_request_binding(const struct access_request *access_request);
 /* The object that hooks and the guardian read. Without an `ask` it reports a final refusal. */
 cJSON *access_request_for_reviewers(const struct access_request *access_request, const char *ask);
 

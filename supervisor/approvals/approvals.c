@@ -4,29 +4,44 @@
 #include <string.h>
 
 #include "common/clock.h"
+#include "common/loop.h"
 #include "common/random.h"
-#include "supervisor/approvals/control.h"
 #include "supervisor/approvals/hooks.h"
 #include "supervisor/approvals/prompt.h"
-#include "supervisor/approvals/state.h"
+#include "supervisor/base/recorder.h"
+#include "supervisor/base/work.h"
 #include "supervisor/model/guardian.h"
-#include "supervisor/network/network.h"
-#include "supervisor/policy/live.h"
-
-/* NOLINTBEGIN(*-macro-parentheses): a declaration */
-#define FOREACH_ASK(each, approvals) \
-    for (const struct ask *each = ask_table_first((approvals)->table); (each); \
-         (each) = TAILQ_NEXT(each, link))
-/* NOLINTEND(*-macro-parentheses) */
 
 /* ---- Answers */
 
+struct held_review {
+    struct approvals *approvals;
+    struct strings texts; /* The ask's id, and the reason. The review's other texts outlast it. */
+    struct review review;
+};
+
+static void apply_review(void *context)
+{
+    struct held_review *held = context;
+
+    ask_table_review(held->approvals->table, held->texts.items[0], &held->review, clock_steady_ms());
+    strings_free(&held->texts);
+    free(held);
+}
+
+/* A deny that was saved meanwhile must win, here and for a person's answer. */
 void approvals_take_review(void *context, const char *ask, const struct review *review)
 {
-    struct approvals *approvals = context;
+    struct held_review *held = NEW(struct held_review);
 
-    live_policy_refresh(approvals->session->policy); /* A deny that was saved meanwhile must win. */
-    ask_table_review(approvals->table, ask, review, clock_steady_ms());
+    *held = (struct held_review){context, .review = *review};
+    strings_add(&held->texts, ask);
+    strings_add(&held->texts, review->reason);
+    held->review.reason = held->texts.items[1];
+    if (live_policy_refresh(held->approvals->policy))
+        disk_queue(NULL, apply_review, held);
+    else
+        apply_review(held);
 }
 
 static int answer_open_ask(struct approvals *approvals, const char *id, const struct answer *answer,
@@ -34,9 +49,7 @@ static int answer_open_ask(struct approvals *approvals, const char *id, const st
 {
     char current[ASK_ID_SIZE] = "";
 
-    live_policy_refresh(approvals->session->policy);
-    FOREACH_ASK(ask, approvals)
-    {
+    FOREACH_ASK(ask, approvals) {
         const struct parked_ask *resumed = &((const struct pending *)ask->question.details)->resumed;
 
         /* Whoever listed it while the session was suspended knows it by its old id. */
@@ -56,21 +69,59 @@ static int answer_open_ask(struct approvals *approvals, const char *id, const st
     }
 }
 
-int approvals_answer(struct approvals *approvals, const char *ask, const char *decision, const char *scope,
-                     struct error *err)
-{
+struct answering {
+    struct approvals *approvals;
+    char *ask;
     struct answer answer;
+    int result;
+    struct error err;
+    answer_handler *on_done;
+    void *context;
+};
 
-    if (answer_from_words(decision, scope, &answer, err) < 0)
-        return error_result(err);
+static void answer_parked_ask(void *context)
+{
+    struct answering *answering = context;
 
-    int result = answer_open_ask(approvals, ask, &answer, err);
+    answering->result =
+        parked_answer(recorder_session(), answering->ask, &answering->answer, &answering->err);
+    if (answering->result == -EALREADY)
+        answering->err.code = ENOENT;
+}
 
-    if (result == -ENOENT)
-        result = parked_answer(approvals->session->id, ask, &answer, err);
-    if (result == -EALREADY)
-        err->code = ENOENT;
-    return result < 0 ? error_result(err) : 0;
+static void on_answer_kept(void *context)
+{
+    struct answering *answering = context;
+
+    if (answering->result == 0 && record_sync_failed())
+        answering->result = error_say(&answering->err, EIO, "the audit log could not be written");
+    if (answering->on_done)
+        answering->on_done(answering->context, answering->result < 0 ? &answering->err : NULL);
+    free(answering->ask);
+    free(answering);
+}
+
+static void apply_answer(void *context)
+{
+    struct answering *answering = context;
+
+    if (answering->result == 0)
+        answering->result =
+            answer_open_ask(answering->approvals, answering->ask, &answering->answer, &answering->err);
+    disk_queue(answering->result == -ENOENT ? answer_parked_ask : NULL, on_answer_kept, answering);
+}
+
+void approvals_answer(struct approvals *approvals, const char *ask, const char *decision, const char *scope,
+                      answer_handler *on_done, void *context)
+{
+    struct answering *answering = NEW(struct answering);
+
+    *answering = (struct answering){approvals, text_copy(ask), .on_done = on_done, .context = context};
+    answering->result = answer_from_words(decision, scope, &answering->answer, &answering->err);
+    if (live_policy_refresh(approvals->policy))
+        disk_queue(NULL, apply_answer, answering);
+    else
+        apply_answer(answering);
 }
 
 void approvals_give_up(struct approvals *approvals, const char *ask, const char *reason)
@@ -85,72 +136,35 @@ void approvals_set_person(struct approvals *approvals, const struct approval_per
     approvals->person = person ? *person : (struct approval_person){0};
 }
 
+static void drop_parked(void *agent)
+{
+    parked_drop(recorder_session(), agent);
+}
+
 void approvals_drop_parked(struct approvals *approvals, const char *agent)
 {
-    parked_drop(approvals->session->id, agent);
+    if (approvals->may_have_parked)
+        disk_queue(drop_parked, free, text_copy(agent));
 }
 
-/* ---- `postern approvals` */
-
-static int list_asks(void *context, UNUSED const cJSON *request, cJSON *reply, UNUSED struct error *err)
+enum ask_mode approvals_mode(const struct approvals *approvals)
 {
-    const struct approvals *approvals = context;
-    cJSON *asks = cJSON_AddArrayToObject(reply, "asks");
-
-    FOREACH_ASK(ask, approvals)
-    cJSON_AddItemToArray(asks, ask_view(ask));
-    return 0;
+    return approvals->spec.mode;
 }
 
-static int answer_ask(void *approvals, const cJSON *request, UNUSED cJSON *reply, struct error *err)
+void approvals_set_mode(struct approvals *approvals, enum ask_mode mode)
 {
-    return approvals_answer(approvals, json_text_or(request, "ask", ""), json_text(request, "decision"),
-                            json_text(request, "scope"), err);
+    approvals->spec.mode = mode;
 }
 
-static int list_grants(void *context, UNUSED const cJSON *request, cJSON *reply, UNUSED struct error *err)
+void approvals_distrust(struct approvals *approvals, const char *path)
 {
-    const struct session *session = ((struct approvals *)context)->session;
-    cJSON *grants = cJSON_AddArrayToObject(reply, "grants");
-
-    MAP_FOREACH(entry, &live_policy_grants(session->policy)->by_id) {
-        const struct grant *grant = entry->value;
-
-        if (grant->scope == GRANT_SESSION) {
-            cJSON *object = grant_to_json(grant);
-
-            json_set_text(object, "session", session->id);
-            cJSON_AddItemToArray(grants, object);
-        }
-    }
-    return 0;
+    hooks_distrust(approvals->hooks, path);
 }
 
-static void on_timer(void *context);
-
-/* Also hears of a saved grant that the command has just removed, so that it is cut before the reply. */
-static int revoke_grant(void *context, const cJSON *request, UNUSED cJSON *reply, struct error *err)
+void approvals_terminal_released(struct approvals *approvals)
 {
-    struct approvals *approvals = context;
-
-    live_policy_refresh(approvals->session->policy);
-
-    const int result =
-        live_policy_revoke(approvals->session->policy, json_text_or(request, "grant", ""), err);
-
-    on_timer(approvals);
-    return result;
-}
-
-void approvals_open_control(struct approvals *approvals)
-{
-    static const struct control_route routes[] = {
-        {"list", list_asks}, {"answer", answer_ask}, {"grants", list_grants}, {"revoke", revoke_grant}, {0}};
-    struct error err;
-
-    if (!approvals->control &&
-        control_open(approvals->session, routes, approvals, &approvals->control, &err) < 0)
-        session_notice(approvals->session, "`postern approvals` can't reach this session: %s", err.text);
+    prompt_hear_of_release(approvals->prompt);
 }
 
 /* ---- Changed rules and grants */
@@ -180,45 +194,33 @@ static void on_policy_change(void *context, enum policy_change_kind kind, const 
     approvals_want_deferred_work(approvals);
 }
 
-static struct decision decide_connection(const struct approvals *approvals, const struct host *host,
-                                         uint16_t port)
+const char *approvals_why_withdrawn(const struct approvals *approvals, const struct host *host, uint16_t port)
 {
-    const struct live_policy *live = approvals->session->policy;
-
-    return decide_host(live_policy_current(live), live_policy_grants(live), host, port);
-}
-
-static bool has_lost_its_grant(void *context, UNUSED const struct environment *environment,
-                               UNUSED const struct call *call, const struct host *host, uint16_t port)
-{
-    const struct approvals *approvals = context;
+    const enum verdict verdict =
+        decide_host(live_policy_current(approvals->policy), live_policy_grants(approvals->policy), host, port)
+            .verdict;
 
     MAP_FOREACH(entry, &approvals->revoked.by_id) {
         const struct grant *grant = entry->value;
 
         /* A rule that still allows the name does not allow its private address. */
-        if (grant_covers_host(grant, host, port) &&
-            (grant->private || decide_connection(approvals, host, port).verdict != VERDICT_ALLOW))
-            return true;
+        if (grant_covers_host(grant, host, port) && (grant->private || verdict != VERDICT_ALLOW))
+            return "its grant was revoked";
     }
-    return false;
+    return verdict == VERDICT_DENY ? "it is now denied" : NULL;
 }
 
-static bool is_now_denied(void *approvals, UNUSED const struct environment *environment,
-                          UNUSED const struct call *call, const struct host *host, uint16_t port)
+void approvals_on_withdrawal(struct approvals *approvals, void (*cut)(void *context), void *context)
 {
-    return decide_connection(approvals, host, port).verdict == VERDICT_DENY;
+    approvals->cut = cut;
+    approvals->cut_context = context;
 }
 
 static void apply_policy_change(struct approvals *approvals)
 {
-    struct network *network = approvals->session->network;
-
     approvals->policy_changed = false;
-    if (network) {
-        network_cut(network, has_lost_its_grant, approvals, "its grant was revoked");
-        network_cut(network, is_now_denied, approvals, "it is now denied");
-    }
+    if (approvals->cut)
+        approvals->cut(approvals->cut_context);
     grants_free(&approvals->revoked);
     approvals->revoked = (struct grants){0};
     ask_table_reconsider(approvals->table, clock_steady_ms());
@@ -228,8 +230,7 @@ static void apply_policy_change(struct approvals *approvals)
 
 static bool use_a_stored_answer(struct approvals *approvals)
 {
-    FOREACH_ASK(ask, approvals)
-    {
+    FOREACH_ASK(ask, approvals) {
         const struct pending copy = *(const struct pending *)ask->question.details;
 
         if (copy.resumed.answered) {
@@ -242,21 +243,19 @@ static bool use_a_stored_answer(struct approvals *approvals)
 
 static void suspend_if_wanted(struct approvals *approvals)
 {
-    const struct front_end *front_end = &approvals->session->front_end;
     bool wanted = false;
 
-    FOREACH_ASK(ask, approvals)
-    {
+    FOREACH_ASK(ask, approvals) {
         struct pending *pending = ask->question.details;
 
         wanted |= pending->wants_suspend;
         pending->wants_suspend = false;
     }
-    if (wanted && front_end->on_suspend_wanted)
-        front_end->on_suspend_wanted(front_end->context);
+    if (wanted)
+        approvals->spec.on_suspend_wanted(approvals->spec.context);
 }
 
-static void on_timer(void *context)
+void approvals_do_deferred_work(void *context)
 {
     struct approvals *approvals = context;
 
@@ -289,7 +288,8 @@ void approvals_want_deferred_work(struct approvals *approvals)
 
 /* ---- Beginning and ends */
 
-int approvals_open(struct session *session, struct approvals **ret, struct error *err)
+int approvals_open(struct live_policy *policy, const struct approvals_spec *spec, struct approvals **ret,
+                   struct error *err)
 {
     struct approvals *approvals = NEW(struct approvals);
     char prefix[ASK_PREFIX_SIZE];
@@ -300,15 +300,15 @@ int approvals_open(struct session *session, struct approvals **ret, struct error
         free(approvals);
         return error_set(err, ENOMEM, "make the approval table");
     }
-    approvals->session = session;
-    approvals->hooks = hooks_open(session, approvals_take_review, approvals);
-    approvals->prompt = prompt_open(session, approvals);
-    approvals->timer = timer_new(session->loop, on_timer, approvals);
+    approvals->policy = policy;
+    approvals->spec = *spec;
+    approvals->may_have_parked = spec->is_resumed;
+    approvals->hooks = hooks_open(live_policy_current(policy), approvals_take_review, approvals);
+    approvals->prompt = prompt_open(&spec->terminal, approvals);
+    approvals->timer = timer_new(uv_default_loop(), approvals_do_deferred_work, approvals);
     approvals->unwritten = cJSON_CreateArray();
     TAILQ_INIT(&approvals->preapprovals);
-    live_policy_listen(session->policy, on_policy_change, approvals);
-    if (session->front_end.can_suspend) /* A resumed session has grants to list and revoke before it asks. */
-        approvals_open_control(approvals);
+    live_policy_listen(policy, on_policy_change, approvals);
     *ret = approvals;
     return 0;
 }
@@ -345,8 +345,8 @@ void approvals_close(struct approvals *approvals)
 {
     if (!approvals)
         return;
-    live_policy_unlisten(approvals->session->policy, approvals);
-    control_close(approvals->control);
+    live_policy_listen(approvals->policy, NULL, NULL);
+    control_close(approvals);
     ask_table_free(approvals->table, clock_steady_ms());
     approvals_catch_up(approvals);
     prompt_close(approvals->prompt);

@@ -1,15 +1,19 @@
-/* supervisor/approvals/approvals.h: the one listener through which a connection, a command or a permission is
- * decided: deny rules and grants, allow rules and grants, the default, hooks, the guardian, a person.
+/* supervisor/approvals/approvals.h: where a connection, a command or a permission is decided: by deny rules
+ * and grants, allow rules and grants, the default, hooks, the guardian, and last a person.
  *
- * Runs in:   the supervisor, privileged.
  * Distrusts: what is asked, and what hooks and the guardian say of it.
  * Promises:  every request gets exactly one verdict, by its deadline, unless its waiter hangs up.
  */
 #pragma once
 
+#include "common/call.h"
 #include "policy/approval/answer.h"
-#include "policy/grants.h"
-#include "supervisor/session/call.h"
+#include "policy/command.h"
+#include "supervisor/approvals/terminal_owner.h"
+#include "supervisor/base/owner.h"
+#include "supervisor/dial/resolver.h"
+#include "supervisor/model/process.h"
+#include "supervisor/policy/live_parts.h"
 
 /* A verdict, as a plain value. A text that does not apply is empty. */
 struct approval {
@@ -27,17 +31,42 @@ struct approval {
 /* Sets decision, by, reason and, where they apply, rule, ask, grant and marked. */
 void approval_to_fields(const struct approval *approval, cJSON *fields);
 
-int approvals_open(struct session *session, struct approvals **ret, struct error *err);
+struct approvals;
+
+struct approvals_spec {
+    enum ask_mode mode;
+    bool can_suspend, is_resumed;
+    const struct model_host *guardian_host; /* Borrowed. */
+    struct terminal_owner terminal;
+    void (*on_suspend_wanted)(void *context); /* Under --ask suspend, an ask needs a person. */
+    void *context;
+};
+
+int approvals_open(struct live_policy *policy, const struct approvals_spec *spec, struct approvals **ret,
+                   struct error *err);
+/* Opens the socket for `postern approvals`, as the first ask does anyway. A failure is only told to the user.
+ */
+void approvals_listen(struct approvals *approvals);
+enum ask_mode approvals_mode(const struct approvals *approvals);
+void approvals_set_mode(struct approvals *approvals, enum ask_mode mode); /* For the asks that follow. */
+/* A sandbox can now write this real path, so no hook is run from it. */
+void approvals_distrust(struct approvals *approvals, const char *path);
+void approvals_terminal_released(struct approvals *approvals);
+/* `cut` runs when rules or grants have changed, and asks approvals_why_withdrawn about each connection. */
+void approvals_on_withdrawal(struct approvals *approvals, void (*cut)(void *context), void *context);
+const char *approvals_why_withdrawn(const struct approvals *approvals, const struct host *host,
+                                    uint16_t port);
 /* These two close the owner's asks. Their waiters' handlers run inside. */
 void approvals_end_call(struct approvals *approvals, struct call *call, enum call_end why);
 void approvals_end_environment(struct approvals *approvals, struct environment *environment);
-void approvals_close(struct approvals *approvals); /* Accepts NULL. */
+void approvals_close(struct approvals *approvals); /* The disk's queue must be idle. Accepts NULL. */
 
 /* ---- Asking
  *
- * Each of the four calls either decides at once, fills *ret and returns NULL, or returns a waiter. Then the
- * handler runs exactly once, later, and the waiter is gone. It may ask, hang up and close calls. Requests are
- * copied, and no handler runs inside these calls.
+ * A call with `ret` may decide at once: it then fills *ret and returns NULL. Otherwise each returns a waiter.
+ * Its handler runs exactly once, later, and the waiter is gone. An allow by a person or the guardian is on
+ * disk by then. The handler may ask, hang up and close calls. Requests are copied, and no handler runs inside
+ * these calls.
  */
 struct ask_waiter;
 typedef void approval_handler(void *context, const struct approval *approval);
@@ -63,15 +92,15 @@ struct permission_request {
 /* The caller writes `net.decision`. */
 struct ask_waiter *approvals_ask_network(struct approvals *approvals, const struct network_request *request,
                                          approval_handler *on_verdict, void *context, struct approval *ret);
-/* Writes `command.decision` for a script that is refused, or allowed by a grant, without an ask. */
+/* Takes `split`. Writes `command.decision` for a script that is refused, or allowed by a grant, without an
+ * ask. */
 struct ask_waiter *approvals_ask_command(struct approvals *approvals, struct call *call, const char *script,
-                                         approval_handler *on_verdict, void *context, struct approval *ret);
+                                         struct script *split, approval_handler *on_verdict, void *context);
 /* Allowed hosts are grants, or preapprovals, by the time of the verdict; the file rights are the caller's to
  * hand on. Writes `permission.decision` if there is no ask. */
 struct ask_waiter *approvals_ask_permission(struct approvals *approvals,
                                             const struct permission_request *request,
-                                            approval_handler *on_verdict, void *context,
-                                            struct approval *ret);
+                                            approval_handler *on_verdict, void *context);
 /* Only a person can answer, and only for this once. `digest` stands for the files that `diff` shows. */
 struct ask_waiter *approvals_ask_quarantine(struct approvals *approvals, struct call *call,
                                             const char *digest, const char *diff,
@@ -86,7 +115,7 @@ void approvals_report_refusal(struct approvals *approvals, const struct network_
 
 /* ---- Being the person
  *
- * There is a person unless session->ask is ASK_NEVER; it is read anew for each ask. The terminal prompt and
+ * There is a person unless the mode is ASK_NEVER. The terminal prompt and
  * `postern approvals` need nothing from a front end.
  */
 struct approval_person {
@@ -102,11 +131,13 @@ struct approval_person {
 /* Copies `person`; NULL removes it. Its handlers must not call back into the session's parts. */
 void approvals_set_person(struct approvals *approvals, const struct approval_person *person);
 
-/* A person's answer to an open or parked ask of this session. `decision` is "allow" or "deny"; `scope` is
- * "once", "session", "always" or NULL. Fails with -EINVAL for other words, -ENOENT if it comes too late,
- * -EPERM if a deny stood against the allow, and -EIO if it could not be recorded. Handlers run inside. */
-int approvals_answer(struct approvals *approvals, const char *ask, const char *decision, const char *scope,
-                     struct error *err);
+/* `failure` is NULL if the answer stands. Its code is EINVAL for other words than those below, ENOENT if the
+ * answer comes too late, EPERM if a deny stood against the allow, and EIO if it could not be recorded. */
+typedef void answer_handler(void *context, const struct error *failure);
+/* A person's answer to an open or parked ask. `decision` is "allow" or "deny"; `scope` is "once", "session",
+ * "always" or NULL. on_done, which may be NULL, follows from the loop when the answer is on disk. */
+void approvals_answer(struct approvals *approvals, const char *ask, const char *decision, const char *scope,
+                      answer_handler *on_done, void *context);
 /* The person could not be asked, or gave no answer: closes the ask as `unavailable`, if it is still open. */
 void approvals_give_up(struct approvals *approvals, const char *ask, const char *reason);
 

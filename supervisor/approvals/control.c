@@ -1,35 +1,29 @@
-#include "supervisor/approvals/control.h"
+/* The session's side of state/control.h. */
+#include "state/control.h"
 
 #include <errno.h>
-#include <stdio.h>
-#include <sys/socket.h>
-#include <sys/un.h>
-#include <unistd.h>
 
-#include "common/channel.h"
 #include "common/fd.h"
 #include "common/file.h"
-#include "common/listing.h"
 #include "common/loop.h"
-#include "supervisor/session/places.h"
+#include "supervisor/approvals/state.h"
+#include "supervisor/base/recorder.h"
+#include "supervisor/base/work.h"
+#include "supervisor/boundary/boundary.h"
 
 enum {
     CLIENTS_MAX = 64,
-    REPLY_TIMEOUT_MS = 10 * 1000,
-    FLUSH_TIMEOUT_MS = 200,
     ACCEPT_PAUSE_MS = 100,
 };
 
 struct client {
-    struct control *control;
-    struct channel *channel;
+    struct approvals *approvals;
+    struct channel *channel; /* NULL once it has been let go. */
+    cJSON *reply;            /* Set while its request waits for the disk. */
     TAILQ_ENTRY(client) link;
 };
 
 struct control {
-    struct session *session;
-    const struct control_route *routes;
-    void *context;
     int folder, socket;
     struct watch *watch;
     struct timer *pause;
@@ -37,52 +31,104 @@ struct control {
     size_t client_count;
 };
 
-static char *control_folder(void)
+static void let_go(struct client *client)
 {
-    return text_format("%s/control", place_state());
-}
+    struct control *control = client->approvals->control;
 
-/* A socket's path holds 107 bytes and the state folder's may be longer, so it goes by the open folder. */
-static struct sockaddr_un address_in(int folder, const char *session)
-{
-    struct sockaddr_un address = {.sun_family = AF_UNIX};
-
-    snprintf(address.sun_path, sizeof address.sun_path, "/proc/self/fd/%d/%s", folder, session);
-    return address;
-}
-
-/* ---- The session's side */
-
-static void client_free(struct client *client)
-{
-    TAILQ_REMOVE(&client->control->clients, client, link);
-    client->control->client_count--;
-    channel_close(client->channel);
-    free(client);
+    TAILQ_REMOVE(&control->clients, client, link);
+    control->client_count--;
+    channel_close(TAKE(client->channel));
+    if (!client->reply)
+        free(client);
 }
 
 static void on_client_end(void *client, UNUSED const struct error *why)
 {
-    client_free(client);
+    let_go(client);
 }
 
-static int on_request(void *context, struct message *message, struct error *err)
+static void set_failure(cJSON *reply, const struct error *failure)
+{
+    json_set_text(reply, "error", failure->text);
+    json_set_integer(reply, "code", failure->code);
+}
+
+static void send_reply(void *context)
 {
     struct client *client = context;
-    const struct control_route *route = client->control->routes;
 
-    while (route->type && !text_equal(route->type, json_text(message->body, "action")))
-        route++;
-    if (!route->type)
-        return error_say(err, EPROTO, "unknown action");
-
-    cJSON *reply = json_typed("reply");
-
-    if (route->handle(client->control->context, message->body, reply, err) < 0) {
-        json_set_text(reply, "error", err->text);
-        json_set_integer(reply, "code", err->code);
+    if (!client->channel) {
+        cJSON_Delete(client->reply);
+        free(client);
+    } else if (channel_send(client->channel, TAKE(client->reply)) < 0) {
+        let_go(client);
     }
-    return channel_send(client->channel, reply) < 0 ? error_set(err, EMSGSIZE, "reply") : 0;
+}
+
+static void on_answered(void *context, const struct error *failure)
+{
+    struct client *client = context;
+
+    if (failure)
+        set_failure(client->reply, failure);
+    send_reply(client);
+}
+
+static void list_asks(const struct approvals *approvals, cJSON *asks)
+{
+    FOREACH_ASK(ask, approvals)
+        cJSON_AddItemToArray(asks, ask_view(ask));
+}
+
+static void list_grants(const struct live_policy *policy, cJSON *grants)
+{
+    MAP_FOREACH(entry, &live_policy_grants(policy)->by_id) {
+        const struct grant *grant = entry->value;
+
+        if (grant->scope == GRANT_SESSION) {
+            cJSON *object = grant_to_json(grant);
+
+            json_set_text(object, "session", recorder_session());
+            cJSON_AddItemToArray(grants, object);
+        }
+    }
+}
+
+/* It also hears of a saved grant that the command has just removed, so that the cut comes before the reply.
+ */
+static void revoke_grant(struct approvals *approvals, const char *grant, cJSON *reply)
+{
+    struct error err;
+
+    live_policy_refresh(approvals->policy);
+    if (live_policy_revoke(approvals->policy, grant, &err) < 0)
+        set_failure(reply, &err);
+    approvals_do_deferred_work(approvals);
+}
+
+static int on_request(void *context, struct message *message, UNUSED struct error *err)
+{
+    struct client *client = context;
+    const cJSON *request = message->body;
+    const char *action = json_text(request, "action");
+
+    channel_set_state(client->channel, STATE_ENDED);
+    client->reply = json_typed("reply");
+    if (text_equal(action, "answer")) {
+        approvals_answer(client->approvals, json_text_or(request, "ask", ""), json_text(request, "decision"),
+                         json_text(request, "scope"), on_answered, client);
+        return 0;
+    }
+    if (text_equal(action, "list"))
+        list_asks(client->approvals, cJSON_AddArrayToObject(client->reply, "asks"));
+    else if (text_equal(action, "grants"))
+        list_grants(client->approvals->policy, cJSON_AddArrayToObject(client->reply, "grants"));
+    else if (text_equal(action, "revoke"))
+        revoke_grant(client->approvals, json_text_or(request, "grant", ""), client->reply);
+    else
+        set_failure(client->reply, &(struct error){EPROTO, "unknown action"});
+    disk_queue(NULL, send_reply, client);
+    return 0;
 }
 
 static bool is_same_user(int socket)
@@ -96,22 +142,23 @@ static bool is_same_user(int socket)
 static void on_connection(void *context, UNUSED int events)
 {
     static const struct channel_route routes[] = {{"request", on_request}, {0}};
-    struct control *control = context;
+    struct approvals *approvals = context;
+    struct control *control = approvals->control;
     scoped_fd socket = accept4(control->socket, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
 
-    if (socket < 0 && errno != EAGAIN) { /* Out of descriptors: the socket stays readable, so don't spin. */
+    if (socket < 0 && errno != EAGAIN) { /* Without a descriptor to spare, the socket would stay readable. */
         watch_set(control->watch, 0);
         timer_start(control->pause, ACCEPT_PAUSE_MS);
     }
     if (socket < 0 || !is_same_user(socket))
         return;
     if (control->client_count == CLIENTS_MAX)
-        client_free(TAILQ_FIRST(&control->clients));
+        let_go(TAILQ_FIRST(&control->clients));
 
     struct client *client = NEW(struct client);
 
-    client->control = control;
-    client->channel = channel_open(control->session->loop, fd_take(&socket), routes, on_client_end, client);
+    client->approvals = approvals;
+    client->channel = boundary_open(&control_boundary, fd_take(&socket), routes, on_client_end, client);
     TAILQ_INSERT_TAIL(&control->clients, client, link);
     control->client_count++;
 }
@@ -121,8 +168,7 @@ static void on_pause_over(void *context)
     watch_set(((struct control *)context)->watch, UV_READABLE);
 }
 
-int control_open(struct session *session, const struct control_route *routes, void *context,
-                 struct control **ret, struct error *err)
+static int start_listening(struct approvals *approvals, struct error *err)
 {
     scoped_text path = control_folder();
 
@@ -130,95 +176,47 @@ int control_open(struct session *session, const struct control_route *routes, vo
         return error_result(err);
 
     scoped_fd folder = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
-
-    if (folder < 0)
-        return error_set(err, errno, "open %s", path);
-
     scoped_fd listener = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
-    const struct sockaddr_un address = address_in(folder, session->id);
+    const struct sockaddr_un address = control_address(folder, recorder_session());
 
-    unlinkat(folder, session->id, 0); /* Left by a crash: this process holds the session's log. */
+    unlinkat(folder, recorder_session(),
+             0); /* Only a crash leaves one, since this process holds the session's log. */
     if (listener < 0 || bind(listener, (const struct sockaddr *)&address, sizeof address) < 0 ||
         listen(listener, CLIENTS_MAX) < 0)
         return error_set(err, errno, "listen in %s", path);
 
-    struct control *control = NEW(struct control);
+    struct control *control = approvals->control = NEW(struct control);
 
-    *control = (struct control){.session = session,
-                                .routes = routes,
-                                .context = context,
-                                .folder = fd_take(&folder),
+    *control = (struct control){.folder = fd_take(&folder),
                                 .socket = fd_take(&listener),
-                                .pause = timer_new(session->loop, on_pause_over, control)};
+                                .pause = timer_new(uv_default_loop(), on_pause_over, control)};
     TAILQ_INIT(&control->clients);
-    control->watch = watch_new(session->loop, control->socket, UV_READABLE, on_connection, control);
-    *ret = control;
+    control->watch = watch_new(uv_default_loop(), control->socket, UV_READABLE, on_connection, approvals);
     return 0;
 }
 
-void control_close(struct control *control)
+void approvals_listen(struct approvals *approvals)
 {
+    struct error err;
+
+    if (!approvals->control && start_listening(approvals, &err) < 0)
+        notice("`postern approvals` can't reach this session: %s", err.text);
+}
+
+void control_close(struct approvals *approvals)
+{
+    struct control *control = approvals->control;
+
     if (!control)
         return;
-    unlinkat(control->folder, control->session->id, 0);
+    unlinkat(control->folder, recorder_session(), 0);
     for (struct client *client = TAILQ_FIRST(&control->clients), *next; client; client = next) {
         next = TAILQ_NEXT(client, link);
-        channel_flush(client->channel, FLUSH_TIMEOUT_MS); /* An answer may be what ended the session. */
-        client_free(client);
+        let_go(client);
     }
     timer_close(control->pause);
     watch_close(control->watch);
     fd_drop(&control->socket);
     fd_drop(&control->folder);
-    free(control);
-}
-
-/* ---- The command's side */
-
-void control_sessions(struct strings *into)
-{
-    scoped_text path = control_folder();
-    scoped_strings names = {0};
-
-    (void)folder_list(AT_FDCWD, path, &names);
-    for (size_t i = 0; i < names.count; i++)
-        if (names.items[i][0] != '.')
-            strings_add(into, names.items[i]);
-}
-
-static int connect_to(const char *session, struct error *err)
-{
-    scoped_text path = control_folder();
-    scoped_fd folder = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
-    scoped_fd peer = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
-    const struct sockaddr_un address = address_in(folder, session);
-
-    if (connect(peer, (const struct sockaddr *)&address, sizeof address) == 0)
-        return fd_take(&peer);
-    if (errno != ECONNREFUSED)
-        return error_set(err, errno, "reach session %s", session);
-    if (!session_is_live(session))
-        unlinkat(folder, session, 0);
-    return error_say(err, ENOENT, "session %s has ended", session);
-}
-
-int control_request(const char *session, const cJSON *request, cJSON **ret_reply, struct error *err)
-{
-    scoped_fd peer = connect_to(session, err);
-    SCOPED(message_reader_free) struct message_reader reader = {0};
-    scoped_message reply = {0};
-
-    if (peer < 0)
-        return peer;
-    if (message_send(peer, request, NULL, 0, err) < 0 ||
-        message_receive(&reader, peer, REPLY_TIMEOUT_MS, &reply, err) < 0) {
-        if (err->code == ETIMEDOUT)
-            return error_say(err, ETIMEDOUT, "session %s does not reply; is it stopped?", session);
-        return error_say(err, ENOENT, "session %s has ended", session);
-    }
-    if (json_text(reply.body, "error"))
-        return error_say(err, (int)json_integer(reply.body, "code", EIO), "%s",
-                         json_text(reply.body, "error"));
-    *ret_reply = TAKE(reply.body);
-    return 0;
+    free(TAKE(approvals->control));
 }

@@ -2,10 +2,10 @@
 #include <string.h>
 
 #include "common/clock.h"
+#include "state/ask_view.h"
 #include "supervisor/approvals/hooks.h"
 #include "supervisor/approvals/prompt.h"
-#include "supervisor/approvals/state.h"
-#include "supervisor/approvals/view.h"
+#include "supervisor/base/recorder.h"
 #include "supervisor/model/guardian.h"
 
 static struct pending *pending_of(const struct ask *ask)
@@ -53,16 +53,6 @@ static cJSON *open_fields(const struct ask *ask)
     return fields;
 }
 
-static void set_owner(cJSON *fields, const struct access_request *access_request)
-{
-    json_set_text(fields, "environment", access_request->environment->name);
-    if (access_request->call) {
-        json_set_text(fields, "call", access_request->call->id);
-        json_set_text(fields, "agent", access_request->call->agent);
-        json_set_text(fields, "step", access_request->call->step);
-    }
-}
-
 static void set_time(cJSON *fields, const char *key, int64_t wall_ms)
 {
     char text[TIMESTAMP_SIZE];
@@ -78,9 +68,9 @@ cJSON *ask_view(const struct ask *ask)
     const struct pending *pending = pending_of(ask);
     cJSON *view = open_fields(ask);
 
-    json_set_text(view, "session", pending->approvals->session->id);
+    json_set_text(view, "session", recorder_session());
     json_set_text(view, "workspace", pending->access_request.environment->workspace);
-    set_owner(view, &pending->access_request);
+    record_set_owner(view, pending->access_request.environment, pending->access_request.call);
     set_time(view, "time", pending->opened_wall_ms);
     set_time(view, "expires", pending->opened_wall_ms + (int64_t)ask->question.timeout_ms);
     json_set_text(view, "diff", pending->access_request.diff);
@@ -89,12 +79,11 @@ cJSON *ask_view(const struct ask *ask)
     return view;
 }
 
-static int record(const struct ask *ask, const char *event, cJSON *fields, enum audit_durability durability)
+static int record(const struct ask *ask, const char *event, cJSON *fields)
 {
-    const struct pending *pending = pending_of(ask);
+    const struct access_request *request = &pending_of(ask)->access_request;
 
-    return session_record(pending->approvals->session, event, pending->access_request.environment,
-                          pending->access_request.call, fields, durability);
+    return record_event(event, request->environment, request->call, fields);
 }
 
 void approvals_catch_up(struct approvals *approvals)
@@ -102,7 +91,7 @@ void approvals_catch_up(struct approvals *approvals)
     const cJSON *fields;
 
     while ((fields = approvals->unwritten->child) &&
-           session_record(approvals->session, "ask.close", NULL, NULL, json_copy(fields), AUDIT_SOON) == 0)
+           record_event("ask.close", NULL, NULL, json_copy(fields)) == 0)
         cJSON_DeleteItemFromArray(approvals->unwritten, 0);
 }
 
@@ -113,14 +102,14 @@ static int record_open(void *approvals, const struct ask *ask)
     memcpy(pending->id, ask->id, sizeof pending->id);
     pending->opened_wall_ms = clock_wall_ms();
     approvals_catch_up(approvals);
-    approvals_open_control(approvals); /* First, so that whoever reads the record can answer it. */
-    if (record(ask, "ask.open", open_fields(ask), AUDIT_SOON) < 0)
+    approvals_listen(approvals); /* First, so that whoever reads the record can answer it. */
+    if (record(ask, "ask.open", open_fields(ask)) < 0)
         return -1;
     pending->reviews = pending->resumed.reviewed && cJSON_IsArray(pending->resumed.reviews)
                            ? TAKE(pending->resumed.reviews)
                            : cJSON_CreateArray();
     if (pending->access_request.call)
-        call_hold_clock(pending->access_request.call);
+        time_limit_pause(&pending->access_request.call->time_limit);
     return 0;
 }
 
@@ -135,7 +124,7 @@ static int record_review(UNUSED void *approvals, const struct ask *ask, const st
     json_set_text(said, "risk", review->risk);
     json_set_all(fields, said);
     cJSON_AddItemToArray(pending_of(ask)->reviews, said);
-    return record(ask, "review", fields, AUDIT_SOON);
+    return record(ask, "review", fields);
 }
 
 static cJSON *close_fields(const struct ask *ask, const struct answer *answer)
@@ -154,17 +143,20 @@ static cJSON *close_fields(const struct ask *ask, const struct answer *answer)
 static int record_close(void *context, const struct ask *ask, const struct answer *answer)
 {
     struct approvals *approvals = context;
-    const bool synced = answer->by == DECIDER_USER || answer->by == DECIDER_GUARDIAN;
+    const struct access_request *request = &pending_of(ask)->access_request;
 
-    if (record(ask, "ask.close", close_fields(ask, answer), synced ? AUDIT_SYNCED : AUDIT_SOON) == 0)
+    if (record(ask, "ask.close", close_fields(ask, answer)) == 0) {
+        if (answer->by == DECIDER_USER || answer->by == DECIDER_GUARDIAN)
+            record_sync();
         return 0;
+    }
 
     /* The table now denies it. The log is told so as soon as it takes records again. */
     const struct answer denied =
         answer_make(OUTCOME_UNAVAILABLE, DECIDER_SYSTEM, "the audit log could not be written at the time");
     cJSON *fields = close_fields(ask, &denied);
 
-    set_owner(fields, &pending_of(ask)->access_request);
+    record_set_owner(fields, request->environment, request->call);
     cJSON_AddItemToArray(approvals->unwritten, fields);
     return -1;
 }
@@ -173,11 +165,11 @@ static int record_close(void *context, const struct ask *ask, const struct answe
 
 bool approvals_have_person(const struct approvals *approvals, enum grant_kind kind)
 {
-    const struct session *session = approvals->session;
+    const enum ask_mode mode = approvals->spec.mode;
 
-    if (session->ask == ASK_SUSPEND) /* A connection can't be parked. */
-        return kind != GRANT_NETWORK && session->front_end.can_suspend;
-    return session->ask == ASK_TERMINAL || session->ask == ASK_QUEUE;
+    if (mode == ASK_SUSPEND) /* A connection can't be parked. */
+        return kind != GRANT_NETWORK && approvals->spec.can_suspend;
+    return mode == ASK_TERMINAL || mode == ASK_QUEUE;
 }
 
 static bool has_person(void *approvals, const struct ask_question *question)
@@ -230,7 +222,7 @@ static void call_reviewers(struct approvals *approvals, const struct ask *ask)
         return;
     }
     if (!approvals->guardian)
-        approvals->guardian = guardian_open(approvals->session);
+        approvals->guardian = guardian_open(approvals->spec.guardian_host);
     pending->guardian_review = guardian_review_start(
         approvals->guardian, object, call ? call->evidence : NULL, on_guardian_verdict, pending);
 }
@@ -240,23 +232,22 @@ static void call_person(struct approvals *approvals, const struct ask *ask)
     struct pending *pending = pending_of(ask);
     scoped_json view = ask_view(ask);
 
-    if (pending->resumed.answered || approvals->session->ask == ASK_SUSPEND) {
+    if (pending->resumed.answered || approvals->spec.mode == ASK_SUSPEND) {
         pending->wants_suspend = !pending->resumed.answered;
         approvals_want_deferred_work(approvals);
         return;
     }
-    if (approvals->session->ask == ASK_TERMINAL)
+    if (approvals->spec.mode == ASK_TERMINAL)
         prompt_add(approvals->prompt, view, ask->deadline);
     if (approvals->person.on_ask) {
         scoped_text text = view_describe(view);
 
         pending->announced = true;
         approvals->person.on_ask(approvals->person.context, view, text);
-    } else if (approvals->session->ask == ASK_QUEUE) {
+    } else if (approvals->spec.mode == ASK_QUEUE) {
         scoped_text subject = view_subject(view);
 
-        session_notice(approvals->session, "waiting for `postern approvals allow %s` (or deny): %s", ask->id,
-                       subject);
+        notice("waiting for `postern approvals allow %s` (or deny): %s", ask->id, subject);
     }
 }
 
@@ -274,7 +265,8 @@ int approvals_keep_answer(struct approvals *approvals, const struct access_reque
                           const struct answer *answer, char ret_grant[GRANT_ID_SIZE], struct error *err)
 {
     if (access_request->kind == GRANT_PERMISSION && answer->outcome == OUTCOME_ALLOWED) {
-        hooks_distrust(approvals->hooks, &access_request->write);
+        for (size_t i = 0; i < access_request->write.count; i++)
+            hooks_distrust(approvals->hooks, access_request->write.items[i]);
         if (answer->by == DECIDER_GUARDIAN) {
             preapprovals_issue(&approvals->preapprovals, access_request, answer);
             return 0;
@@ -292,7 +284,7 @@ static int make_grants(void *context, const struct ask *ask, const struct answer
 
     memcpy(named.ask, ask->id, sizeof named.ask);
     if (approvals_keep_answer(approvals, &pending_of(ask)->access_request, &named, ret_grant, &err) < 0) {
-        session_notice(approvals->session, "the answer to %s could not be kept: %s", ask->id, err.text);
+        notice("the answer to %s could not be kept: %s", ask->id, err.text);
         return -1;
     }
     if (answer->scope != SCOPE_ONCE && answer->outcome == OUTCOME_DENIED) {
@@ -305,22 +297,23 @@ static int make_grants(void *context, const struct ask *ask, const struct answer
 static void park(struct approvals *approvals, const struct ask *ask)
 {
     const struct pending *pending = pending_of(ask);
-    scoped_json view = ask_view(ask);
-    struct error err;
+    scoped_text path = parked_path(recorder_session(), ask->id);
 
-    if (parked_store(pending->access_request.call, view, ask->stage == STAGE_PERSON,
-                     pending->resumed.answered ? &pending->resumed.answer : NULL, &err) < 0)
-        session_notice(approvals->session, "the ask %s could not be kept, and will be asked again: %s",
-                       ask->id, err.text);
+    approvals->may_have_parked = true;
+    disk_store(path,
+               parked_file(access_request_binding(&pending->access_request), ask_view(ask),
+                           ask->stage == STAGE_PERSON,
+                           pending->resumed.answered ? &pending->resumed.answer : NULL),
+               "an ask could not be kept, and will be asked again");
 }
 
 /* The guardian speaks for the user, who should hear what it said. A denial comes with the call's refusals. */
-static void tell_of_guardian(struct approvals *approvals, const struct ask *ask, const struct answer *answer)
+static void tell_of_guardian(const struct ask *ask, const struct answer *answer)
 {
     scoped_json fields = open_fields(ask);
     scoped_text subject = view_subject(fields);
 
-    session_notice(approvals->session, "the guardian allowed %s: %s", subject, answer->reason);
+    notice("the guardian allowed %s: %s", subject, answer->reason);
 }
 
 static void release(void *context, const struct ask *ask, const struct answer *answer)
@@ -335,12 +328,12 @@ static void release(void *context, const struct ask *ask, const struct answer *a
     if (pending->announced && approvals->person.on_settled)
         approvals->person.on_settled(approvals->person.context, ask->id);
     if (answer->by == DECIDER_GUARDIAN && answer->outcome == OUTCOME_ALLOWED)
-        tell_of_guardian(approvals, ask, answer);
+        tell_of_guardian(ask, answer);
     if (answer->outcome == OUTCOME_SUSPENDED && pending->access_request.kind != GRANT_NETWORK &&
         pending->access_request.kind != GRANT_QUARANTINE)
         park(approvals, ask);
     if (pending->access_request.call)
-        call_release_clock(pending->access_request.call);
+        time_limit_resume(&pending->access_request.call->time_limit);
     pending_clear(pending);
     free(pending);
 }

@@ -8,13 +8,14 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "common/fd.h"
+#include "common/helper.h"
 #include "common/loop.h"
-#include "supervisor/approvals/hook_run.h"
-#include "supervisor/session/environment.h"
+#include "hook/hook.h"
+#include "supervisor/base/recorder.h"
+#include "supervisor/boundary/boundary.h"
 
 enum {
-    KEEPER_SOCKET = 3
+    HAND_OVER_MS = 1000
 };
 
 struct job {
@@ -22,9 +23,7 @@ struct job {
     size_t hook; /* Its place in the policy. */
     char ask[ASK_ID_SIZE];
     char *input;
-    pid_t keeper;
-    int socket; /* Brings the verdict. Closing it cancels a review. */
-    struct watch *watch;
+    struct channel *channel; /* To postern-hook, once it runs. Closing it cancels a review. */
     TAILQ_ENTRY(job) link;
 };
 
@@ -38,7 +37,7 @@ struct lane {
 };
 
 struct hooks {
-    struct session *session;
+    const struct policy *policy;
     hook_review_handler *on_review;
     void *context;
     struct lane reviews, reports;
@@ -49,144 +48,86 @@ struct hooks {
 
 static const struct policy_hook *hook_of(const struct job *job)
 {
-    return &session_policy(job->lane->hooks->session)->approvals.hooks[job->hook];
+    return &job->lane->hooks->policy->approvals.hooks[job->hook];
 }
-
-/* ---- In the keeper */
-
-/* Leaves the terminal's signals behind, and every descriptor but `socket`, which may be -1: a keeper can
- * outlive the supervisor, and must not hold its log's lock, its sandboxes or its stdout. */
-static void become_keeper(int socket)
-{
-    if (setsid() < 0 || (socket >= 0 && dup2(socket, KEEPER_SOCKET) < 0) ||
-        close_range(KEEPER_SOCKET + (socket >= 0), ~0U, 0) < 0)
-        _exit(1);
-    fcntl(KEEPER_SOCKET, F_SETFD, FD_CLOEXEC);
-    for (int fd = 0; fd < 3; fd++) {
-        close(fd);
-        if (open("/dev/null", O_RDWR) != fd)
-            _exit(1);
-    }
-}
-
-/* Signals stay blocked in the child, where the supervisor's handlers must never run. */
-static pid_t fork_keeper(int socket)
-{
-    sigset_t all, before;
-
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-
-    const pid_t pid = fork();
-
-    if (pid == 0)
-        become_keeper(socket);
-    else
-        pthread_sigmask(SIG_SETMASK, &before, NULL);
-    return pid;
-}
-
-static struct hook_verdict run_job(const struct job *job, int lifeline)
-{
-    const struct session *session = job->lane->hooks->session;
-    const struct strings *extra = &session_policy(session)->files.write;
-    const struct environment *environment;
-    scoped_strings writable = {0};
-
-    strings_add(&writable, session->workspace);
-    strings_add_all(&writable, &job->lane->hooks->distrusted);
-    TAILQ_FOREACH(environment, &session->environments, link)
-        strings_add(&writable, environment->workspace);
-    for (size_t i = 0; i < extra->count; i++) {
-        char *real = realpath(extra->items[i], NULL);
-
-        if (real)
-            strings_add_owned(&writable, real);
-    }
-    return hook_run(hook_of(job), job->input, &writable, lifeline);
-}
-
-/* ---- In the supervisor */
 
 static void job_free(struct job *job)
 {
     struct lane *lane = job->lane;
 
-    if (job->keeper > 0) {
+    if (job->channel) {
         TAILQ_REMOVE(&lane->running, job, link);
         lane->running_count--;
     } else {
         TAILQ_REMOVE(&lane->queued, job, link);
         lane->queued_count--;
     }
-    watch_close(job->watch);
-    fd_drop(&job->socket);
+    timer_start(lane->hooks->starter, 0);
+    channel_close(job->channel);
     free(job->input);
     free(job);
 }
 
-/* A keeper exits as soon as it has sent its verdict or seen its socket closed, so the wait is short. */
-static void job_end(struct job *job)
-{
-    const pid_t keeper = job->keeper;
-
-    timer_start(job->lane->hooks->starter, 0);
-    job_free(job);
-    while (keeper > 0 && waitpid(keeper, NULL, 0) < 0 && errno == EINTR)
-        continue;
-}
-
-static void job_finish(struct job *job, const struct hook_verdict *verdict)
+/* Without a `verdict`, the hook is unavailable. */
+static void job_finish(struct job *job, const cJSON *verdict, const char *reason)
 {
     struct hooks *hooks = job->lane->hooks;
-    const struct review review = {.by = DECIDER_HOOK,
-                                  .verdict = verdict->verdict,
-                                  .scope = verdict->scope,
-                                  .reason = verdict->reason[0] ? verdict->reason : "the hook gave no reason",
-                                  .reviewer = hook_of(job)->command.items[0]};
+    struct review review = {.by = DECIDER_HOOK,
+                            .verdict = REVIEW_UNAVAILABLE,
+                            .reason = *reason ? reason : "the hook gave no reason",
+                            .reviewer = hook_of(job)->command.items[0]};
     char ask[ASK_ID_SIZE];
 
+    review_verdict_parse(json_text(verdict, "verdict"), &review.verdict);
+    review.scope = text_equal(json_text(verdict, "scope"), "session") ? SCOPE_SESSION : SCOPE_ONCE;
     memcpy(ask, job->ask, sizeof ask);
-    job_end(job);
+    job_free(job);
     if (ask[0])
         hooks->on_review(hooks->context, ask, &review);
 }
 
-static void on_verdict(void *context, UNUSED int events)
+static int on_verdict(void *job, struct message *message, UNUSED struct error *err)
 {
-    struct job *job = context;
-    struct hook_verdict verdict;
-    const ssize_t got = recv(job->socket, &verdict, sizeof verdict, 0);
-
-    if (got < 0 && errno == EAGAIN)
-        return;
-    if (got != sizeof verdict)
-        verdict = (struct hook_verdict){.reason = "the process that ran a hook was lost"};
-    job_finish(job, &verdict);
+    job_finish(job, message->body, json_text(message->body, "reason"));
+    return 0;
 }
 
-static int job_start(struct job *job)
+static void on_lost(void *job, UNUSED const struct error *why)
 {
+    job_finish(job, NULL, "the process that ran a hook was lost");
+}
+
+static int send_job(struct channel *channel, const struct job *job)
+{
+    cJSON *message = json_typed("run");
+
+    json_set_strings(message, "command", &hook_of(job)->command);
+    json_set_integer(message, "timeout_seconds", (int64_t)hook_of(job)->timeout_seconds);
+    json_set_text(message, "input", job->input);
+    json_set_strings(message, "writable", &job->lane->hooks->distrusted);
+    json_set_flag(message, "is_review", job->ask[0]);
+    return channel_send(channel, message);
+}
+
+/* With `and_rest`, the same process also gets the jobs that are queued behind this one. */
+static int job_start(struct job *job, bool and_rest)
+{
+    static const struct channel_route routes[] = {{"verdict", on_verdict}, {0}};
+    const struct helper_spec spec = {(const char *const[]){HOOK_PROGRAM, NULL},
+                                     (const char *const[]){"", NULL}};
+    const int socket = helper_start(&spec, NULL, &(struct error){0});
     struct lane *lane = job->lane;
-    int ends[2];
 
-    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
-        return -1;
-    job->socket = ends[0];
-    job->keeper = fork_keeper(ends[1]);
-    if (job->keeper == 0) {
-        const struct hook_verdict verdict = run_job(job, job->ask[0] ? KEEPER_SOCKET : -1);
-
-        _exit(send(KEEPER_SOCKET, &verdict, sizeof verdict, MSG_NOSIGNAL) < 0);
-    }
-    fd_drop(&ends[1]);
-    if (job->keeper < 0)
-        return -1;
+    if (socket < 0)
+        return socket;
+    job->channel = boundary_open(&hook_boundary, socket, routes, on_lost, job);
+    for (const struct job *next = job; next; next = and_rest ? TAILQ_NEXT(next, link) : NULL)
+        send_job(job->channel, next);
+    channel_end_output(job->channel);
     TAILQ_REMOVE(&lane->queued, job, link);
     lane->queued_count--;
     TAILQ_INSERT_TAIL(&lane->running, job, link);
     lane->running_count++;
-    job->watch = watch_new(lane->hooks->session->loop, job->socket, UV_READABLE, on_verdict, job);
     return 0;
 }
 
@@ -199,8 +140,8 @@ static void start_queued(void *context)
         while (lanes[i]->queued_count > 0 && lanes[i]->running_count < lanes[i]->running_max) {
             struct job *job = TAILQ_FIRST(&lanes[i]->queued);
 
-            if (job_start(job) < 0) {
-                job_finish(job, &(struct hook_verdict){.reason = "no process could be started for a hook"});
+            if (job_start(job, false) < 0) {
+                job_finish(job, NULL, "no process could be started for a hook");
                 return; /* That has set the timer again. */
             }
         }
@@ -211,10 +152,10 @@ static void enqueue(struct lane *lane, const char *ask, const cJSON *object)
 {
     scoped_text line = json_print(object);
 
-    for (size_t i = 0; i < session_policy(lane->hooks->session)->approvals.hook_count; i++) {
+    for (size_t i = 0; i < lane->hooks->policy->approvals.hook_count; i++) {
         struct job *job = NEW(struct job);
 
-        *job = (struct job){.lane = lane, .hook = i, .input = text_format("%s\n", line), .socket = -1};
+        *job = (struct job){.lane = lane, .hook = i, .input = text_format("%s\n", line)};
         answer_copy_text(job->ask, sizeof job->ask, ask);
         TAILQ_INSERT_TAIL(&lane->queued, job, link);
         lane->queued_count++;
@@ -222,11 +163,10 @@ static void enqueue(struct lane *lane, const char *ask, const cJSON *object)
     timer_start(lane->hooks->starter, 0);
 }
 
-void hooks_distrust(struct hooks *hooks, const struct strings *paths)
+void hooks_distrust(struct hooks *hooks, const char *path)
 {
-    for (size_t i = 0; i < paths->count; i++)
-        if (!strings_contain(&hooks->distrusted, paths->items[i]))
-            strings_add(&hooks->distrusted, paths->items[i]);
+    if (!strings_contain(&hooks->distrusted, path))
+        strings_add(&hooks->distrusted, path);
 }
 
 void hooks_review(struct hooks *hooks, const char *ask, const cJSON *object)
@@ -240,26 +180,25 @@ void hooks_report(struct hooks *hooks, const cJSON *object)
         enqueue(&hooks->reports, NULL, object);
     } else if (!hooks->told_of_dropped_reports) {
         hooks->told_of_dropped_reports = true;
-        session_notice(hooks->session,
-                       "hooks are %d refusals behind and will miss some; the audit log has all",
-                       HOOK_REPORTS_QUEUED_MAX);
+        notice("hooks are %d refusals behind and will miss some; the audit log has all",
+               HOOK_REPORTS_QUEUED_MAX);
     }
 }
 
 /* Without an `ask`, all of them. */
-static void release_jobs(struct job_list *list, const char *ask, void (*release)(struct job *job))
+static void release_jobs(struct job_list *list, const char *ask)
 {
     for (struct job *job = TAILQ_FIRST(list), *next; job; job = next) {
         next = TAILQ_NEXT(job, link);
         if (!ask || strcmp(job->ask, ask) == 0)
-            release(job);
+            job_free(job);
     }
 }
 
 void hooks_cancel(struct hooks *hooks, const char *ask)
 {
-    release_jobs(&hooks->reviews.queued, ask, job_free);
-    release_jobs(&hooks->reviews.running, ask, job_end);
+    release_jobs(&hooks->reviews.queued, ask);
+    release_jobs(&hooks->reviews.running, ask);
 }
 
 static void lane_init(struct lane *lane, struct hooks *hooks, size_t running_max)
@@ -269,14 +208,15 @@ static void lane_init(struct lane *lane, struct hooks *hooks, size_t running_max
     TAILQ_INIT(&lane->running);
 }
 
-struct hooks *hooks_open(struct session *session, hook_review_handler *on_review, void *context)
+struct hooks *hooks_open(const struct policy *policy, hook_review_handler *on_review, void *context)
 {
     struct hooks *hooks = NEW(struct hooks);
 
-    *hooks = (struct hooks){.session = session, .on_review = on_review, .context = context};
+    *hooks = (struct hooks){.policy = policy, .on_review = on_review, .context = context};
     lane_init(&hooks->reviews, hooks, HOOKS_REVIEWING_MAX);
     lane_init(&hooks->reports, hooks, HOOKS_REPORTING_MAX);
-    hooks->starter = timer_new(session->loop, start_queued, hooks);
+    strings_add_all(&hooks->distrusted, &policy->files.write);
+    hooks->starter = timer_new(uv_default_loop(), start_queued, hooks);
     return hooks;
 }
 
@@ -285,16 +225,13 @@ void hooks_close(struct hooks *hooks)
     if (!hooks)
         return;
     hooks_cancel(hooks, NULL);
-    /* A refusal is often the last thing that a session does. One keeper stays to deliver what is queued. */
-    if (hooks->reports.queued_count > 0 && fork_keeper(-1) == 0) {
-        const struct job *job;
-
-        TAILQ_FOREACH(job, &hooks->reports.queued, link)
-            run_job(job, -1);
-        _exit(0);
-    }
-    release_jobs(&hooks->reports.queued, NULL, job_free);
-    release_jobs(&hooks->reports.running, NULL, job_free);
+    /* A refusal is often the last thing that a session does. One process stays to deliver what is queued. */
+    if (hooks->reports.queued_count > 0)
+        job_start(TAILQ_FIRST(&hooks->reports.queued), true);
+    for (struct job *job = TAILQ_FIRST(&hooks->reports.running); job; job = TAILQ_NEXT(job, link))
+        channel_flush(job->channel, HAND_OVER_MS);
+    release_jobs(&hooks->reports.queued, NULL);
+    release_jobs(&hooks->reports.running, NULL);
     timer_close(hooks->starter);
     strings_free(&hooks->distrusted);
     free(hooks);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "policy/approval/answer.h"
-#include "supervisor/session/session.h"
+#include "policy/policy.h"
 
 enum {
     HOOKS_REVIEWING_MAX = 16,
@@ -15,12 +15,12 @@ struct hooks;
 /* Called from the loop, once for each hook. It may start and cancel reviews. */
 typedef void hook_review_handler(void *context, const char *ask, const struct review *review);
 
-struct hooks *hooks_open(struct session *session, hook_review_handler *on_review, void *context);
+struct hooks *hooks_open(const struct policy *policy, hook_review_handler *on_review, void *context);
 /* Ends the reviews. Reports carry on by themselves, within their time limits. Accepts NULL. */
 void hooks_close(struct hooks *hooks);
 
-/* From now on a sandbox can write these real paths too, so no hook is run from them. */
-void hooks_distrust(struct hooks *hooks, const struct strings *paths);
+/* From now on a sandbox can write this path too, so no hook is run from it. */
+void hooks_distrust(struct hooks *hooks, const char *path);
 
 /* Gives `object` to every hook. */
 void hooks_review(struct hooks *hooks, const char *ask, const cJSON *object);

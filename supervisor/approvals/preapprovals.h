@@ -7,6 +7,8 @@
 
 #include "supervisor/approvals/access_request.h"
 
+struct preapprovals;
+
 TAILQ_HEAD(preapprovals, preapproval);
 
 void preapprovals_issue(struct preapprovals *preapprovals, const struct access_request *permission,

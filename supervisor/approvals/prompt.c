@@ -8,8 +8,9 @@
 #include <unistd.h>
 
 #include "common/clock.h"
+#include "state/ask_view.h"
 #include "supervisor/approvals/screen.h"
-#include "supervisor/approvals/view.h"
+#include "supervisor/base/recorder.h"
 
 enum {
     /* A question waits for the keyboard to be still, so that nobody answers what they have not seen... */
@@ -18,6 +19,7 @@ enum {
     QUIET_AFTER_WITHDRAWAL_MS = 1000,
     QUIET_WAIT_MAX_MS = 3000, /* ...but a terminal that never stops sending can't hide it. */
     TICK_MS = 500,
+    RELEASE_WAIT_MS = 1000,
     LINE_SIZE = 16,
     FRAME_ROWS = 5, /* The choices, the input and a margin. */
     KEY_INTERRUPT = 0x03,
@@ -45,6 +47,7 @@ struct question {
 
 enum prompt_state {
     PROMPT_AWAY,     /* The terminal is the front end's. */
+    PROMPT_CLAIMING, /* The front end has been asked to let go of it. */
     PROMPT_SETTLING, /* It is ours, and keys are thrown away. */
     PROMPT_ASKING,   /* The first question is on it. */
 };
@@ -57,7 +60,7 @@ enum escape_state {
 };
 
 struct prompt {
-    struct session *session;
+    struct terminal_owner owner;
     struct approvals *approvals;
     struct map questions; /* By ask, oldest first. */
     struct timer *timer;
@@ -184,15 +187,13 @@ static void settle(struct prompt *prompt, uint64_t quiet_ms)
 
 static void give_back(struct prompt *prompt)
 {
-    const struct front_end *front_end = &prompt->session->front_end;
-
     if (prompt->state == PROMPT_AWAY)
         return;
     prompt->state = PROMPT_AWAY;
     signal_watch_close(TAKE(prompt->continued));
     screen_close(&prompt->screen);
-    if (front_end->on_terminal_returned)
-        front_end->on_terminal_returned(front_end->context);
+    if (prompt->owner.take_back)
+        prompt->owner.take_back(prompt->owner.context);
 }
 
 static void give_up(struct prompt *prompt, const char *reason)
@@ -209,11 +210,10 @@ static void give_up(struct prompt *prompt, const char *reason)
 static void choose(struct prompt *prompt, const struct choice *choice)
 {
     scoped_text ask = text_copy(prompt->questions.first->key);
-    struct error err;
 
     /* If the answer does not stand, the line that replaces the question says what did. */
     prompt->answering = true;
-    approvals_answer(prompt->approvals, ask, choice->decision, choice->scope, &err);
+    approvals_answer(prompt->approvals, ask, choice->decision, choice->scope, NULL, NULL);
     prompt->answering = false;
 }
 
@@ -306,26 +306,33 @@ static void on_continued(void *context, UNUSED int signal)
     timer_start(prompt->timer, 0);
 }
 
+void prompt_hear_of_release(struct prompt *prompt)
+{
+    if (prompt->state != PROMPT_CLAIMING)
+        return;
+    screen_take(&prompt->screen, on_terminal_ready, prompt);
+    prompt->continued = signal_watch_new(uv_default_loop(), SIGCONT, on_continued, prompt);
+    settle(prompt, QUIET_MS);
+}
+
 static void take_terminal(struct prompt *prompt)
 {
-    const struct front_end *front_end = &prompt->session->front_end;
     struct error err;
     const int result = screen_open(&prompt->screen, &err);
 
     if (result == -EBUSY) {
         if (!prompt->told_of_background)
-            session_notice(prompt->session, "an ask is waiting: use `fg`, or `postern approvals list`");
+            notice("an ask is waiting: use `fg`, or `postern approvals list`");
         prompt->told_of_background = true;
         timer_start(prompt->timer, TICK_MS);
     } else if (result < 0) {
         give_up(prompt, err.text);
     } else {
-        if (front_end->on_terminal_taken)
-            front_end->on_terminal_taken(front_end->context);
-        screen_take(&prompt->screen, prompt->session->loop, on_terminal_ready, prompt);
-        prompt->continued = signal_watch_new(prompt->session->loop, SIGCONT, on_continued, prompt);
+        prompt->state = PROMPT_CLAIMING;
         prompt->told_of_background = false;
-        settle(prompt, QUIET_MS);
+        timer_start(prompt->timer, RELEASE_WAIT_MS);
+        if (!prompt->owner.release || prompt->owner.release(prompt->owner.context))
+            prompt_hear_of_release(prompt);
     }
 }
 
@@ -339,6 +346,8 @@ static void on_time(void *context)
         return;
     if (prompt->state == PROMPT_AWAY) {
         take_terminal(prompt);
+    } else if (prompt->state == PROMPT_CLAIMING) {
+        prompt_hear_of_release(prompt);
     } else if (prompt->state == PROMPT_SETTLING && now < prompt->deaf_until &&
                now - prompt->settling_since < QUIET_WAIT_MAX_MS) {
         timer_start(prompt->timer, prompt->deaf_until - now);
@@ -382,13 +391,13 @@ void prompt_remove(struct prompt *prompt, const char *ask, const struct answer *
     question_free(question);
 }
 
-struct prompt *prompt_open(struct session *session, struct approvals *approvals)
+struct prompt *prompt_open(const struct terminal_owner *owner, struct approvals *approvals)
 {
     struct prompt *prompt = NEW(struct prompt);
 
-    prompt->session = session;
+    prompt->owner = *owner;
     prompt->approvals = approvals;
-    prompt->timer = timer_new(session->loop, on_time, prompt);
+    prompt->timer = timer_new(uv_default_loop(), on_time, prompt);
     return prompt;
 }
 

@@ -6,13 +6,14 @@
  */
 #pragma once
 
-#include "supervisor/approvals/approvals.h"
+#include "supervisor/approvals/state.h"
 
 struct prompt;
 
 /* Touches no terminal until there is an ask. Answers go to approvals_answer, from the loop. */
-struct prompt *prompt_open(struct session *session, struct approvals *approvals);
+struct prompt *prompt_open(const struct terminal_owner *owner, struct approvals *approvals);
 void prompt_close(struct prompt *prompt);
+void prompt_hear_of_release(struct prompt *prompt);
 
 /* `deadline` is in steady milliseconds. */
 void prompt_add(struct prompt *prompt, const cJSON *view, uint64_t deadline);

@@ -2,7 +2,8 @@
 #include "common/clock.h"
 #include "supervisor/approvals/hooks.h"
 #include "supervisor/approvals/state.h"
-#include "supervisor/policy/live.h"
+#include "supervisor/base/recorder.h"
+#include "supervisor/base/work.h"
 
 enum {
     REPORTED_MAX = 4096 /* For one owner. Past this, the hooks are told of no more. */
@@ -12,7 +13,15 @@ struct ask_waiter {
     struct table_waiter in_table; /* First, so that one address stands for both. */
     approval_handler *on_verdict;
     void *context;
+    struct pending asked; /* Until an ask takes it. */
     bool shows_address;
+
+    /* While it is in the disk's queue, only that may free it. */
+    bool is_queued;
+    cJSON *binding, *fields; /* Of the parked ask to look for. */
+    int result;
+    struct error err;
+    struct approval approval;
 };
 
 static struct approval approval_from(const struct answer *answer, bool shows_address)
@@ -48,7 +57,7 @@ void approval_to_fields(const struct approval *approval, cJSON *fields)
 static void report_refusal(struct approvals *approvals, const struct access_request *access_request,
                            const char *reason)
 {
-    if (session_policy(approvals->session)->approvals.hook_count == 0)
+    if (live_policy_current(approvals->policy)->approvals.hook_count == 0)
         return;
 
     const struct ask_key key = access_request_key(access_request);
@@ -73,7 +82,7 @@ static void report_refusal(struct approvals *approvals, const struct access_requ
 void approvals_report_refusal(struct approvals *approvals, const struct network_request *request,
                               const char *reason)
 {
-    const struct access_request access_request = access_request_for_network(request);
+    const struct access_request access_request = access_request_for_network(approvals->policy, request);
 
     report_refusal(approvals, &access_request, reason);
 }
@@ -88,18 +97,6 @@ void approvals_forget_reports(struct approvals *approvals, uint64_t owner)
 }
 
 /* ---- Deciding */
-
-/* Whatever would be refused or asked is first checked against the files, so that the `postern policy allow`
- * which a refusal suggests holds at once. An allow costs no system call. */
-static struct decision decide_afresh(struct approvals *approvals, const struct access_request *access_request)
-{
-    const struct decision decision = access_request_decide(access_request);
-
-    if (decision.verdict == VERDICT_ALLOW)
-        return decision;
-    live_policy_refresh(approvals->session->policy);
-    return access_request_decide(access_request);
-}
 
 static struct approval settle(struct approvals *approvals, const struct access_request *access_request,
                               const struct decision *decision)
@@ -120,24 +117,64 @@ static struct approval settle(struct approvals *approvals, const struct access_r
     return approval;
 }
 
-static void wake(struct table_waiter *in_table, const struct answer *answer)
+static void refuse(const char *reason, struct approval *ret)
 {
-    const struct ask_waiter waiter = *(struct ask_waiter *)in_table;
-    const struct approval approval = approval_from(answer, waiter.shows_address);
+    const struct answer answer = answer_make(OUTCOME_UNAVAILABLE, DECIDER_SYSTEM, reason);
 
-    free(in_table);
-    waiter.on_verdict(waiter.context, &approval);
+    *ret = approval_from(&answer, false);
 }
 
-/* If an ask opens, it takes what `asked` holds and leaves it empty. */
-static struct ask_waiter *enter_table(struct approvals *approvals, struct pending *asked,
-                                      approval_handler *on_verdict, void *context, struct approval *ret)
+static struct ask_waiter *waiter_new(struct approvals *approvals, const struct access_request *access_request,
+                                     approval_handler *on_verdict, void *context)
 {
-    const struct policy *policy = session_policy(approvals->session);
+    struct ask_waiter *waiter = NEW(struct ask_waiter);
+
+    *waiter = (struct ask_waiter){.on_verdict = on_verdict,
+                                  .context = context,
+                                  .asked = {approvals, *access_request},
+                                  .shows_address = access_request->has_address};
+    return waiter;
+}
+
+static void waiter_free(struct ask_waiter *waiter)
+{
+    pending_clear(&waiter->asked);
+    cJSON_Delete(waiter->binding);
+    cJSON_Delete(waiter->fields);
+    free(waiter);
+}
+
+static void deliver(void *context)
+{
+    struct ask_waiter *waiter = context;
+
+    if (waiter->approval.allowed && record_sync_failed())
+        refuse("the audit log could not be written", &waiter->approval);
+    if (waiter->on_verdict)
+        waiter->on_verdict(waiter->context, &waiter->approval);
+    waiter_free(waiter);
+}
+
+static void wake(struct table_waiter *in_table, const struct answer *answer)
+{
+    struct ask_waiter *waiter = (struct ask_waiter *)in_table;
+
+    waiter->approval = approval_from(answer, waiter->shows_address);
+    waiter->is_queued = waiter->approval.allowed && !disk_is_idle();
+    if (waiter->is_queued)
+        disk_queue(NULL, deliver, waiter);
+    else
+        deliver(waiter);
+}
+
+/* Returns false, with waiter->approval set, if the table had an answer at once. */
+static bool enter_table(struct ask_waiter *waiter)
+{
+    struct pending *asked = &waiter->asked, *pending = NEW(struct pending);
+    struct approvals *approvals = asked->approvals;
+    const struct policy *policy = live_policy_current(approvals->policy);
     const bool reviewed =
         asked->resumed.answered || asked->resumed.reviewed || asked->access_request.kind == GRANT_QUARANTINE;
-    struct pending *pending = NEW(struct pending);
-    struct ask_waiter *waiter = NEW(struct ask_waiter);
     struct answer answer;
     const struct ask_question question = {
         .key = access_request_key(&asked->access_request),
@@ -149,8 +186,7 @@ static struct ask_waiter *enter_table(struct approvals *approvals, struct pendin
     };
 
     *pending = *asked;
-    pending->approvals = approvals;
-    *waiter = (struct ask_waiter){{.wake = wake}, on_verdict, context, asked->access_request.has_address};
+    waiter->in_table.wake = wake;
 
     const enum ask_entry entry =
         ask_table_request(approvals->table, &question, &waiter->in_table, clock_steady_ms(), &answer);
@@ -161,18 +197,28 @@ static struct ask_waiter *enter_table(struct approvals *approvals, struct pendin
     } else {
         free(pending);
     }
-    if (entry != ENTRY_ANSWERED)
+    if (entry == ENTRY_ANSWERED)
+        waiter->approval = approval_from(&answer, waiter->shows_address);
+    return entry != ENTRY_ANSWERED;
+}
+
+static struct ask_waiter *wait_or_answer(struct ask_waiter *waiter, bool waits, struct approval *ret)
+{
+    if (waits)
         return waiter;
-    *ret = approval_from(&answer, waiter->shows_address);
-    free(waiter);
+    *ret = waiter->approval;
+    waiter_free(waiter);
     return NULL;
 }
 
 void approvals_hang_up(struct ask_waiter *waiter)
 {
-    if (waiter)
+    if (waiter && waiter->is_queued) {
+        waiter->on_verdict = NULL;
+    } else if (waiter) {
         ask_table_hang_up(&waiter->in_table);
-    free(waiter);
+        waiter_free(waiter);
+    }
 }
 
 /* What was said about this very call comes first. */
@@ -186,42 +232,66 @@ static const struct answer *find_preapproval(struct approvals *approvals,
     return preapprovals_redeem(&approvals->preapprovals, access_request);
 }
 
-struct ask_waiter *approvals_ask_network(struct approvals *approvals, const struct network_request *request,
-                                         approval_handler *on_verdict, void *context, struct approval *ret)
+/* Returns whether the waiter has entered the table. Otherwise its approval is set. */
+static bool decide_for_connection(struct ask_waiter *waiter, struct decision decision)
 {
-    struct access_request access_request = access_request_for_network(request);
-    struct decision decision = decide_afresh(approvals, &access_request);
+    struct approvals *approvals = waiter->asked.approvals;
+    struct access_request *access_request = &waiter->asked.access_request;
 
-    if (decision.verdict == VERDICT_ASK && (decision.needs_person || access_request.has_address)) {
+    if (decision.verdict == VERDICT_ASK && (decision.needs_person || access_request->has_address)) {
         /* For a literal address, this one ask is also the second. */
-        access_request.has_address = access_request.needs_person = true;
+        waiter->shows_address = access_request->has_address = access_request->needs_person = true;
         if (!approvals_have_person(approvals, GRANT_NETWORK)) {
             decision.verdict = VERDICT_DENY;
             decision.by = BY_SYSTEM;
         }
     }
     if (decision.verdict != VERDICT_ASK) {
+        waiter->approval = settle(approvals, access_request, &decision);
+        return false;
+    }
+
+    const struct answer *earlier = find_preapproval(approvals, access_request);
+
+    if (earlier)
+        waiter->approval = approval_from(earlier, false);
+    return !earlier && enter_table(waiter);
+}
+
+static void on_rules_reloaded(void *context)
+{
+    struct ask_waiter *waiter = context;
+
+    waiter->is_queued = false;
+    if (!waiter->on_verdict ||
+        !decide_for_connection(waiter, access_request_decide(&waiter->asked.access_request)))
+        deliver(waiter);
+}
+
+/* Whatever would be refused or asked is first checked against the files, so that the `postern policy allow`
+ * which a refusal suggests holds at once. An allow costs no system call. */
+struct ask_waiter *approvals_ask_network(struct approvals *approvals, const struct network_request *request,
+                                         approval_handler *on_verdict, void *context, struct approval *ret)
+{
+    const struct access_request access_request = access_request_for_network(approvals->policy, request);
+    const struct decision decision = access_request_decide(&access_request);
+
+    if (decision.verdict == VERDICT_ALLOW) {
         *ret = settle(approvals, &access_request, &decision);
         return NULL;
     }
 
-    const struct answer *vouched = find_preapproval(approvals, &access_request);
+    struct ask_waiter *waiter = waiter_new(approvals, &access_request, on_verdict, context);
 
-    if (!vouched)
-        return enter_table(approvals, &(struct pending){.access_request = access_request}, on_verdict,
-                           context, ret);
-    *ret = approval_from(vouched, false);
-    return NULL;
+    waiter->is_queued = live_policy_refresh(approvals->policy);
+    if (waiter->is_queued)
+        disk_queue(NULL, on_rules_reloaded, waiter);
+    return wait_or_answer(
+        waiter, waiter->is_queued || decide_for_connection(waiter, access_request_decide(&access_request)),
+        ret);
 }
 
 /* ---- Commands and permissions, which can be parked */
-
-static void refuse(const char *reason, struct approval *ret)
-{
-    const struct answer answer = answer_make(OUTCOME_UNAVAILABLE, DECIDER_SYSTEM, reason);
-
-    *ret = approval_from(&answer, false);
-}
 
 /* For a verdict without an ask. */
 static void record_decision(const struct access_request *access_request, struct approval *approval)
@@ -231,8 +301,7 @@ static void record_decision(const struct access_request *access_request, struct 
 
     access_request_to_fields(access_request, fields);
     approval_to_fields(approval, fields);
-    if (session_record(access_request->environment->session, event, access_request->environment,
-                       access_request->call, fields, AUDIT_SOON) < 0)
+    if (record_event(event, access_request->environment, access_request->call, fields) < 0)
         refuse("the decision could not be written to the audit log", approval);
 }
 
@@ -250,66 +319,102 @@ static void settle_for_call(struct approvals *approvals, const struct access_req
         refuse(err.text, ret);
 }
 
-static struct ask_waiter *ask_for_call(struct approvals *approvals, struct pending *asked,
-                                       approval_handler *on_verdict, void *context, struct approval *ret)
+/* Returns whether the waiter has entered the table. Otherwise its approval is set. */
+static bool decide_for_call(struct ask_waiter *waiter)
 {
+    struct pending *asked = &waiter->asked;
     struct access_request *access_request = &asked->access_request;
-    const struct decision decision = decide_afresh(approvals, access_request);
-    scoped_json fields = cJSON_CreateObject();
-    struct error err;
 
-    access_request_to_fields(access_request, fields);
-    if (parked_take(access_request->call, fields, &asked->resumed, &err) < 0) {
-        refuse(err.text, ret); /* Using an answer that stays on disk could run the call twice. */
-        record_decision(access_request, ret);
-        return NULL;
+    if (waiter->result < 0) { /* Using an answer that stays on disk could run the call twice. */
+        refuse(waiter->err.text, &waiter->approval);
+        record_decision(access_request, &waiter->approval);
+        return false;
     }
+
+    const struct decision decision = access_request_decide(access_request);
+
     /* A stored answer counts even if a grant has allowed the call since: it may be a deny. */
     if (decision.verdict == VERDICT_DENY || (decision.verdict == VERDICT_ALLOW && !asked->resumed.answered)) {
-        settle_for_call(approvals, access_request, &decision, ret);
-        return NULL;
+        settle_for_call(asked->approvals, access_request, &decision, &waiter->approval);
+        return false;
     }
     access_request->needs_person = decision.needs_person;
     if (access_request->kind == GRANT_COMMAND)
         access_request->reason = text_copy(decision.reason);
+    if (enter_table(waiter))
+        return true;
+    if (!waiter->approval.ask[0])
+        record_decision(access_request, &waiter->approval);
+    return false;
+}
 
-    struct ask_waiter *waiter = enter_table(approvals, asked, on_verdict, context, ret);
+static void take_parked(void *context)
+{
+    struct ask_waiter *waiter = context;
 
-    if (!waiter && !ret->ask[0])
-        record_decision(access_request, ret);
+    waiter->result = parked_take(recorder_session(), waiter->binding, waiter->fields, &waiter->asked.resumed,
+                                 &waiter->err);
+}
+
+static void on_parked_taken(void *context)
+{
+    struct ask_waiter *waiter = context;
+    struct approvals *approvals = waiter->asked.approvals;
+
+    waiter->is_queued = false;
+    if (!waiter->on_verdict || !decide_for_call(waiter))
+        deliver(waiter);
+    else /* It uses a stored answer. */
+        approvals_do_deferred_work(approvals);
+}
+
+static struct ask_waiter *ask_for_call(struct ask_waiter *waiter)
+{
+    const bool looks = waiter->result == 0 && waiter->asked.approvals->may_have_parked;
+
+    if (looks) {
+        waiter->binding = access_request_binding(&waiter->asked.access_request);
+        waiter->fields = cJSON_CreateObject();
+        access_request_to_fields(&waiter->asked.access_request, waiter->fields);
+    }
+    if (waiter->result == 0 && access_request_decide(&waiter->asked.access_request).verdict != VERDICT_ALLOW)
+        live_policy_refresh(waiter->asked.approvals->policy);
+    waiter->is_queued = true;
+    disk_queue(looks ? take_parked : NULL, on_parked_taken, waiter);
     return waiter;
 }
 
 struct ask_waiter *approvals_ask_command(struct approvals *approvals, struct call *call, const char *script,
-                                         approval_handler *on_verdict, void *context, struct approval *ret)
+                                         struct script *split, approval_handler *on_verdict, void *context)
 {
-    SCOPED(pending_clear) struct pending asked = {.access_request = access_request_for_command(call, script)};
+    const struct access_request request = {approvals->policy,         GRANT_COMMAND,
+                                           call->environment,         call,
+                                           .text = text_copy(script), .script = *split};
 
-    return ask_for_call(approvals, &asked, on_verdict, context, ret);
+    *split = (struct script){0};
+    return ask_for_call(waiter_new(approvals, &request, on_verdict, context));
 }
 
 struct ask_waiter *approvals_ask_permission(struct approvals *approvals,
                                             const struct permission_request *request,
-                                            approval_handler *on_verdict, void *context, struct approval *ret)
+                                            approval_handler *on_verdict, void *context)
 {
-    SCOPED(pending_clear) struct pending asked = {0};
-    struct error err;
+    struct ask_waiter *waiter = waiter_new(approvals, &(struct access_request){0}, on_verdict, context);
 
-    if (access_request_for_permission(request, &asked.access_request, &err) == 0)
-        return ask_for_call(approvals, &asked, on_verdict, context, ret);
-    refuse(err.text, ret);
-    record_decision(&asked.access_request, ret);
-    return NULL;
+    waiter->result = access_request_for_permission(approvals->policy, request, &waiter->asked.access_request,
+                                                   &waiter->err);
+    return ask_for_call(waiter);
 }
 
 struct ask_waiter *approvals_ask_quarantine(struct approvals *approvals, struct call *call,
                                             const char *digest, const char *diff,
                                             approval_handler *on_verdict, void *context, struct approval *ret)
 {
-    SCOPED(pending_clear)
-    struct pending asked = {.access_request = {GRANT_QUARANTINE, call->environment, call,
-                                               .needs_person = true, .text = text_copy(digest),
-                                               .diff = text_copy(diff)}};
+    const struct access_request request = {
+        approvals->policy,    GRANT_QUARANTINE,          call->environment,      call,
+        .needs_person = true, .text = text_copy(digest), .diff = text_copy(diff)};
 
-    return enter_table(approvals, &asked, on_verdict, context, ret);
+    struct ask_waiter *waiter = waiter_new(approvals, &request, on_verdict, context);
+
+    return wait_or_answer(waiter, enter_table(waiter), ret);
 }

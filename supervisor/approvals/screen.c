@@ -8,13 +8,11 @@
 #include <unistd.h>
 
 #include "common/fd.h"
-#include "common/text.h"
-#include "supervisor/cli/flags.h"
+#include "common/flags.h"
 
 enum {
     COLUMNS_MIN = 24,
     CONTINUATION_INDENT = 12,
-    LAST_WRITE_TIMEOUT_MS = 500,
 };
 
 static const char plain_state[] = "\x18\x1b\\"  /* End an unfinished sequence or string. */
@@ -44,7 +42,7 @@ int screen_open(struct screen *screen, struct error *err)
     return 0;
 }
 
-void screen_take(struct screen *screen, uv_loop_t *loop, watch_handler *on_ready, void *context)
+void screen_take(struct screen *screen, watch_handler *on_ready, void *context)
 {
     tcgetattr(screen->fd, &screen->before);
 
@@ -53,7 +51,7 @@ void screen_take(struct screen *screen, uv_loop_t *loop, watch_handler *on_ready
     cfmakeraw(&raw);
     raw.c_oflag = screen->before.c_oflag; /* Postern's own messages may still be printed. */
     tcsetattr(screen->fd, TCSANOW, &raw);
-    screen->watch = watch_new(loop, screen->fd, UV_READABLE, on_ready, context);
+    screen->watch = watch_new(uv_default_loop(), screen->fd, UV_READABLE, on_ready, context);
     buffer_add(&screen->unsent, plain_state);
     screen_flush(screen);
 }
@@ -70,10 +68,9 @@ void screen_flush(struct screen *screen)
 
 void screen_close(struct screen *screen)
 {
-    screen_flush(screen);
-    while (screen->unsent.length && poll(&(struct pollfd){screen->fd, POLLOUT}, 1, LAST_WRITE_TIMEOUT_MS) > 0)
+    if (screen->watch)
         screen_flush(screen);
-    if (tcgetpgrp(screen->fd) == getpgrp())
+    if (screen->watch && tcgetpgrp(screen->fd) == getpgrp())
         tcsetattr(screen->fd, TCSANOW, &screen->before);
     watch_close(TAKE(screen->watch));
     fd_drop(&screen->fd);

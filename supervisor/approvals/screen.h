@@ -20,7 +20,7 @@ struct screen {
 int screen_open(struct screen *screen, struct error *err);
 /* Turns echo and line editing off, and undoes what a program could do to hide text. `on_ready` must call
  * screen_flush. */
-void screen_take(struct screen *screen, uv_loop_t *loop, watch_handler *on_ready, void *context);
+void screen_take(struct screen *screen, watch_handler *on_ready, void *context);
 void screen_close(struct screen *screen);
 
 struct screen_size {

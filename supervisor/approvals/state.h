@@ -1,18 +1,24 @@
-/* supervisor/approvals/state.h: the state that three files share.
+/* supervisor/approvals/state.h: the state that these files share.
  *
  *   request.c     the way in: rules and grants, then the table
  *   driver.c      what the table has done for it
+ *   control.c     the socket for `postern approvals`
  *   approvals.c   what happens to open asks: answers, reviews, deadlines, policy changes, endings
  */
 #pragma once
 
-#include "common/loop.h"
-#include "supervisor/approvals/access_request.h"
-#include "supervisor/approvals/parked.h"
+#include "state/parked.h"
 #include "supervisor/approvals/preapprovals.h"
 
+struct control;
+struct guardian;
+struct guardian_review;
+struct hooks;
+struct prompt;
+
 struct approvals {
-    struct session *session;
+    struct live_policy *policy;
+    struct approvals_spec spec;
     struct ask_table *table;
     struct hooks *hooks;
     struct guardian *guardian;
@@ -20,6 +26,9 @@ struct approvals {
     struct control *control;
     struct approval_person person;
     struct preapprovals preapprovals;
+    bool may_have_parked;
+    void (*cut)(void *context);
+    void *cut_context;
 
     struct timer *timer;    /* For the next deadline, and for what can't be done from inside another call. */
     bool has_deferred_work; /* Some of what follows is waiting for it. */
@@ -62,4 +71,12 @@ void approvals_forget_reports(struct approvals *approvals, uint64_t owner);
 void approvals_take_review(void *context, const char *ask, const struct review *review);
 void approvals_set_timer(struct approvals *approvals);
 void approvals_want_deferred_work(struct approvals *approvals);
-void approvals_open_control(struct approvals *approvals);
+void approvals_do_deferred_work(void *approvals);
+
+void control_close(struct approvals *approvals);
+
+/* NOLINTBEGIN(*-macro-parentheses): a declaration */
+#define FOREACH_ASK(each, approvals) \
+    for (const struct ask *each = ask_table_first((approvals)->table); (each); \
+         (each) = TAILQ_NEXT(each, link))
+/* NOLINTEND(*-macro-parentheses) */

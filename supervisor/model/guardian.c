@@ -1,11 +1,11 @@
 #include "supervisor/model/guardian.h"
 
 #include <errno.h>
+#include <sys/queue.h>
 
-#include "common/channel.h"
 #include "common/loop.h"
 #include "common/shorten.h"
-#include "supervisor/model/process.h"
+#include "supervisor/boundary/boundary.h"
 
 enum {
     REVIEW_SECONDS = 60,
@@ -23,7 +23,7 @@ struct guardian_review {
 };
 
 struct guardian {
-    struct session *session;
+    const struct model_host *host;
     struct model_process *process; /* NULL until the first review, and after it has died. */
     struct channel *channel;
     int64_t serials;
@@ -124,16 +124,15 @@ static const struct channel_route routes[] = {{"verdict", on_verdict_message, 0}
 
 static int start_process(struct guardian *guardian, struct error *err)
 {
-    struct session *session = guardian->session;
     scoped_model_settings settings = {0};
     const struct model_process_spec spec = {
         .settings = &settings, .role = "guardian", .on_exit = on_process_exit, .context = guardian};
     int socket;
 
-    if (model_settings_for_guardian(session->options, session_policy(session), &settings, err) < 0 ||
-        model_process_start(session, &spec, &guardian->process, &socket, err) < 0)
+    if (model_settings_for_guardian(guardian->host->options, guardian->host->policy, &settings, err) < 0 ||
+        model_process_start(guardian->host, &spec, &guardian->process, &socket, err) < 0)
         return error_result(err);
-    guardian->channel = channel_open(session->loop, socket, routes, on_channel_end, guardian);
+    guardian->channel = boundary_open(&guardian_boundary, socket, routes, on_channel_end, guardian);
     return 0;
 }
 
@@ -164,7 +163,7 @@ struct guardian_review *guardian_review_start(struct guardian *guardian, const c
                                        .id = ++guardian->serials,
                                        .on_verdict = on_verdict,
                                        .context = context,
-                                       .deadline = timer_new(guardian->session->loop, on_deadline, review)};
+                                       .deadline = timer_new(uv_default_loop(), on_deadline, review)};
     LIST_INSERT_HEAD(&guardian->reviews, review, entry);
     timer_start(review->deadline, REVIEW_SECONDS * 1000);
     if (send_review(guardian, review->id, request, evidence, &err) < 0)
@@ -185,11 +184,11 @@ void guardian_review_cancel(struct guardian_review *review)
     review_free(review);
 }
 
-struct guardian *guardian_open(struct session *session)
+struct guardian *guardian_open(const struct model_host *host)
 {
     struct guardian *guardian = NEW(struct guardian);
 
-    guardian->session = session;
+    guardian->host = host;
     return guardian;
 }
 

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "supervisor/session/session.h"
+#include "supervisor/model/process.h"
 
 struct guardian;
 struct guardian_review;
@@ -27,7 +27,7 @@ struct guardian_verdict {
 typedef void guardian_handler(void *context, const struct guardian_verdict *verdict);
 
 /* Starts nothing, and reads the policy's approvals.guardian only at the first review. */
-struct guardian *guardian_open(struct session *session);
+struct guardian *guardian_open(const struct model_host *host);
 /* Cancels every review. Accepts NULL. */
 void guardian_close(struct guardian *guardian);
 

@@ -5,7 +5,6 @@
 #include <string.h>
 #include <strings.h>
 
-#include "policy/host.h"
 #include "policy/policy.h"
 
 enum {

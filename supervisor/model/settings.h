@@ -7,7 +7,7 @@
 
 #include <stdint.h>
 
-#include "supervisor/cli/options.h"
+#include "state/options.h"
 
 struct policy;
 

@@ -4,6 +4,8 @@
 #include <string.h>
 
 #include "common/fd.h"
+#include "supervisor/base/recorder.h"
+#include "supervisor/dial/dial.h"
 #include "supervisor/network/traffic.h"
 
 struct connection *connection_new(const struct network_listener *listener, int64_t number)
@@ -60,8 +62,7 @@ int connection_record(struct connection *connection, const struct approval *verd
         json_set_text(fields, "method", connection->request.method);
         json_set_text(fields, "path", connection->request.path);
     }
-    return session_record(connection->network->session, "net.decision", connection->environment,
-                          connection->call, fields, AUDIT_SOON);
+    return record_event("net.decision", connection->environment, connection->call, fields);
 }
 
 static void record_close(const struct connection *connection, const char *error)
@@ -79,8 +80,7 @@ static void record_close(const struct connection *connection, const char *error)
     json_set_integer(fields, "bytes_up", (int64_t)traffic.up);
     json_set_integer(fields, "bytes_down", (int64_t)traffic.down);
     json_set_text(fields, "error", error);
-    session_record(connection->network->session, "net.close", connection->environment, connection->call,
-                   fields, AUDIT_SOON);
+    record_event("net.close", connection->environment, connection->call, fields);
 }
 
 void connection_end(struct connection *connection, const char *error)
@@ -91,6 +91,8 @@ void connection_end(struct connection *connection, const char *error)
     approvals_hang_up(connection->waiter);
     lookup_cancel(connection->lookup);
     dial_cancel(connection->dial);
+    if (connection->dials_inside)
+        sandbox_cancel(connection->environment->sandbox, connection);
     if (connection->allowed)
         record_close(connection, error);
     if (connection->socket >= 0)
@@ -176,17 +178,19 @@ void connection_fail(struct connection *connection, const char *error)
     refuse(connection, REFUSAL_UNREACHABLE, error, NULL);
 }
 
-void network_cut(struct network *network, network_cut_test *test, void *context, const char *reason)
+void connections_cut(void *context)
 {
-    for (struct map_entry *entry = network ? network->connections.first : NULL, *later; entry;
-         entry = later) {
+    struct network *network = context;
+
+    for (struct map_entry *entry = network->connections.first, *later; entry; entry = later) {
         struct connection *connection = entry->value;
         char endpoint[ENDPOINT_SIZE];
+        const char *reason;
 
         later = entry->later;
         if (connection->asking || connection->via == VIA_PORT ||
             !(connection->allowed || connection->verdict) ||
-            !test(context, connection->environment, connection->call, &connection->host, connection->port))
+            !(reason = approvals_why_withdrawn(network->approvals, &connection->host, connection->port)))
             continue;
         if (!connection->allowed) {
             connection_deny_by_system(connection, REFUSAL_DENIED, "%s", reason);

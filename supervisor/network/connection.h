@@ -9,9 +9,9 @@
  */
 #pragma once
 
-#include "supervisor/approvals/approvals.h"
-#include "supervisor/network/dialling/plan.h"
 #include "supervisor/network/state.h"
+
+struct dial;
 
 enum {
     METHOD_MAX = 32
@@ -43,6 +43,7 @@ struct connection {
     struct ask_waiter *waiter;
     struct lookup *lookup;
     struct dial *dial;
+    bool dials_inside;
     bool asking;   /* Inside approvals_ask_network, which may reload the policy and cut connections. */
     bool deserted; /* Its client has gone. The verdict is still put on record. */
 
@@ -86,3 +87,5 @@ void connection_fail(struct connection *connection,
                      const char *error); /* It was allowed, but the server is out of reach. */
 /* Ends a call's connections; without one, an environment's; without either, all. */
 void connections_end(struct network *network, const struct environment *environment, const struct call *call);
+/* Cuts each that the policy no longer allows. The context is the network. */
+void connections_cut(void *context);

@@ -2,6 +2,7 @@
  * would arrive, so the end of a call waits a moment for them. */
 #include "common/loop.h"
 #include "supervisor/network/connection.h"
+#include "supervisor/network/network.h"
 
 enum {
     DRAIN_MS = 2000
@@ -80,7 +81,7 @@ bool network_drain_call(struct network *network, struct call *call, void (*on_dr
     cJSON *message = json_typed("drain");
 
     *drain = (struct network_drain){network, call, alone, .on_drained = on_drained, context};
-    drain->end = timer_new(network->session->loop, on_end, drain);
+    drain->end = timer_new(uv_default_loop(), on_end, drain);
     timer_start(drain->end, DRAIN_MS);
     map_store(&network->drains, &call->serial, sizeof call->serial, drain);
     json_set_integer(message, "environment", (int64_t)call->environment->serial);

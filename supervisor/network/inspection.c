@@ -9,7 +9,9 @@
 #include "common/fd.h"
 #include "common/file.h"
 #include "common/random.h"
-#include "policy/policy.h"
+#include "state/places.h"
+#include "supervisor/base/recorder.h"
+#include "supervisor/network/network.h"
 #include "supervisor/network/state.h"
 
 #define TRUST_FOLDER "/run/postern/trust"
@@ -94,10 +96,12 @@ int inspection_open(struct network *network, struct error *err)
 {
     struct inspection *inspection = network->inspection = NEW(struct inspection);
 
+    scoped_text session = place_session(recorder_session());
+
     inspection->java_store = -1;
-    inspection->folder = text_format("%s/trust", network->session->folder);
+    inspection->folder = text_format("%s/trust", session);
     inspection->bundle = text_format("%s/" BUNDLE_FILE, inspection->folder);
-    if (make_placeholders(inspection, session_policy(network->session), err) < 0 ||
+    if (make_placeholders(inspection, live_policy_current(network->policy), err) < 0 ||
         read_roots(inspection, err) < 0 || folder_make(AT_FDCWD, inspection->folder, 0755, err) < 0 ||
         (inspection->java_store = create_readable(inspection, JAVA_FILE, err)) < 0)
         return error_result(err);
@@ -120,6 +124,8 @@ int inspection_take_authority(struct inspection *inspection, const cJSON *ready,
 {
     const char *certificate = json_text(ready, "certificate");
 
+    if (inspection->authority)
+        return 0;
     inspection->authority = text_copy(json_text(ready, "authority"));
     fd_drop(&inspection->java_store);
     if (!certificate || !inspection->authority)
@@ -156,7 +162,7 @@ void inspection_free(struct inspection *inspection)
 
 cJSON *inspection_credentials(const struct network *network, const struct host *host, uint16_t port)
 {
-    const struct policy *policy = session_policy(network->session);
+    const struct policy *policy = live_policy_current(network->policy);
     cJSON *list = NULL;
 
     for (size_t i = 0; i < policy->credential_count; i++) {
@@ -188,8 +194,8 @@ static char *java_options(const struct policy *policy)
                        own ? " " : "");
 }
 
-int network_prepare_call(struct network *network, struct strings *set_variables,
-                         const struct sandbox_bind **ret_binds, size_t *ret_count, UNUSED struct error *err)
+void network_prepare_call(struct network *network, struct strings *set_variables,
+                          const struct sandbox_bind **ret_binds, size_t *ret_count)
 {
     static const char *const bundle_variables[] = {
         "SSL_CERT_FILE", "CURL_CA_BUNDLE",    "GIT_SSL_CAINFO", "REQUESTS_CA_BUNDLE", "NODE_EXTRA_CA_CERTS",
@@ -200,14 +206,13 @@ int network_prepare_call(struct network *network, struct strings *set_variables,
     *ret_binds = NULL;
     *ret_count = 0;
     if (!inspection)
-        return 0;
+        return;
     for (size_t i = 0; i < ARRAY_COUNT(bundle_variables); i++)
         strings_add_owned(set_variables,
                           text_format("%s=" TRUST_FOLDER "/" BUNDLE_FILE, bundle_variables[i]));
-    strings_add_owned(set_variables, java_options(session_policy(network->session)));
+    strings_add_owned(set_variables, java_options(live_policy_current(network->policy)));
     MAP_FOREACH(entry, &inspection->placeholders)
         strings_add_owned(set_variables, text_format("%s=%s", entry->key, (const char *)entry->value));
     *ret_binds = inspection->binds;
     *ret_count = inspection->system_bundle ? 2 : 1;
-    return 0;
 }

@@ -1,21 +1,22 @@
 /* The path of one connection, from the bottom of this file to its top: the host is decided, then the request,
  * then each address; the verdict is recorded; and only then is a socket dialled and handed over. */
+#include <errno.h>
 #include <stdio.h>
 #include <string.h>
 #include <strings.h>
 
 #include "policy/request.h"
+#include "supervisor/dial/dial.h"
 #include "supervisor/network/connection.h"
-#include "supervisor/policy/live.h"
 
 static const struct policy *policy_of(const struct connection *connection)
 {
-    return session_policy(connection->network->session);
+    return live_policy_current(connection->network->policy);
 }
 
 static const struct grants *grants_of(const struct connection *connection)
 {
-    return live_policy_grants(connection->network->session->policy);
+    return live_policy_grants(connection->network->policy);
 }
 
 static struct network_request question(struct connection *connection)
@@ -59,7 +60,7 @@ static struct approval refusal_from(struct connection *connection, const struct 
     snprintf(verdict.rule, sizeof verdict.rule, "%s", decision->rule ? decision->rule : "");
     snprintf(verdict.grant, sizeof verdict.grant, "%s", decision->grant ? decision->origin : "");
     if (decision->by == BY_RULE)
-        approvals_report_refusal(connection->network->session->approvals, &request, decision->reason);
+        approvals_report_refusal(connection->network->approvals, &request, decision->reason);
     return verdict;
 }
 
@@ -104,6 +105,32 @@ static void on_dialled(void *context, int socket, const struct error *why)
         connection_fail(connection, "Postern has run out of descriptors");
 }
 
+static void dial_inside(struct connection *connection);
+
+/* "localhost" may mean either address. */
+static void on_dialled_inside(void *context, int socket, const struct error *why)
+{
+    struct connection *connection = context;
+
+    connection->dials_inside = false;
+    if (socket < 0 && address_is_ipv4(&connection->peer)) {
+        connection->peer = connection->addresses->items[1];
+        dial_inside(connection);
+    } else {
+        on_dialled(connection, socket, why ? why : &(struct error){EPROTO, "the sandbox gave no socket"});
+    }
+}
+
+static void dial_inside(struct connection *connection)
+{
+    char address[ADDRESS_SIZE];
+
+    address_format(&connection->peer, address);
+    connection->dials_inside = true;
+    sandbox_socket(connection->environment->sandbox, address, connection->port, false, on_dialled_inside,
+                   connection);
+}
+
 static int choose_way(const struct connection *connection, struct upstream *ret, struct error *err)
 {
     const bool plain_http = connection->request.method && !connection->request.tls;
@@ -123,7 +150,7 @@ static void dial(struct connection *connection)
         connection_fail(connection, err.text);
         return;
     }
-    plan.inside = connection->leads_in ? connection->environment->sandbox : NULL;
+
     plan.upstream = connection->through_upstream ? &upstream : NULL;
     /* Most company proxies refuse a tunnel to port 80. */
     connection->forwarded = connection->through_upstream && request->method && !request->tls &&
@@ -134,8 +161,7 @@ static void dial(struct connection *connection)
         target = request->path ? text_format("%s%s", request->path, strchrnul(request->target, '?')) : NULL;
         plan.target = target ? target : request->target;
     }
-    connection->dial = dial_start(connection->network->session->loop, connection->network->resolver, &plan,
-                                  on_dialled, connection);
+    connection->dial = dial_start(&plan, on_dialled, connection);
 }
 
 /* Returns false if that was the end of the connection. */
@@ -160,6 +186,8 @@ static void allow(struct connection *connection)
         return;
     if (connection->socket >= 0)
         hand_over(connection, -1);
+    else if (connection->leads_in)
+        dial_inside(connection);
     else
         dial(connection);
 }
@@ -182,8 +210,8 @@ static void ask(struct connection *connection, const struct network_request *req
     struct approval verdict;
 
     connection->asking = true;
-    connection->waiter = approvals_ask_network(connection->network->session->approvals, request, on_verdict,
-                                               connection, &verdict);
+    connection->waiter =
+        approvals_ask_network(connection->network->approvals, request, on_verdict, connection, &verdict);
     connection->asking = false;
     if (connection->waiter)
         drains_check(connection->network);
@@ -212,7 +240,7 @@ static void ask_about_address(struct connection *connection, const struct addres
 
     keep_addresses(connection, &(struct addresses){1, {*address}});
     request.address = address;
-    request.address_is_own = resolver_is_own(connection->network->resolver, address);
+    request.address_is_own = address_is_own(address);
     if (connection->host.is_address && connection->verdict->private)
         allow(connection);
     else
@@ -239,7 +267,7 @@ static void judge_addresses(struct connection *connection, const struct addresse
     for (const struct address *address = found->items; address < found->items + found->count; address++) {
         const struct decision decision =
             decide_address(policy_of(connection), grants_of(connection), &connection->host, connection->port,
-                           address, resolver_is_own(connection->network->resolver, address));
+                           address, address_is_own(address));
 
         if (decision.verdict == VERDICT_ALLOW)
             usable.items[usable.count++] = *address;
@@ -283,8 +311,7 @@ static void find_addresses(struct connection *connection)
         return;
     }
     if (connection->socket < 0 || connection->through_upstream)
-        connection->lookup =
-            lookup_start(connection->network->resolver, &connection->host, on_found, connection, &found);
+        connection->lookup = lookup_start(&connection->host, on_found, connection, &found);
     if (!connection->lookup)
         judge_addresses(connection, &found);
 }
@@ -358,8 +385,8 @@ static void on_host_verdict(void *context, const struct approval *verdict)
     connection->waiter = NULL;
     if (!verdict->allowed) {
         deny(connection, verdict,
-             host->is_address && (address_classify(&host->address) != ADDRESS_PUBLIC ||
-                                  resolver_is_own(connection->network->resolver, &host->address)));
+             host->is_address &&
+                 (address_classify(&host->address) != ADDRESS_PUBLIC || address_is_own(&host->address)));
         return;
     }
     keep_verdict(connection, verdict);
@@ -392,6 +419,7 @@ static void judge_port(struct connection *connection)
              connection->leads_in ? "publish" : "host_ports");
     keep_verdict(connection, &verdict);
     keep_addresses(connection, &loopback);
+    connection->peer = loopback.items[0];
     allow(connection);
 }
 

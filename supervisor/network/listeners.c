@@ -6,7 +6,7 @@
 
 #include "common/fd.h"
 #include "common/loop.h"
-#include "policy/policy.h"
+#include "supervisor/base/recorder.h"
 #include "supervisor/network/state.h"
 
 enum {
@@ -35,6 +35,9 @@ static void on_first_packet(void *context, UNUSED int events)
 
 static void hand_over(struct network_listener *listener)
 {
+    if (listener->fd < 0)
+        return;
+
     cJSON *message = json_typed("door");
 
     watch_close(TAKE(listener->watch));
@@ -47,8 +50,8 @@ static void hand_over(struct network_listener *listener)
 
 static void take_back(struct network_listener *listener)
 {
-    listener->watch =
-        watch_new(listener->network->session->loop, listener->fd, UV_READABLE, on_first_packet, listener);
+    if (listener->fd >= 0)
+        listener->watch = watch_new(uv_default_loop(), listener->fd, UV_READABLE, on_first_packet, listener);
 }
 
 void listeners_hand_over(struct network *network)
@@ -63,21 +66,29 @@ void listeners_take_back(struct network *network)
         take_back(entry->value);
 }
 
-void listeners_add(const struct network_listener *listener)
+static void begin_listening(struct network_listener *listener)
 {
-    if (listener->fd < 0)
-        return;
+    if (listener->network->proxy)
+        hand_over(listener);
+    else
+        take_back(listener);
+}
 
-    struct network *network = listener->network;
+static struct network_listener *add(const struct network_listener *listener)
+{
     struct network_listener *added = NEW(struct network_listener);
 
     *added = *listener;
-    added->number = ++network->last_listener;
-    map_store(&network->listeners, &added->number, sizeof added->number, added);
-    if (network->proxy)
-        hand_over(added);
-    else
-        take_back(added);
+    added->number = ++added->network->last_listener;
+    map_store(&added->network->listeners, &added->number, sizeof added->number, added);
+    begin_listening(added);
+    return added;
+}
+
+void listeners_add(const struct network_listener *listener)
+{
+    if (listener->fd >= 0)
+        add(listener);
 }
 
 void listeners_remove(struct network *network, const struct environment *environment, const struct call *call)
@@ -90,6 +101,8 @@ void listeners_remove(struct network *network, const struct environment *environ
             continue;
         map_delete(&network->listeners, &listener->number, sizeof listener->number);
         watch_close(listener->watch);
+        if (listener->fd < 0)
+            sandbox_cancel(environment->sandbox, listener);
         if (listener->leads_in)
             shutdown(listener->fd, SHUT_RDWR); /* Frees the port now, though the proxy has a copy still. */
         fd_drop(&listener->fd);
@@ -109,20 +122,34 @@ bool listeners_have_client(const struct network *network, const struct call *cal
     return false;
 }
 
+/* The zygote serves in order, so the port listens before any later call starts. A machine may have no IPv6.
+ */
+static void on_listening_inside(void *context, int socket, const struct error *why)
+{
+    struct network_listener *listener = context;
+
+    listener->fd = socket;
+    begin_listening(listener);
+    if (why && why->code != EAFNOSUPPORT && why->code != EADDRNOTAVAIL)
+        notice("could not forward the machine's port %u: %s", listener->port, why->text);
+}
+
 static int listen_on(struct network_listener listener, const char *loopback, struct error *err)
 {
     struct address address;
     struct sockaddr_storage at;
 
+    if (!listener.leads_in) {
+        listener.fd = -1;
+        sandbox_socket(listener.environment->sandbox, loopback, listener.port, true, on_listening_inside,
+                       add(&listener));
+        return 0;
+    }
     address_parse(loopback, &address);
 
     const socklen_t size = address_to_socket(&address, listener.port, &at);
-    scoped_fd fd = listener.leads_in
-                       ? socket(at.ss_family, SOCK_STREAM | SOCK_CLOEXEC, 0)
-                       : sandbox_socket(listener.environment->sandbox, at.ss_family, SOCK_STREAM, err);
+    scoped_fd fd = socket(at.ss_family, SOCK_STREAM | SOCK_CLOEXEC, 0);
 
-    if (fd < 0 && !listener.leads_in)
-        return error_result(err);
     if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int)) < 0 ||
         bind(fd, (struct sockaddr *)&at, size) < 0 || listen(fd, BACKLOG) < 0)
         return error_set(err, errno, "listen on %s", loopback);
@@ -138,24 +165,17 @@ static int add_ports(struct network_listener listener, const struct policy_ports
         /* "localhost" may mean either address, but a machine may have no IPv6. */
         if (listen_on(listener, "127.0.0.1", err) < 0 ||
             (listen_on(listener, "::1", err) < 0 && err->code == EADDRINUSE))
-            return error_wrap(err, listener.leads_in ? "publish port %u" : "forward the machine's port %u",
-                              listener.port);
+            return error_wrap(err, "publish port %u", listener.port);
     }
     return 0;
 }
 
 int listeners_add_ports(struct network *network, struct environment *environment, struct error *err)
 {
-    const struct policy *policy = session_policy(network->session);
+    const struct policy *policy = live_policy_current(network->policy);
     const struct policy_ports *outward = &policy->network.host_ports, *inward = &policy->network.publish;
     struct network_listener listener = {network, .kind = LISTENER_PORT, environment};
 
-    for (size_t i = 0; i < outward->count; i++)
-        for (size_t j = 0; j < inward->count; j++)
-            if (outward->items[i] == inward->items[j])
-                return error_say(err, EINVAL,
-                                 "port %u is both a host port and published, so it would lead to itself",
-                                 inward->items[j]);
     if (add_ports(listener, outward, err) < 0)
         return error_result(err);
     listener.leads_in = true;

@@ -14,7 +14,7 @@ static struct connection *find_connection(const struct network *network, const c
 
 static bool is_being_judged(const struct connection *connection)
 {
-    return connection->waiter || connection->lookup || connection->dial;
+    return connection->waiter || connection->lookup || connection->dial || connection->dials_inside;
 }
 
 static bool has_space_or_control(const char *text)

@@ -3,18 +3,20 @@
 #include <errno.h>
 #include <fcntl.h>
 
+#include "supervisor/dial/upstream.h"
 #include "supervisor/network/connection.h"
 
-int network_open(struct session *session, struct network **ret, struct error *err)
+int network_open(struct live_policy *policy, struct approvals *approvals, struct network **ret,
+                 struct error *err)
 {
-    if (upstream_check_passed(session_policy(session), err) < 0)
+    if (upstream_check_passed(live_policy_current(policy), err) < 0)
         return error_result(err);
 
     struct network *network = NEW(struct network);
 
-    network->session = session;
-    network->resolver = resolver_new(session->loop);
-    if (policy_inspects_any(session_policy(session)) && inspection_open(network, err) < 0) {
+    *network = (struct network){policy, approvals};
+    approvals_on_withdrawal(approvals, connections_cut, network);
+    if (policy_inspects_any(live_policy_current(policy)) && inspection_open(network, err) < 0) {
         network_close(network);
         return error_result(err);
     }
@@ -27,7 +29,7 @@ void network_close(struct network *network)
     if (!network)
         return;
     proxy_process_stop(network);
-    resolver_free(network->resolver);
+    approvals_on_withdrawal(network->approvals, NULL, NULL);
     inspection_free(network->inspection);
     map_free(&network->listeners, NULL); /* All three were emptied with their environments. */
     map_free(&network->connections, NULL);

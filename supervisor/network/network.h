@@ -7,11 +7,14 @@
  */
 #pragma once
 
-#include "policy/host.h"
-#include "supervisor/session/call.h"
+#include "supervisor/approvals/state.h"
 
-/* Starts no process, unless hosts are inspected. */
-int network_open(struct session *session, struct network **ret, struct error *err);
+struct network;
+
+/* Starts no process, unless hosts are inspected. Not from a handler. */
+
+int network_open(struct live_policy *policy, struct approvals *approvals, struct network **ret,
+                 struct error *err);
 void network_close(struct network *network); /* Accepts NULL. */
 
 /* The environment's sandbox is ready. Also opens `host_ports` and `publish`. */
@@ -21,8 +24,8 @@ void network_remove_environment(struct network *network, struct environment *env
 
 /* What a call needs beyond the policy: placeholders for credentials, and the variables and files that make
  * its programs trust the session's authority. Appends to set_variables; the binds are borrowed. */
-int network_prepare_call(struct network *network, struct strings *set_variables,
-                         const struct sandbox_bind **ret_binds, size_t *ret_count, struct error *err);
+void network_prepare_call(struct network *network, struct strings *set_variables,
+                          const struct sandbox_bind **ret_binds, size_t *ret_count);
 /* Takes both descriptors. Either may be -1. */
 void network_add_call(struct network *network, struct call *call, int proxy_listener, int dns_socket);
 /* The call's processes have ended, but what they sent last may still be on its way. Returns false if nothing
@@ -31,9 +34,3 @@ bool network_drain_call(struct network *network, struct call *call, void (*on_dr
                         void *context);
 /* Closes its connections, each with its `net.close`. Also for a call that was never added. */
 void network_remove_call(struct network *network, struct call *call);
-
-/* Says whether a live connection must end. `call` is NULL for one that belongs to its environment. */
-typedef bool network_cut_test(void *context, const struct environment *environment, const struct call *call,
-                              const struct host *host, uint16_t port);
-/* Cuts each live connection that `test` picks, as when a grant is revoked. `reason` is told to its call. */
-void network_cut(struct network *network, network_cut_test *test, void *context, const char *reason);

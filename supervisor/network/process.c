@@ -1,12 +1,16 @@
 /* The proxy's process: started on the first packet, and again on the first one after it has died. */
 #include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 
 #include "common/clock.h"
-#include "common/fd.h"
-#include "common/file.h"
+#include "common/helper.h"
+#include "common/loop.h"
+#include "supervisor/base/recorder.h"
+#include "supervisor/boundary/boundary.h"
 #include "supervisor/network/connection.h"
 
 enum {
@@ -31,81 +35,22 @@ static size_t raise_connection_limit(void)
     return room < NETPROXY_CONNECTIONS_MAX ? room : NETPROXY_CONNECTIONS_MAX;
 }
 
-static void free_process(uv_handle_t *handle)
-{
-    free(handle);
-}
-
-static void on_exit_of_proxy(uv_process_t *process, UNUSED int64_t status, UNUSED int signal)
-{
-    struct network *network = process->data;
-
-    network->process = NULL;
-    uv_close((uv_handle_t *)process, free_process);
-}
-
-static void end_process(struct network *network)
-{
-    uv_process_t *process = TAKE(network->process);
-
-    if (!process)
-        return;
-    uv_process_kill(process, SIGKILL);
-    waitpid(process->pid, NULL, 0);
-    uv_close((uv_handle_t *)process, free_process);
-}
-
 void proxy_process_stop(struct network *network)
 {
+    if (!network->proxy)
+        return;
     channel_close(TAKE(network->proxy));
-    end_process(network);
-}
-
-/* Returns the supervisor's end of the channel. */
-static int spawn(struct network *network, struct error *err)
-{
-    scoped_text path = libexec_path(network->inspection ? NETPROXY_TLS_PROGRAM : NETPROXY_PROGRAM);
-    int ends[2];
-
-    network->connection_limit = raise_connection_limit();
-    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
-        return error_set(err, errno, "make the proxy's channel");
-
-    scoped_fd ours = ends[0];
-    scoped_fd theirs = ends[1];
-    uv_stdio_container_t stdio[] = {
-#ifdef __SANITIZE_ADDRESS__ /* For its reports. Otherwise the proxy has no business with the terminal. */
-        [2] = {UV_INHERIT_FD, .data.fd = 2},
-#endif
-        [NETPROXY_CHANNEL_FD] = {UV_INHERIT_FD, .data.fd = theirs},
-    };
-    const uv_process_options_t options = {
-        .exit_cb = on_exit_of_proxy,
-        .file = path,
-        .args = (char *[]){path, NULL},
-        .env = (char *[]){NULL},
-        .cwd = "/",
-        .flags = UV_PROCESS_DETACHED, /* Out of reach of the terminal's signals. */
-        .stdio_count = ARRAY_COUNT(stdio),
-        .stdio = stdio,
-    };
-    uv_process_t *process = NEW(uv_process_t);
-    const int result = uv_spawn(network->session->loop, process, &options);
-
-    if (result < 0) {
-        uv_close((uv_handle_t *)process, free_process);
-        return error_set(err, -result, "start %s", path);
-    }
-    process->data = network;
-    network->process = process;
-    network->proxy_is_ready = false;
-    return fd_take(&ours);
+    kill(network->process, SIGKILL);
+    helper_release(network->process);
 }
 
 static void report_failure(struct network *network, const struct error *why)
 {
     network->retry_at = clock_steady_ms() + RETRY_MS;
-    session_notice(network->session, "the proxy could not start, so there is no network: %s", why->text);
+    if (network->start_failure)
+        *network->start_failure = *why;
+    else
+        notice("the proxy could not start, so there is no network: %s", why->text);
 }
 
 static void on_proxy_end(void *context, const struct error *why)
@@ -114,29 +59,31 @@ static void on_proxy_end(void *context, const struct error *why)
 
     proxy_process_stop(network);
     if (network->proxy_is_ready)
-        session_notice(network->session,
-                       "the proxy was lost, and open connections with it (%s); the next one starts another",
-                       why->text);
+        notice("the proxy was lost, and open connections with it (%s); the next one starts another",
+               why->text);
     else
         report_failure(network, why);
     connections_end(network, NULL, NULL);
     listeners_take_back(network);
 }
 
-static int on_ready(void *context, UNUSED struct message *message, UNUSED struct error *err)
+static int on_ready(void *context, struct message *message, struct error *err)
 {
     struct network *network = context;
 
+    if (network->inspection && inspection_take_authority(network->inspection, message->body, err) < 0)
+        return error_result(err);
     network->proxy_is_ready = true;
+    channel_set_state(network->proxy, STATE_READY);
     return 0;
 }
 
 static int on_failed(UNUSED void *context, struct message *message, struct error *err)
 {
-    return error_say(err, EIO, "%s", json_text_or(message->body, "text", ""));
+    return error_say(err, EIO, "%s", json_text(message->body, "text"));
 }
 
-static void open_channel(struct network *network, int socket)
+bool proxy_process_ensure(struct network *network)
 {
     static const struct channel_route routes[] = {
         {"ready", on_ready},
@@ -148,24 +95,21 @@ static void open_channel(struct network *network, int socket)
         {"drained", drains_on_drained},
         {0},
     };
-
-    network->proxy = channel_open(network->session->loop, socket, routes, on_proxy_end, network);
-}
-
-bool proxy_process_ensure(struct network *network)
-{
+    const char *const argv[] = {network->inspection ? NETPROXY_TLS_PROGRAM : NETPROXY_PROGRAM, NULL};
     struct error err;
 
     if (network->proxy || clock_steady_ms() < network->retry_at)
         return network->proxy != NULL;
+    network->connection_limit = raise_connection_limit();
 
-    const int socket = spawn(network, &err);
+    const int socket = helper_start(&(struct helper_spec){argv}, &network->process, &err);
 
     if (socket < 0) {
         report_failure(network, &err);
         return false;
     }
-    open_channel(network, socket);
+    network->proxy = boundary_open(&proxy_boundary, socket, routes, on_proxy_end, network);
+    network->proxy_is_ready = false;
     if (network->inspection) {
         int java_store;
         cJSON *greeting = inspection_greeting(network->inspection, &java_store);
@@ -176,27 +120,22 @@ bool proxy_process_ensure(struct network *network)
     return true;
 }
 
+static void on_start_too_long(void *network)
+{
+    on_proxy_end(network, &(struct error){ETIMEDOUT, "it did not answer"});
+}
+
 int proxy_process_start_and_wait(struct network *network, struct error *err)
 {
-    const int spawned = spawn(network, err);
+    struct timer *deadline = timer_new(uv_default_loop(), on_start_too_long, network);
 
-    if (spawned < 0)
-        return spawned;
-
-    int java_store;
-    scoped_fd socket = spawned;
-    scoped_json greeting = inspection_greeting(network->inspection, &java_store);
-    scoped_message ready = {0};
-    SCOPED(message_reader_free) struct message_reader reader = {0};
-
-    if (message_send(socket, greeting, &java_store, 1, err) < 0 ||
-        message_receive(&reader, socket, START_MS, &ready, err) < 0 ||
-        (text_equal(ready.type, "failed") && on_failed(network, &ready, err) < 0) ||
-        inspection_take_authority(network->inspection, ready.body, err) < 0)
-        return error_wrap(err, "start the proxy");
-    network->proxy_is_ready = true;
-    open_channel(network, fd_take(&socket));
-    return 0;
+    network->start_failure = err;
+    timer_start(deadline, START_MS);
+    proxy_process_ensure(network);
+    LOOP_UNTIL(network->proxy_is_ready || !network->proxy);
+    timer_close(deadline);
+    network->start_failure = NULL;
+    return network->proxy ? 0 : error_wrap(err, "start the proxy");
 }
 
 bool proxy_process_tell(struct network *network, cJSON *message, int fd)

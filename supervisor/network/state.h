@@ -2,25 +2,28 @@
  *
  *   network.c     the calls of network.h
  *   process.c     the proxy's process and channel
- *   listeners.c       the sockets that sandboxes reach the proxy at
+ *   listeners.c   the sockets at which sandboxes reach the proxy
  *   drain.c       waiting for what a call sent last
  *   inspection.c  the session's authority, and credentials
- *   connections/        each connection: deciding, recording, cutting
- *   dialling/     names, upstream proxies and sockets
  */
 #pragma once
 
-#include "common/channel.h"
+#include "common/message.h"
 #include "netproxy/netproxy.h"
-#include "supervisor/network/network.h"
+#include "supervisor/approvals/state.h"
+
+struct channel;
+struct inspection;
+struct watch;
 
 struct network {
-    struct session *session;
-    struct resolver *resolver;
+    struct live_policy *policy;
+    struct approvals *approvals;
     struct inspection *inspection; /* NULL if the session began with no inspected host. */
 
-    uv_process_t *process;
-    struct channel *proxy; /* NULL while no proxy runs. */
+    pid_t process;
+    struct error *start_failure; /* While the session waits for its first proxy. */
+    struct channel *proxy;       /* NULL while no proxy runs. */
     bool proxy_is_ready;
     uint64_t retry_at; /* After a proxy that could not start, no other is tried until then. */
 
@@ -35,7 +38,7 @@ struct network {
 
 /* Starts the proxy unless it runs, and gives it every listener. Says whether there is one now. */
 bool proxy_process_ensure(struct network *network);
-/* The same for a session with inspected hosts, but waits until the proxy has made the authority. */
+/* The same for a session with inspected hosts, but runs the loop until the proxy has made the authority. */
 int proxy_process_start_and_wait(struct network *network, struct error *err);
 void proxy_process_stop(struct network *network);
 /* Takes message, and sends a copy of fd unless that is -1. Says whether it went. */

@@ -3,6 +3,7 @@
 
 #include <linux/tcp.h>
 #include <netinet/in.h>
+#include <sys/socket.h>
 
 enum {
     /* The states that come after the peer's FIN, as bits: CLOSE, CLOSE_WAIT, LAST_ACK and CLOSING. */

@@ -1,41 +1,77 @@
+#include "supervisor/policy/live.h"
+
+#include <string.h>
+
+#include "common/fd.h"
 #include "common/loop.h"
+#include "state/warnings.h"
+#include "supervisor/base/recorder.h"
+#include "supervisor/policy/build.h"
 #include "supervisor/policy/live_parts.h"
-#include "supervisor/session/session.h"
 
 enum {
     REFRESH_MS = 500
 };
 
+static bool has_layers(const struct sources *sources)
+{
+    const struct options *options = sources->options;
+    const struct strings *const lists[] = {OPTIONS_OF_POLICY(options)};
+    bool found = options->timeout_seconds || options->ask_timeout_seconds || options->provider ||
+                 options->model || options->base_url;
+
+    for (size_t i = 0; i < ARRAY_COUNT(lists); i++)
+        found |= lists[i]->count > 0;
+    for (size_t i = 0; i < SOURCE_COUNT; i++)
+        found |= sources->files[i].text.present;
+    return found;
+}
+
+static int build_first(const struct sources *sources, struct policy_result *ret, struct error *err)
+{
+    if (!has_layers(sources)) {
+        ret->policy = policy_new();
+        digest_hex("", 0, ret->hash);
+        return 0;
+    }
+
+    scoped_fd builder = policy_builder_start(err);
+
+    return builder < 0 ? builder : policy_build(builder, sources, ret, err);
+}
+
 int live_policy_load(const struct options *options, const char *workspace, struct live_policy **ret,
                      struct error *err)
 {
     struct live_policy *live = NEW(struct live_policy);
-    scoped_draft draft = {0};
+    SCOPED(diagnostics_free) struct diagnostics unreadable = {0};
+    SCOPED(policy_result_free) struct policy_result built = {0};
 
     live->pin.path = trust_path(workspace);
     stamp_renew(&live->pin.stamp, live->pin.path);
-    draft_init(&draft);
-    sources_open(&live->sources, options, workspace, &draft.diagnostics);
-    sources_build(&live->sources, &draft, live->hash);
-    if (diagnostics_to_error(&draft.diagnostics, err) < 0 || live_grants_load(live, err) < 0) {
+    sources_open(&live->sources, options, workspace, &unreadable);
+    if (diagnostics_to_error(&unreadable, err) < 0 || build_first(&live->sources, &built, err) < 0 ||
+        live_grants_load(live, err) < 0) {
         live_policy_free(live);
         return error_result(err);
     }
-    diagnostics_warn(&draft.diagnostics);
-    live->policy = TAKE(draft.policy);
+    diagnostics_warn(&built.diagnostics);
+    live->policy = TAKE(built.policy);
+    memcpy(live->hash, built.hash, sizeof live->hash);
     live_rules_protect(&live->sources, live->policy);
     *ret = live;
     return 0;
 }
 
-void live_policy_refresh(struct live_policy *live)
+bool live_policy_refresh(struct live_policy *live)
 {
-    if (!live->session || live->refreshing)
-        return;
-    live->refreshing = true;
-    live_rules_refresh(live);
-    live_grants_refresh(live);
-    live->refreshing = false;
+    if (live->timer && !live->refreshing) {
+        live->refreshing = true;
+        live_rules_refresh(live);
+        live_grants_refresh(live);
+        live->refreshing = false;
+    }
+    return live->reloads_waiting > 0;
 }
 
 static void on_timer(void *context)
@@ -46,11 +82,11 @@ static void on_timer(void *context)
     live_policy_refresh(live);
 }
 
-void live_policy_follow(struct live_policy *live, struct session *session)
+void live_policy_follow(struct live_policy *live, bool keeps_grants)
 {
-    live->session = session;
+    live->keeps_grants = keeps_grants;
     live_grants_resume(live);
-    live->timer = timer_new(session->loop, on_timer, live);
+    live->timer = timer_new(uv_default_loop(), on_timer, live);
     timer_start(live->timer, REFRESH_MS);
 }
 
@@ -65,7 +101,6 @@ void live_policy_free(struct live_policy *live)
     free(live->pin.path);
     for (size_t i = 0; i < ARRAY_COUNT(live->grant_files); i++)
         free(live->grant_files[i].path);
-    free(live->listeners);
     free(live);
 }
 
@@ -86,25 +121,18 @@ const char *live_policy_hash(const struct live_policy *live)
 
 void live_policy_listen(struct live_policy *live, policy_listener *listener, void *context)
 {
-    *ARRAY_APPEND(live->listeners, live->listener_count) = (struct listener){listener, context};
-}
-
-void live_policy_unlisten(struct live_policy *live, void *context)
-{
-    for (size_t i = 0; i < live->listener_count; i++)
-        if (live->listeners[i].context == context)
-            live->listeners[i].tell = NULL;
+    live->listener = listener;
+    live->listener_context = context;
 }
 
 void live_tell(struct live_policy *live, enum policy_change_kind kind, const struct grant *grant)
 {
-    for (size_t i = 0; i < live->listener_count; i++)
-        if (live->listeners[i].tell)
-            live->listeners[i].tell(live->listeners[i].context, kind, grant);
+    if (live->listener)
+        live->listener(live->listener_context, kind, grant);
 }
 
-int live_record(struct live_policy *live, const char *change, cJSON *fields)
+int live_record(const char *change, cJSON *fields)
 {
     json_set_text(fields, "change", change);
-    return session_record(live->session, "policy.change", NULL, NULL, fields, AUDIT_SOON);
+    return record_event("policy.change", NULL, NULL, fields);
 }

@@ -6,21 +6,24 @@
  */
 #pragma once
 
-#include "policy/decide.h"
-#include "supervisor/cli/options.h"
+#include "policy/grants.h"
+#include "policy/policy.h"
+#include "state/options.h"
 
 struct live_policy;
-struct session;
 
-/* Loads every layer, the flags and the saved grants. Warnings go to stderr. Borrows options. Fails with
- * -EINVAL for a bad policy. */
+/* Loads every layer, the flags and the saved grants. Warnings go to stderr. Borrows options. Not from a
+ * handler. Fails with -EINVAL for a bad policy. */
 int live_policy_load(const struct options *options, const char *workspace, struct live_policy **ret,
                      struct error *err);
-/* Loads the grants of a resumed session. From now on reloads, and writes `policy.change`. */
-void live_policy_follow(struct live_policy *live, struct session *session);
-/* Looks for changed files now, and does not wait for the timer: a few stat calls. Listeners run inside it. */
-void live_policy_refresh(struct live_policy *live);
-void live_policy_free(struct live_policy *live); /* Accepts NULL. */
+/* From now on it reloads, and writes `policy.change`. With `keeps_grants`, the session's own grants are
+ * stored in its folder, and those of its earlier runs are loaded. */
+void live_policy_follow(struct live_policy *live, bool keeps_grants);
+/* Looks for changed files now, and does not wait for the timer: a few stat calls. Listeners run inside it.
+ * Returns true if changed rules are on their way: they are in force for whatever is put in the disk's queue
+ * next. */
+bool live_policy_refresh(struct live_policy *live);
+void live_policy_free(struct live_policy *live); /* The disk's queue must be idle. Accepts NULL. */
 
 /* Both pointers last as long as `live`, but a reload replaces the network rules and the grants in them. */
 const struct policy *live_policy_current(const struct live_policy *live);
@@ -31,7 +34,7 @@ const char *live_policy_hash(const struct live_policy *live);
  * saved lasts for the session, and the user is told. Listeners do NOT hear of it. `ret` may be NULL. */
 int live_policy_grant(struct live_policy *live, const struct grant_spec *spec, const struct grant **ret,
                       struct error *err);
-/* Revokes a session grant or a saved one. Listeners run inside it. Fails with -ENOENT. */
+/* Revokes one of the session's own grants. Listeners run inside it. Fails with -ENOENT. */
 int live_policy_revoke(struct live_policy *live, const char *id, struct error *err);
 
 enum policy_change_kind {
@@ -43,6 +46,5 @@ enum policy_change_kind {
 /* Runs when the change is on record and in force. `grant` is NULL for changed rules, and is borrowed. */
 typedef void policy_listener(void *context, enum policy_change_kind kind, const struct grant *grant);
 
-/* There may be several, told in the order they came. */
-void live_policy_listen(struct live_policy *live, policy_listener *listener, void *context);
-void live_policy_unlisten(struct live_policy *live, void *context);
+void live_policy_listen(struct live_policy *live, policy_listener *listener,
+                        void *context); /* NULL removes it. */

@@ -3,11 +3,13 @@
 #include <unistd.h>
 
 #include "common/clock.h"
+#include "state/grant_store.h"
+#include "state/places.h"
+#include "supervisor/base/recorder.h"
+#include "supervisor/base/work.h"
 #include "supervisor/policy/live_parts.h"
-#include "supervisor/policy/store.h"
-#include "supervisor/session/session.h"
 
-static int record_grant(struct live_policy *live, const char *change, const struct grant *grant)
+static int record_grant(const char *change, const struct grant *grant)
 {
     cJSON *fields = grant_to_json(grant);
     const struct pattern *pattern = &grant->pattern;
@@ -19,7 +21,7 @@ static int record_grant(struct live_policy *live, const char *change, const stru
     }
     if (text_equal(change, "revoke"))
         json_set_text(fields, "by", "user");
-    return live_record(live, change, fields);
+    return live_record(change, fields);
 }
 
 static bool renew_stamps(struct live_policy *live)
@@ -39,41 +41,29 @@ int live_grants_load(struct live_policy *live, struct error *err)
     return grant_store_list(live->sources.workspace, &live->grants, err);
 }
 
-static char *session_grants_path(const struct session *session)
+static char *session_grants_path(void)
 {
-    return text_format("%s/grants.json", session->folder);
+    scoped_text folder = place_session(recorder_session());
+
+    return text_format("%s/grants.json", folder);
 }
 
 void live_grants_resume(struct live_policy *live)
 {
-    if (!live->session->front_end.can_suspend)
-        return;
-
-    scoped_text path = session_grants_path(live->session);
+    scoped_text path = session_grants_path();
     struct error err;
 
-    if (grant_file_read(path, &live->grants, &err) < 0)
-        session_notice(live->session, "warning: this session's earlier answers are forgotten: %s", err.text);
+    if (live->keeps_grants && grant_file_read(path, &live->grants, &err) < 0)
+        notice("warning: this session's earlier answers are forgotten: %s", err.text);
 }
 
-/* A session that can be resumed keeps its own grants in its folder. */
-static void keep_session_grants(struct live_policy *live)
+static void keep_session_grants(const struct live_policy *live)
 {
-    if (!live->session->front_end.can_suspend)
-        return;
+    scoped_text path = session_grants_path();
 
-    scoped_text path = session_grants_path(live->session);
-    scoped_grants own = {0};
-    struct error err;
-
-    MAP_FOREACH(entry, &live->grants.by_id)
-        if (((const struct grant *)entry->value)->scope == GRANT_SESSION)
-            grants_add(&own, grant_copy(entry->value));
-    if (grant_file_write(path, &own, &err) < 0) {
-        unlink(path); /* An older list could bring a revoked grant back. */
-        session_notice(live->session, "warning: a resume will ask this session's questions again: %s",
-                       err.text);
-    }
+    if (live->keeps_grants)
+        disk_store(path, grant_file_content(&live->grants, true),
+                   "a resume will ask this session's questions again");
 }
 
 /* Two sessions that save the same answer replace each other's grant, which must cut no connection. */
@@ -93,7 +83,7 @@ static void take_revoked(struct live_policy *live, const struct grants *saved, s
             grants_add(revoked, grant_copy(grant));
     }
     MAP_FOREACH(entry, &revoked->by_id) {
-        record_grant(live, "revoke", entry->value);
+        record_grant("revoke", entry->value);
         grant_free(grants_take(&live->grants, entry->key));
     }
 }
@@ -105,7 +95,7 @@ static void take_added(struct live_policy *live, const struct grants *saved, str
 
         if (grants_get(&live->grants, grant->id))
             continue;
-        if (record_grant(live, "grant", grant) < 0 && grant->allow) {
+        if (record_grant("grant", grant) < 0 && grant->allow) {
             stamp_spoil(&live->grant_files[0].stamp); /* It waits until it can be put on record. */
             continue;
         }
@@ -119,10 +109,11 @@ void live_grants_refresh(struct live_policy *live)
     scoped_grants saved = {0}, revoked = {0}, added = {0};
     struct error err;
 
-    if (!renew_stamps(live))
+    /* A grant that is not in its file yet would look revoked. */
+    if (live->saves_waiting > 0 || !renew_stamps(live))
         return;
     if (grant_store_list(live->sources.workspace, &saved, &err) < 0) {
-        session_notice(live->session, "warning: the last good grants stay in force: %s", err.text);
+        notice("warning: the last good grants stay in force: %s", err.text);
         return;
     }
     /* Every change is in force before any listener hears of one. */
@@ -135,6 +126,39 @@ void live_grants_refresh(struct live_policy *live)
         live_tell(live, POLICY_GRANT_ADDED, entry->value);
 }
 
+struct saving {
+    struct live_policy *live;
+    struct grant *grant;
+    int result;
+    struct error err;
+};
+
+static void save(void *context)
+{
+    struct saving *saving = context;
+
+    saving->result = grant_store_add(saving->grant, &saving->err);
+}
+
+static void on_saved(void *context)
+{
+    struct saving *saving = context;
+    struct live_policy *live = saving->live;
+    struct grant *grant = saving->result < 0 ? grants_take(&live->grants, saving->grant->id) : NULL;
+
+    if (grant) {
+        notice("your answer could not be saved, so it lasts for this session only: %s", saving->err.text);
+        grant->scope = GRANT_SESSION;
+        free(TAKE(grant->workspace));
+        record_grant("unsaved", grant);
+        grants_add(&live->grants, grant);
+        keep_session_grants(live);
+    }
+    live->saves_waiting--;
+    grant_free(saving->grant);
+    free(saving);
+}
+
 int live_policy_grant(struct live_policy *live, const struct grant_spec *spec, const struct grant **ret,
                       struct error *err)
 {
@@ -145,20 +169,20 @@ int live_policy_grant(struct live_policy *live, const struct grant_spec *spec, c
     whole.wall_ms = clock_wall_ms();
     if (grant_new(&whole, &grant, err) < 0)
         return error_result(err);
-    if (record_grant(live, "grant", grant) < 0) {
+    if (record_grant("grant", grant) < 0) {
         grant_free(grant);
         return error_say(err, EIO, "the grant could not be written to the audit log");
     }
-    if (grant->scope != GRANT_SESSION && grant_store_add(grant, err) < 0) {
-        session_notice(live->session, "your answer could not be saved, so it lasts for this session only: %s",
-                       err->text);
-        grant->scope = GRANT_SESSION;
-        free(TAKE(grant->workspace));
-        record_grant(live, "unsaved", grant);
-    }
     grants_add(&live->grants, grant);
-    if (grant->scope == GRANT_SESSION)
+    if (grant->scope == GRANT_SESSION) {
         keep_session_grants(live);
+    } else {
+        struct saving *saving = NEW(struct saving);
+
+        *saving = (struct saving){live, grant_copy(grant)};
+        live->saves_waiting++;
+        disk_queue(save, on_saved, saving);
+    }
     if (ret)
         *ret = grant;
     return 0;
@@ -168,21 +192,14 @@ int live_policy_revoke(struct live_policy *live, const char *id, struct error *e
 {
     const struct grant *known = grants_get(&live->grants, id);
 
-    if (!known || known->scope != GRANT_SESSION) {
-        const int result = grant_store_revoke(id, NULL, err);
-
-        if (result < 0 && !(known && result == -ENOENT))
-            return result;
-    }
+    if (!known || known->scope != GRANT_SESSION)
+        return error_say(err, ENOENT, "this session has no grant \"%s\"", id);
 
     struct grant *grant = grants_take(&live->grants, id);
 
-    if (grant && grant->scope == GRANT_SESSION)
-        keep_session_grants(live);
-    if (grant) {
-        record_grant(live, "revoke", grant);
-        live_tell(live, POLICY_GRANT_REVOKED, grant);
-    }
+    keep_session_grants(live);
+    record_grant("revoke", grant);
+    live_tell(live, POLICY_GRANT_REVOKED, grant);
     grant_free(grant);
     return 0;
 }

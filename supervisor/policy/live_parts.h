@@ -1,13 +1,11 @@
 /* supervisor/policy/live_parts.h: what live.c, live_rules.c and live_grants.c share. */
 #pragma once
 
+#include "state/sources.h"
 #include "supervisor/policy/live.h"
-#include "supervisor/policy/sources.h"
 
-struct listener {
-    policy_listener *tell; /* NULL once it has left. */
-    void *context;
-};
+struct parser;
+struct timer;
 
 struct watched_file {
     char *path;
@@ -21,16 +19,16 @@ struct live_policy {
     struct grants grants;
 
     struct watched_file pin, grant_files[2];
-    struct session *session; /* NULL until it is followed. */
-    struct timer *timer;
-    bool refreshing;
-    struct listener *listeners;
-    size_t listener_count;
+    struct timer *timer; /* NULL until it is followed. */
+    bool keeps_grants, refreshing;
+    size_t saves_waiting, reloads_waiting; /* In the disk's queue. */
+    policy_listener *listener;
+    void *listener_context;
 };
 
 void live_tell(struct live_policy *live, enum policy_change_kind kind, const struct grant *grant);
 /* Writes `policy.change`. Takes fields. */
-int live_record(struct live_policy *live, const char *change, cJSON *fields);
+int live_record(const char *change, cJSON *fields);
 
 /* Sends a sandbox's writes to policy files in the workspace to quarantine, since a change takes effect. */
 void live_rules_protect(const struct sources *sources, struct policy *policy);

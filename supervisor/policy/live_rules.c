@@ -4,10 +4,13 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "common/fd.h"
 #include "common/file.h"
 #include "policy/describe.h"
+#include "supervisor/base/recorder.h"
+#include "supervisor/base/work.h"
+#include "supervisor/policy/build.h"
 #include "supervisor/policy/live_parts.h"
-#include "supervisor/session/session.h"
 
 enum {
     CHANGES_LISTED = 100
@@ -126,48 +129,41 @@ static void adopt_rules(struct policy *policy, struct policy *fresh)
     SWAP(policy->network.deny, fresh->network.deny);
 }
 
-static void tell_of_the_rest(struct live_policy *live, const struct source *source, const struct draft *draft)
+static void tell_of_the_rest(struct live_policy *live, const struct source *source,
+                             const struct policy_result *draft)
 {
     scoped_json scratch = cJSON_CreateObject();
 
     if (compare(policy_visit_rest, live->policy, draft->policy, scratch) > 0)
-        session_notice(live->session, "%s has changed; all but its network rules wait for the next session",
-                       source->name);
+        notice("%s has changed; all but its network rules wait for the next session", source->name);
     for (size_t i = 0; i < draft->diagnostics.count; i++) {
         const struct diagnostic *diagnostic = &draft->diagnostics.items[i];
 
         if (diagnostic->level == DIAGNOSTIC_WARNING && text_starts_with(diagnostic->place, source->name)) {
-            session_notice(live->session, "warning: %s: %s", diagnostic->place, diagnostic->text);
+            notice("warning: %s: %s", diagnostic->place, diagnostic->text);
             return;
         }
     }
 }
 
-/* Builds the policy from the sources as they now are. Returns the number of changed rules. */
-static ssize_t apply(struct live_policy *live, struct source *source, struct error *err)
+/* Returns the number of changed rules. */
+static ssize_t apply(struct live_policy *live, struct source *source, struct policy_result *built,
+                     struct error *err)
 {
-    scoped_draft draft = {0};
     scoped_json fields = cJSON_CreateObject();
-    char hash[DIGEST_SIZE];
-
-    draft_init(&draft);
-    sources_build(&live->sources, &draft, hash);
-    if (diagnostics_to_error(&draft.diagnostics, err) < 0)
-        return error_result(err);
-
-    const size_t changes = compare(policy_visit_network, live->policy, draft.policy, fields);
+    const size_t changes = compare(policy_visit_network, live->policy, built->policy, fields);
 
     json_set_text(fields, "by", "user");
     json_set_text(fields, "file", source->path);
-    json_set_text(fields, "policy_hash", hash);
+    json_set_text(fields, "policy_hash", built->hash);
     json_set_integer(fields, "changes", (int64_t)changes);
-    if (changes > 0 && live_record(live, "rules", TAKE(fields)) < 0) {
+    if (changes > 0 && live_record("rules", TAKE(fields)) < 0) {
         stamp_spoil(&source->stamp);
         return error_say(err, EIO, "the change to %s could not be written to the audit log", source->name);
     }
-    tell_of_the_rest(live, source, &draft);
-    adopt_rules(live->policy, draft.policy);
-    memcpy(live->hash, hash, sizeof hash);
+    tell_of_the_rest(live, source, built);
+    adopt_rules(live->policy, built->policy);
+    memcpy(live->hash, built->hash, sizeof live->hash);
     return (ssize_t)changes;
 }
 
@@ -187,24 +183,59 @@ static int read_again(struct live_policy *live, enum source_kind kind, struct so
     return 0;
 }
 
-static bool reload(struct live_policy *live, enum source_kind kind)
-{
-    struct source *source = &live->sources.files[kind];
-    struct source_text other = {0};
+struct reload {
+    struct live_policy *live;
+    enum source_kind kind;
+    int builder, result;
+    struct source_text text;
+    struct policy_result built; /* Without a policy if the file is as it was. */
     struct error err;
-    ssize_t changes = read_again(live, kind, &other, &err);
+};
 
-    if (changes == 0 &&
-        !(text_equal(other.digest, source->text.digest) && other.trusted == source->text.trusted)) {
-        SWAP(source->text, other);
-        changes = apply(live, source, &err);
-        if (changes < 0)
-            SWAP(source->text, other);
-    }
+static void build_again(void *context)
+{
+    struct reload *reload = context;
+    struct sources fresh = reload->live->sources;
+    struct source_text *text = &fresh.files[reload->kind].text;
+
+    reload->result = read_again(reload->live, reload->kind, &reload->text, &reload->err);
+    if (reload->result < 0 ||
+        (text_equal(reload->text.digest, text->digest) && reload->text.trusted == text->trusted))
+        return;
+    *text = reload->text;
+    reload->result = policy_build(reload->builder, &fresh, &reload->built, &reload->err);
+}
+
+static void on_built(void *context)
+{
+    struct reload *reload = context;
+    struct live_policy *live = reload->live;
+    struct source *source = &live->sources.files[reload->kind];
+    const ssize_t changes = reload->result < 0     ? reload->result
+                            : reload->built.policy ? apply(live, source, &reload->built, &reload->err)
+                                                   : 0;
+
     if (changes < 0)
-        session_notice(live->session, "warning: the last good policy stays in force: %s", err.text);
-    buffer_free(&other.bytes);
-    return changes > 0;
+        notice("warning: the last good policy stays in force: %s", reload->err.text);
+    else
+        SWAP(source->text, reload->text);
+    live->reloads_waiting--;
+    fd_drop(&reload->builder);
+    buffer_free(&reload->text.bytes);
+    policy_result_free(&reload->built);
+    free(reload);
+    if (changes > 0)
+        live_tell(live, POLICY_RULES_CHANGED, NULL);
+}
+
+static void start_reload(struct live_policy *live, enum source_kind kind)
+{
+    struct reload *reload = NEW(struct reload);
+
+    *reload = (struct reload){live, kind};
+    reload->result = reload->builder = policy_builder_start(&reload->err);
+    live->reloads_waiting++;
+    disk_queue(reload->builder < 0 ? NULL : build_again, on_built, reload);
 }
 
 static bool is_a_stream(const char *path)
@@ -217,16 +248,12 @@ static bool is_a_stream(const char *path)
 
 void live_rules_refresh(struct live_policy *live)
 {
-    bool changed = false;
-
     if (stamp_renew(&live->pin.stamp, live->pin.path))
         stamp_spoil(&live->sources.files[SOURCE_WORKSPACE].stamp);
     for (enum source_kind kind = 0; kind < SOURCE_COUNT; kind++) {
         struct source *source = &live->sources.files[kind];
 
         if (source->name && stamp_renew(&source->stamp, source->path) && !is_a_stream(source->path))
-            changed |= reload(live, kind);
+            start_reload(live, kind);
     }
-    if (changed)
-        live_tell(live, POLICY_RULES_CHANGED, NULL);
 }

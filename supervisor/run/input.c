@@ -8,7 +8,6 @@
 #include <unistd.h>
 
 #include "common/fd.h"
-#include "common/text.h"
 #include "common/write_queue.h"
 #include "supervisor/run/relay.h"
 #include "supervisor/run/terminal.h"

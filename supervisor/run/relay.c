@@ -2,10 +2,12 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "common/fd.h"
 #include "common/write_queue.h"
+#include "supervisor/base/work.h"
 
 enum {
     CHUNK = 64 * 1024,
@@ -16,7 +18,7 @@ struct relay {
     struct relay_spec spec;
     struct watch *readable, *writable; /* NULL for a file, which is always both. */
     struct timer *ask_again;
-    bool paused, refused, ended;
+    bool paused, refused, ended, is_copying, is_closed;
     int failure;
     char *bytes;
     size_t sent, length;
@@ -106,6 +108,38 @@ static void on_ask_again(void *context)
     wait_for_next(relay);
 }
 
+/* A disk can keep a writer waiting, and gives no sign when it won't. So a thread does all of the copying. */
+static void copy_to_file(void *context)
+{
+    struct relay *relay = context;
+    char *bytes = must_have(malloc(CHUNK));
+
+    fcntl(relay->spec.from, F_SETFL, 0);
+    for (ssize_t got;
+         !relay->failure && (got = TEMP_FAILURE_RETRY(read(relay->spec.from, bytes, CHUNK))) > 0;)
+        relay->failure = -fd_write_all(relay->spec.to, bytes, (size_t)got);
+    free(bytes);
+}
+
+static void on_copied(void *context)
+{
+    struct relay *relay = context;
+
+    relay->is_copying = false;
+    release(relay);
+    if (relay->is_closed)
+        free(relay);
+    else if (relay->spec.on_end)
+        relay->spec.on_end(relay->spec.context, relay->failure);
+}
+
+static bool is_of_type(int fd, mode_t type)
+{
+    struct stat status;
+
+    return fstat(fd, &status) == 0 && (status.st_mode & S_IFMT) == type;
+}
+
 struct relay *relay_open(uv_loop_t *loop, const struct relay_spec *spec)
 {
     struct relay *relay = NEW(struct relay);
@@ -113,6 +147,11 @@ struct relay *relay_open(uv_loop_t *loop, const struct relay_spec *spec)
     relay->spec = *spec;
     relay->spec.from = fcntl(spec->from, F_DUPFD_CLOEXEC, 0);
     relay->spec.to = shared_copy_for_writing(spec->to);
+    relay->is_copying = is_of_type(relay->spec.to, S_IFREG) && is_of_type(relay->spec.from, S_IFIFO);
+    if (relay->is_copying) {
+        work_start(copy_to_file, on_copied, relay);
+        return relay;
+    }
     relay->readable = watch_shared(loop, relay->spec.from, 0, on_ready, relay);
     relay->writable = watch_shared(loop, relay->spec.to, 0, on_ready, relay);
     relay->ask_again = timer_new(loop, on_ask_again, relay);
@@ -137,7 +176,9 @@ bool relay_has_ended(const struct relay *relay)
 
 void relay_close(struct relay *relay)
 {
-    if (!relay)
+    if (relay)
+        relay->is_closed = true;
+    if (!relay || relay->is_copying)
         return;
     release(relay);
     free(relay->bytes);

@@ -3,8 +3,7 @@
 
 #include <stdbool.h>
 #include <stddef.h>
-
-#include "common/loop.h"
+#include <uv.h>
 
 struct relay;
 

@@ -5,37 +5,35 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "common/embed.h"
 #include "common/fd.h"
-#include "supervisor/cli/commands.h"
+#include "common/loop.h"
+#include "common/status.h"
+#include "supervisor/base/recorder.h"
+#include "supervisor/calls/call.h"
 #include "supervisor/run/input.h"
 #include "supervisor/run/relay.h"
 #include "supervisor/run/terminal.h"
-#include "supervisor/session/call.h"
+#include "supervisor/session/commands.h"
+#include "supervisor/session/session.h"
 
-static const char help[] =
-    "Usage: postern run [OPTIONS] -- COMMAND [ARG...]\n"
-    "\n"
-    "Runs one command in the sandbox. It can write the workspace and nothing else of yours, and reach\n"
-    "only the hosts that policy or you allow. What was refused is listed at the end.\n"
-    "\n"
-    "Exit status: the command's own; 128+N for signal N; 124 timed out; 125 Postern failed or refused,\n"
-    "and nothing ran; 126 not executable; 127 not found.\n"
-    "\n"
-    "Examples\n"
-    "  postern run -- make test\n"
-    "  postern run --allow registry.example.com --ask never -- npm install\n"
-    "  postern run --staged -- ./configure\n";
+EMBED_TEXT(help, "supervisor/run/help.txt");
+
+enum {
+    LAST_OUTPUT_MS = 1000 /* After a signal to end, how long a reader may take over the rest. */
+};
 
 static const int forwarded[] = {SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM, SIGTSTP};
 
 struct run {
-    struct session *session;
+    struct call_launch launch;
     struct call *call; /* NULL once the command has ended. */
     struct input *input;
     struct relay *output, *errors;
     struct terminal *terminal;
     struct signal_watch *signals[ARRAY_COUNT(forwarded)];
-    bool asked_to_stop, prompting, output_lost;
+    struct timer *patience;
+    bool has_started, asked_to_stop, asked_to_end, prompting, output_lost, is_over;
     int status;
     struct strings notes;
 };
@@ -46,7 +44,7 @@ static void end_if_drained(void *context)
 
     if (!run->call && relay_has_ended(run->output) && relay_has_ended(run->errors) &&
         terminal_is_drained(run->terminal))
-        uv_stop(run->session->loop);
+        run->is_over = true;
 }
 
 static void on_output_end(void *context, int failure)
@@ -70,9 +68,10 @@ static void pause_streams(struct run *run, bool paused)
     terminal_pause(run->terminal, paused);
 }
 
-static void on_terminal_taken(void *context)
+static bool on_terminal_taken(void *context)
 {
     pause_streams(context, true);
+    return true;
 }
 
 static void on_terminal_returned(void *context)
@@ -80,12 +79,23 @@ static void on_terminal_returned(void *context)
     pause_streams(context, false);
 }
 
-static void on_command_exit(void *context, int status)
+static void stop_waiting(void *context)
+{
+    ((struct run *)context)->is_over = true;
+}
+
+static void on_closed(void *context, int status, const struct strings *notes, const char *failure)
 {
     struct run *run = context;
 
-    run->status = status;
-    call_close(TAKE(run->call), CALL_ABANDONED, &run->notes);
+    run->call = NULL;
+    if (status >= 0)
+        run->status = status;
+    if (failure)
+        strings_add(&run->notes, failure);
+    strings_add_all(&run->notes, notes);
+    if (run->asked_to_end)
+        timer_start(run->patience, LAST_OUTPUT_MS);
     terminal_stop_input(run->terminal);
     input_close(TAKE(run->input));
     end_if_drained(run);
@@ -100,11 +110,11 @@ static void stop_with_command(struct run *run)
 
     call_signal(run->call, SIGSTOP);
     terminal_pause(run->terminal, true);
-    call_hold_clock(run->call);
+    time_limit_pause(&run->call->time_limit);
     sigaction(SIGTSTP, &plain, &watched);
     kill(run->asked_to_stop ? getpid() : 0, SIGTSTP);
     sigaction(SIGTSTP, &watched, NULL);
-    call_release_clock(run->call);
+    time_limit_resume(&run->call->time_limit);
     terminal_pause(run->terminal, run->prompting);
     run->asked_to_stop = false;
 }
@@ -126,14 +136,21 @@ static void on_signal(void *context, int signal)
 {
     struct run *run = context;
 
-    if (run->call) {
+    const bool ends = signal == SIGTERM || signal == SIGHUP || signal == SIGINT;
+
+    run->asked_to_end |= signal == SIGTERM || signal == SIGHUP;
+    if (run->call && run->has_started) {
         run->asked_to_stop = signal == SIGTSTP;
         call_signal(run->call, signal);
-        if (signal == SIGTERM || signal == SIGHUP || signal == SIGINT)
+        if (ends)
             call_signal(run->call, SIGCONT); /* A stopped command could not act on it. */
-    } else if (signal != SIGTSTP) {          /* Only a reader that takes nothing keeps us here. */
+    } else if (signal != SIGTSTP) {
         run->status = 128 + signal;
-        uv_stop(run->session->loop);
+        run->asked_to_end = true;
+        if (run->call)
+            call_close(run->call, CALL_CANCELLED);
+        else /* Only a reader that takes nothing keeps us here. */
+            run->is_over = true;
     }
 }
 
@@ -144,7 +161,7 @@ static void forward_signals(struct run *run)
 
         if (sigaction(forwarded[i], NULL, &current) == 0 &&
             current.sa_handler != SIG_IGN) /* As under nohup. */
-            run->signals[i] = signal_watch_new(run->session->loop, forwarded[i], on_signal, run);
+            run->signals[i] = signal_watch_new(uv_default_loop(), forwarded[i], on_signal, run);
     }
 }
 
@@ -153,21 +170,21 @@ static struct relay *relay_output(struct run *run, int from, int to)
     scoped_fd end = from;
     const struct relay_spec spec = {.from = end, .to = to, .on_end = on_output_end, .context = run};
 
-    return end < 0 ? NULL : relay_open(run->session->loop, &spec);
+    return end < 0 ? NULL : relay_open(uv_default_loop(), &spec);
 }
 
-static void start_relays(struct run *run, const struct sandbox_call_spec *spec,
-                         const struct call_stdio *inner)
+static void on_start(void *context, const struct sandbox_call_ends *ends)
 {
-    uv_loop_t *loop = run->session->loop;
+    struct run *run = context;
 
-    if (inner->pipes[STDIN_FILENO] >= 0)
-        run->input = input_open(loop, inner->pipes[STDIN_FILENO]);
-    run->output = relay_output(run, inner->pipes[STDOUT_FILENO], STDOUT_FILENO);
-    run->errors = relay_output(run, inner->pipes[STDERR_FILENO], STDERR_FILENO);
-    if (inner->terminal >= 0)
-        run->terminal =
-            terminal_open(loop, inner->terminal, spec, &(struct terminal_listener){end_if_drained, run});
+    run->has_started = true;
+    if (ends->stdio[STDIN_FILENO] >= 0)
+        run->input = input_open(uv_default_loop(), ends->stdio[STDIN_FILENO]);
+    run->output = relay_output(run, ends->stdio[STDOUT_FILENO], STDOUT_FILENO);
+    run->errors = relay_output(run, ends->stdio[STDERR_FILENO], STDERR_FILENO);
+    if (ends->terminal >= 0)
+        run->terminal = terminal_open(uv_default_loop(), ends->terminal, &run->launch.sandbox,
+                                      &(struct terminal_listener){end_if_drained, run});
 }
 
 /* With 2>&1, two pipes would lose the order of the lines. */
@@ -179,37 +196,30 @@ static bool outputs_are_one(void)
            out.st_dev == err.st_dev && out.st_ino == err.st_ino;
 }
 
-static void run_command(struct run *run, const struct options *options)
+static void run_command(struct run *run, struct environment *environment, const struct options *options)
 {
     const char *const *argv = (const char *const *)options->words.items;
     scoped_text command = shell_quote(argv);
     scoped_text here = options->folder ? NULL : getcwd(NULL, 0);
-    struct call_launch launch = {
-        .sandbox = {.argv = argv,
-                    .workdir = here,
-                    .merge_output = outputs_are_one(),
-                    .on_stop = on_command_stop},
-        .on_exit = on_command_exit,
-        .context = run,
-    };
-    struct call_stdio inner;
-    struct error err;
 
-    terminal_plan(&launch.sandbox);
+    run->launch = (struct call_launch){.sandbox = {.argv = argv,
+                                                   .workdir = here,
+                                                   .merge_output = outputs_are_one(),
+                                                   .on_stop = on_command_stop},
+                                       .on_start = on_start};
+    terminal_plan(&run->launch.sandbox);
     forward_signals(run);
-    run->call = call_open(run->session->main, &(struct call_origin){.tool = "run", .command = command});
-    if (call_launch(run->call, &launch, &inner, &run->status, &err) < 0) {
-        strings_add(&run->notes, err.text);
-    } else {
-        start_relays(run, &launch.sandbox, &inner);
-        uv_run(run->session->loop, UV_RUN_DEFAULT);
-    }
-    if (run->call)
-        call_close(TAKE(run->call), CALL_ABANDONED, &run->notes);
+    run->patience = timer_new(uv_default_loop(), stop_waiting, run);
+    run->call = call_open(
+        environment,
+        &(struct call_origin){.tool = "run", .command = command, .on_closed = on_closed, .context = run});
+    call_launch(run->call, &run->launch);
+    LOOP_UNTIL(run->is_over);
 }
 
 static void let_go(struct run *run)
 {
+    timer_close(run->patience);
     terminal_close(TAKE(run->terminal));
     input_close(TAKE(run->input));
     relay_close(TAKE(run->output));
@@ -222,12 +232,11 @@ int command_run(int argc, char **argv)
 {
     scoped_options options = {0};
     struct run run = {0};
-    const struct front_end front_end = {.name = "run",
-                                        .default_ask = ASK_TERMINAL,
-                                        .calls_at_once = true,
-                                        .on_terminal_taken = on_terminal_taken,
-                                        .on_terminal_returned = on_terminal_returned,
-                                        .context = &run};
+    const struct session_spec spec = {
+        .mode = "run",
+        .calls_at_once = true,
+        .approvals = {ASK_TERMINAL, .terminal = {on_terminal_taken, on_terminal_returned, &run}}};
+    struct session *session;
     struct error err;
 
     if (options_parse(&(struct flag_syntax){.help = help, .words_end_flags = true}, false, argc, argv,
@@ -237,15 +246,19 @@ int command_run(int argc, char **argv)
         tell_user("`run` needs a command, as in: postern run -- make test");
         return EXIT_NOTHING_RAN;
     }
-    if (session_open(&options, &front_end, NULL, &run.session, &err) < 0)
+    if (session_open(&options, &spec, &session, &err) < 0) {
+        notices_flush(-1);
         return command_fail(EXIT_NOTHING_RAN, &err);
-    run_command(&run, &options);
+    }
+    run_command(&run, session->main, &options);
     let_go(&run);
     for (size_t i = 0; i < run.notes.count; i++)
-        tell_user("%s", run.notes.items[i]);
+        notice("%s", run.notes.items[i]);
     strings_free(&run.notes);
     if (run.output_lost && run.status == 0)
         run.status = EXIT_NO;
-    session_close(run.session, run.status);
+    session_close(session, run.status);
+    notices_flush(
+        run.asked_to_end ? 0 : -1); /* Nothing is left to look after, and any signal now ends the wait. */
     return run.status;
 }

@@ -7,6 +7,7 @@
 
 #include "common/clock.h"
 #include "common/fd.h"
+#include "common/loop.h"
 #include "supervisor/run/relay.h"
 
 enum {

@@ -6,7 +6,7 @@
  */
 #pragma once
 
-#include "sandbox/sandbox.h"
+#include "supervisor/sandbox/sandbox.h"
 
 struct terminal;
 

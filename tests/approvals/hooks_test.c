@@ -1,6 +1,6 @@
 #include <signal.h>
 
-#include "supervisor/approvals/hook_run.h"
+#include "hook/run.h"
 #include "tests/approvals/scene.h"
 
 #define RUN_FETCH "postern run -- " FETCH "http://other.test/hello"

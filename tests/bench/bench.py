@@ -21,8 +21,7 @@ def start():
     """The pause lets the kernel finish taking the last contender's namespaces down."""
     mcp = Mcp()
     compare("true", 200, {"bubblewrap": command(*peers.BUBBLEWRAP, "true"), "postern run": command(*RUN, "true"),
-                          "a call in postern mcp": lambda: mcp.shell("true"),
-                          "the same, needing bash": lambda: mcp.shell("true;")}, pause=0.03,
+                          "a call in postern mcp": lambda: mcp.shell("true")}, pause=0.03,
             slow={name: command(*words, "true") for name, words in peers.agent_sandboxes().items()})
     mcp.close()
 

@@ -2,7 +2,7 @@
 #include <fcntl.h>
 #include <sys/socket.h>
 
-#include "supervisor/rpc/rpc.h"
+#include "frontend/rpc/rpc.h"
 #include "tests/frontends/common.h"
 
 static struct buffer heard;

@@ -1,13 +1,14 @@
 /* Recovering the audit log of a killed session: what held of its chain still holds afterwards. */
+#include "state/audit_log.h"
+
 #include <stdio.h>
 #include <unistd.h>
 
+#include "cli/audit/read/chain.h"
 #include "common/fd.h"
 #include "common/file.h"
 #include "common/tree.h"
-#include "supervisor/audit/log.h"
-#include "supervisor/audit/read/chain.h"
-#include "supervisor/session/places.h"
+#include "state/places.h"
 
 #define SESSION "20261225-134348-14cfa01b"
 

@@ -2,7 +2,7 @@
 #include <assert.h>
 #include <string.h>
 
-#include "supervisor/approvals/hook_run.h"
+#include "hook/run.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

@@ -1,6 +1,6 @@
 /* A policy file, read as a trusted layer and as a repository's, which must never loosen anything. */
 #include "policy/decide.h"
-#include "policy/layer.h"
+#include "policy/file/layer.h"
 
 static bool loosens(const struct policy *policy)
 {

@@ -1,12 +1,12 @@
 /* Lines from a JSON-RPC peer. Whatever comes in, what goes out is lines of valid JSON. */
-#include "supervisor/rpc/rpc.h"
+#include "frontend/rpc/rpc.h"
 
 #include <limits.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
 #include "common/fd.h"
-#include "common/journal.h"
+#include "common/line_reader.h"
 
 static void succeed(UNUSED void *context, struct rpc_request *request, UNUSED const cJSON *params)
 {

@@ -1,5 +1,14 @@
 /* A shell script. Whatever follows a denied command, the script is never allowed. */
-#include "policy/command.h"
+#include "policy/script.h"
+
+static struct decision decide_script(const struct policy *policy, const struct grants *grants,
+                                     const char *text)
+{
+    SCOPED(script_free) struct script script;
+
+    script_split(text, &script);
+    return decide_command(policy, grants, text, &script);
+}
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
@@ -11,8 +20,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
     if (!policy && policy_from_text(rules, &policy, &err) < 0)
         abort();
-    decide_command(policy, NULL, text);
-    if (decide_command(policy, NULL, after_push).verdict != VERDICT_DENY)
+    decide_script(policy, NULL, text);
+    if (decide_script(policy, NULL, after_push).verdict != VERDICT_DENY)
         abort();
     return 0;
 }

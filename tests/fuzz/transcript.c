@@ -1,7 +1,7 @@
 /* A list of events from the agent process. None may put a control character on the user's terminal. */
 #include <string.h>
 
-#include "supervisor/agent/terminal/prose.h"
+#include "frontend/terminal/prose.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {

@@ -1,6 +1,14 @@
-#include "policy/command.h"
 #include "policy/script.h"
 #include "tests/policy/helpers.h"
+
+static struct decision decide_script(const struct policy *policy, const struct grants *grants,
+                                     const char *text)
+{
+    SCOPED(script_free) struct script script;
+
+    script_split(text, &script);
+    return decide_command(policy, grants, text, &script);
+}
 
 static const char rules[] = "{\"commands\": [{\"prefix\": [\"git\"], \"decision\": \"allow\"},"
                             "{\"prefix\": [\"git\", \"push\"], \"decision\": \"deny\"},"
@@ -11,7 +19,7 @@ static void expect_each(const char *expected, const char *const *scripts)
     const struct policy *policy = policy_of(rules);
 
     for (; *scripts; scripts++)
-        cr_expect_str_eq(summary_of(decide_command(policy, NULL, *scripts)), expected, "%s", *scripts);
+        cr_expect_str_eq(summary_of(decide_script(policy, NULL, *scripts)), expected, "%s", *scripts);
 }
 
 Test(command, splits_into_unquoted_words)
@@ -111,9 +119,9 @@ Test(command, a_grant_is_for_one_script_and_never_lifts_a_deny)
     add_grant(&grants, GRANT_COMMAND, true, "npm publish");
     add_grant(&grants, GRANT_COMMAND, true, "git push");
     add_grant(&grants, GRANT_PERMISSION, true, "npm publish x");
-    cr_assert_str_eq(summary_of(decide_command(policy, &grants, "npm publish")), "allow grant");
-    cr_assert_str_eq(summary_of(decide_command(policy, &grants, "npm publish x")), "ask rule");
-    cr_assert_str_eq(summary_of(decide_command(policy, &grants, "git push")), "deny rule");
+    cr_assert_str_eq(summary_of(decide_script(policy, &grants, "npm publish")), "allow grant");
+    cr_assert_str_eq(summary_of(decide_script(policy, &grants, "npm publish x")), "ask rule");
+    cr_assert_str_eq(summary_of(decide_script(policy, &grants, "git push")), "deny rule");
     add_grant(&grants, GRANT_COMMAND, false, "npm publish");
-    cr_assert_str_eq(summary_of(decide_command(policy, &grants, "npm publish")), "deny grant");
+    cr_assert_str_eq(summary_of(decide_script(policy, &grants, "npm publish")), "deny grant");
 }

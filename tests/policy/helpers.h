@@ -2,7 +2,7 @@
 #pragma once
 
 #include "policy/decide.h"
-#include "policy/layer.h"
+#include "policy/file/layer.h"
 #include "tests/support/lab.h"
 
 struct host host_of(const char *text);

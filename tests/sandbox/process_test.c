@@ -74,7 +74,7 @@ Test(process, a_call_ends_with_its_zygote)
     const struct outcome outcome = process_finish(run);
 
     assert_status(outcome, 128 + SIGKILL);
-    assert_contains(outcome.err, "holder");
+    assert_contains(outcome.err, "own process died");
     assert_eventually(lab_sh("pgrep -x sleep").status != 0);
 }
 

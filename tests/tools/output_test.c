@@ -1,5 +1,5 @@
 #include "common/text.h"
-#include "supervisor/tools/output.h"
+#include "frontend/tools/output.h"
 #include "tests/support/lab.h"
 
 Test(output, any_bytes_give_bounded_valid_text)

@@ -1,11 +1,8 @@
 /* workspace/process/channel.h: what each role of postern-workspace tells the supervisor. */
 #pragma once
 
+#include "common/helper.h"
 #include "common/json.h"
-
-enum {
-    HELPER_CHANNEL_FD = 3
-};
 
 void tell_supervisor(cJSON *body); /* Takes the body. */
 /* Sends {"type": "event", "event"?, "fields"?, "message"?}. Takes `fields`. */

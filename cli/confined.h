@@ -1,0 +1,10 @@
+/* cli/confined.h: giving up every right before reading a log or a repository's policy. */
+#pragma once
+
+#include <stdbool.h>
+
+/* Leaves this process its standard streams, and Postern's state to read. It exits if it can't. */
+void become_reader(void);
+/* Returns true in a child, which must become a reader, and exit. In the parent, it calls `meanwhile`, which
+ * may be NULL, a few times a second until the child has ended, and returns false with the child's status. */
+bool fork_reader(void (*meanwhile)(void), int *ret_status);

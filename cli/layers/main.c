@@ -1,0 +1,61 @@
+/* state/policy_job.h describes this program. */
+#include <signal.h>
+#include <sys/prctl.h>
+
+#include "cli/layers/build.h"
+#include "cli/layers/untrusted.h"
+#include "common/confine.h"
+#include "common/fd.h"
+#include "common/helper.h"
+#include "common/message.h"
+#include "state/places.h"
+#include "state/policy_job.h"
+
+static int build(struct error *err)
+{
+    static struct policy_job job;
+    static struct draft draft;
+    static struct message_reader reader;
+    const struct source *file = &job.sources.files[SOURCE_WORKSPACE];
+    scoped_message request = {0};
+    scoped_json pieces = NULL;
+    scoped_json reply = json_typed("built");
+    scoped_fd child = -1;
+    struct policy_result result = {0};
+
+    closefrom(HELPER_CHANNEL_FD + 1);
+    if (places_init(err) < 0 || message_receive(&reader, HELPER_CHANNEL_FD, -1, &request, err) < 0 ||
+        carry_unpack(policy_job_carry, request.fds[0], &job, POLICY_JOB_BYTES_MAX, err) < 0)
+        return error_result(err);
+    job.sources.options = &job.options;
+    if (file->text.present && !file->text.trusted) {
+        pieces = cJSON_CreateArray();
+        child = untrusted_layer_start(&(struct layer){file->name, false, place_home(), job.sources.workspace},
+                                      &file->text.bytes, err);
+    }
+    if ((pieces && child < 0) || confine_to_descriptors(err) < 0 ||
+        (pieces && untrusted_layer_receive(child, pieces, err) < 0))
+        return error_result(err);
+    draft_init(&draft);
+    sources_build(&job.sources, pieces, &draft, result.hash);
+    result.policy = draft.policy;
+    result.diagnostics = draft.diagnostics;
+    if (diagnostics_to_error(&draft.diagnostics, err) < 0)
+        return error_result(err);
+
+    scoped_fd packed = carry_pack(policy_result_carry, &result, POLICY_JOB_BYTES_MAX, err);
+
+    return packed < 0 ? packed : message_send(HELPER_CHANNEL_FD, reply, &packed, 1, err);
+}
+
+int main(void)
+{
+    scoped_json failure = json_typed("failed");
+    struct error err;
+
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    if (build(&err) == 0)
+        _exit(0);
+    json_set_text(failure, "text", err.text);
+    _exit(message_send(HELPER_CHANNEL_FD, failure, NULL, 0, &err) < 0);
+}

@@ -1,0 +1,76 @@
+/* postern-cli: the commands that open no session. `postern` hands over to it. */
+#include <stdio.h>
+
+#include "cli/commands.h"
+#include "cli/recover.h"
+#include "common/flags.h"
+#include "common/status.h"
+#include "state/places.h"
+
+static const char help[] =
+    "Usage: postern COMMAND [OPTIONS]\n"
+    "\n"
+    "Runs a coding agent, or any command, on a repository that you don't trust: in a sandbox,\n"
+    "with each host decided by policy or by you, and with every decision on record.\n"
+    "\n"
+    "Work\n"
+    "  run        one command in the sandbox\n"
+    "  agent      the coding agent, on one task or in a conversation\n"
+    "  resume     carry on an agent session\n"
+    "  sessions   list sessions\n"
+    "  changes    list or diff what a session changed; apply staged writes; restore quarantined files\n"
+    "  undo       put back what a session changed\n"
+    "  redo       reverse an undo\n"
+    "Decide and look back\n"
+    "  approvals  answer open asks; list and revoke grants\n"
+    "  policy     write, check and explain policy\n"
+    "  audit      show, verify and export the audit log\n"
+    "Connect other programs\n"
+    "  mcp        the sandboxed tools, as an MCP server on stdio\n"
+    "  serve      the agent, as JSON-RPC on stdio\n"
+    "Maintain\n"
+    "  doctor     try each wall on this machine\n"
+    "  clean      remove private homes and old sessions\n"
+    "\n"
+    "Examples\n"
+    "  postern run --allow registry.example.com -- npm install\n"
+    "  postern agent --model NAME \"make the tests pass\"\n"
+    "  postern audit show --last\n"
+    "\n"
+    "`postern COMMAND --help` says more, and `postern --version` prints the version.\n";
+
+static int command_version(UNUSED int argc, UNUSED char **argv)
+{
+    puts("postern " POSTERN_VERSION);
+    return 0;
+}
+
+/* For the supervisor, which reads no log. */
+static int command_recover(UNUSED int argc, UNUSED char **argv)
+{
+    audit_recover();
+    return 0;
+}
+
+static const struct command commands[] = {
+    {"sessions", command_sessions},
+    {"changes", command_changes},
+    {"approvals", command_approvals},
+    {"policy", command_policy},
+    {"audit", command_audit},
+    {"clean", command_clean},
+    {"undo", command_undo},
+    {"redo", command_redo},
+    {"--version", command_version},
+    {"--recover", command_recover},
+    {0},
+};
+
+int main(int argc, char **argv)
+{
+    struct error err;
+
+    if (places_init(&err) < 0)
+        return command_fail(EXIT_NO, &err);
+    return command_flush(command_dispatch(commands, "postern", help, argc, argv));
+}

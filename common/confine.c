@@ -1,0 +1,52 @@
+#include "common/confine.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/prctl.h>
+#include <unistd.h>
+
+#include "common/confine.filter.h"
+#include "common/fd.h"
+#include "common/filter.h"
+#include "common/landlock.h"
+
+/* Its /proc/self/mem and its core file would give another confined process what it holds. */
+static int load(const struct sock_filter *program, size_t length, struct error *err)
+{
+    return prctl(PR_SET_DUMPABLE, 0) < 0 ? error_set(err, errno, "hide this process")
+                                         : filter_load(program, length, err);
+}
+
+int confine_to_descriptors(struct error *err)
+{
+    return load(descriptors_filter, ARRAY_COUNT(descriptors_filter), err);
+}
+
+int confine_to_reading(const struct strings *folders, struct error *err)
+{
+    if (confine_files(folders, &(struct strings){0}, err) < 0)
+        return error_result(err);
+    return load(reading_filter, ARRAY_COUNT(reading_filter), err);
+}
+
+static int allow_all(const struct landlock *landlock, const struct strings *paths, unsigned access,
+                     struct error *err)
+{
+    for (size_t i = 0; i < paths->count; i++) {
+        scoped_fd place = open(paths->items[i], O_PATH | O_CLOEXEC);
+
+        if (place >= 0 && landlock_allow(landlock, place, access, err) < 0)
+            return error_result(err);
+    }
+    return 0;
+}
+
+int confine_files(const struct strings *readable, const struct strings *writable, struct error *err)
+{
+    struct landlock landlock;
+
+    if (landlock_begin(landlock_probe(), &landlock, err) < 0 || allow_all(&landlock, readable, 0, err) < 0 ||
+        allow_all(&landlock, writable, LANDLOCK_WRITE, err) < 0)
+        return error_result(err);
+    return landlock_enforce(&landlock, err);
+}

@@ -1,0 +1,11 @@
+/* common/store.h: the small JSON files that Postern keeps, each with its version. */
+#pragma once
+
+#include "common/json.h"
+
+/* Gives NULL for a file that is absent. Fails with -EBADMSG for one that is damaged or of a later version. */
+int store_read(int dir, const char *path, cJSON **ret, struct error *err);
+/* Sets the version, makes the folder, and replaces the file durably. */
+int store_write(int dir, const char *path, cJSON *content, struct error *err);
+/* Makes the folder, and returns a descriptor that keeps other writers out of it until it is closed. */
+int store_lock_folder(const char *path, struct error *err);

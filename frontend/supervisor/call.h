@@ -1,0 +1,48 @@
+/* frontend/supervisor/call.h: a call, which the supervisor asks about, records and runs for the front end. */
+#pragma once
+
+#include "common/call.h"
+
+enum {
+    LABEL_MAX = 1024, /* Of an id or a name. */
+    PATH_BYTES_MAX = 4096,
+    COMMAND_BYTES_MAX = 1024 * 1024,
+};
+
+/* Who wants the call. call_open copies all of it. */
+struct call_origin {
+    const char *id;           /* The model's id for it, which siblings may share; NULL to have it numbered. */
+    const char *tool;         /* "shell", "fetch" and so on. */
+    const char *command;      /* What a person is shown: the script, the URL, the path. */
+    const char *agent, *step; /* Each may be NULL. */
+    const cJSON *evidence;    /* For the guardian, or NULL. */
+    const char *arguments_digest; /* Binds a stored answer to the tool's arguments. Or NULL. */
+};
+
+struct call {
+    int64_t number;
+    char *tool, *agent;
+    int status; /* For the record of a call without a process; -1 for none. */
+    bool has_ended;
+    struct strings notes;
+    /* The owner may change these at any time. `verdict` is {allowed, outcome?, by, reason, read, write} or
+     * {error}. */
+    void (*on_verdict)(void *context, const cJSON *verdict);
+    void (*on_exit)(void *context, int status);
+    void *context;
+};
+
+struct call *call_open(const char *environment, const struct call_origin *origin);
+/* on_verdict follows each of these two, from the loop. The second takes {reason?, hosts, read, write}. */
+void call_ask_command(struct call *call, const char *script);
+void call_ask_permission(struct call *call, cJSON *wishes);
+/* Has `call.start` written for a call without a process. */
+int call_begin(struct call *call, struct error *err);
+/* Takes the fields of `call.launch`. The caller owns the three descriptors, of which those that don't apply
+ * are -1. A terminal comes first, and alone. After a success, on_exit follows. */
+int call_launch(struct call *call, cJSON *fields, int ret_fds[3], struct error *err);
+void call_kill(struct call *call);
+/* Appends a sentence for each thing that was refused, cut off or quarantined since the last time. */
+void call_drain_notes(struct call *call, struct strings *lines);
+/* Returns when its processes and asks have ended. Appends the last notes, unless `notes` is NULL. */
+void call_close(struct call *call, enum call_end why, struct strings *notes);

@@ -1,0 +1,23 @@
+/* frontend/supervisor/link.h: the front end's channel to the supervisor. frontend/frontend.h has the
+ * messages. */
+#pragma once
+
+#include "common/message.h"
+
+int supervisor_receive_start(cJSON **ret, struct error *err);
+/* Opens the session. If that fails, the supervisor says why and ends this process. */
+void supervisor_open_session(void);
+const cJSON *session_facts(void); /* The fields of `start`, and of the reply to `open`. */
+
+/* Both take the message. supervisor_ask waits for the reply, which it fills in even after a failure, unless
+ * `ret` is NULL. Of all handlers, only those of `record` and `notice` run meanwhile. */
+int supervisor_tell(cJSON *message);
+int supervisor_ask(cJSON *request, struct message *ret, struct error *err);
+int supervisor_answer(const char *ask, const char *decision, const char *scope, struct error *err);
+void supervisor_end(int status);
+
+typedef void news_handler(void *context, const cJSON *news);
+/* `type` is static. A NULL handler removes it. The type "lost" says that the supervisor has gone. */
+void supervisor_listen(const char *type, news_handler *handler, void *context);
+
+PRINTF_LIKE(1, 2) void notice(const char *format, ...); /* As if the supervisor had sent it. */

@@ -1,0 +1,82 @@
+/* The tools that postern-tool carries out inside the sandbox (sandbox/tool/tool.h). */
+#include <string.h>
+
+#include "frontend/tools/run.h"
+
+enum {
+    PATHS_SHOWN = 20
+};
+
+char *path_summary(const cJSON *arguments)
+{
+    return text_copy(json_text(arguments, "path"));
+}
+
+char *patch_summary(const cJSON *arguments)
+{
+    scoped_strings paths = {0};
+
+    for (const char *line = json_text_or(arguments, "input", ""); *line && paths.count <= PATHS_SHOWN;) {
+        const char *end = strchrnul(line, '\n'), *marker = line + strspn(line, " \t");
+        const char *colon =
+            text_starts_with(marker, "*** ") ? memchr(marker, ':', (size_t)(end - marker)) : NULL;
+
+        if (colon) {
+            const char *path = colon + 1 + strspn(colon + 1, " ");
+
+            strings_add_owned(&paths, paths.count < PATHS_SHOWN ? text_copy_part(path, strcspn(path, "\r\n"))
+                                                                : text_copy("..."));
+        }
+        line = *end ? end + 1 : end;
+    }
+    return strings_join(&paths, ", ");
+}
+
+/* Without the password and the query, which stay out of the audit log. */
+char *fetch_summary(const cJSON *arguments)
+{
+    const char *whole = json_text_or(arguments, "url", "");
+    const char *named = json_text_or(arguments, "method", "");
+    const char *method = *named ? named : *json_text_or(arguments, "body", "") ? "POST" : "GET";
+    scoped_text url = text_copy_part(whole, strcspn(whole, "?#"));
+    const char *scheme_end = strstr(url, "://"), *authority = scheme_end ? scheme_end + 3 : url;
+    const char *at = memrchr(authority, '@', strcspn(authority, "/"));
+
+    return text_format("%s %.*s%s", method, (int)(authority - url), url, at ? at + 1 : authority);
+}
+
+static void on_helper_end(void *context)
+{
+    struct tool_run *run = context;
+    struct job *job = run->job;
+    const bool failed = job->status != 0 || run->bytes.length > TOOL_FILE_MAX;
+
+    if (run->whole_file && !failed)
+        buffer_printf(&run->text, "Read %zu bytes.\n", run->bytes.length);
+    else if (job->notes.count == 0 && !failed) /* A file's last line stays as it is. */
+        output_take(&job->out.output, &run->text);
+    else
+        job_take_output(job, &run->text);
+    output_take(&job->err.output, failed ? &run->text : &run->diff);
+    job_take_notes(job, &run->text);
+    if (job->status > 1)
+        buffer_printf(&run->text, "Error: the tool ended with status %d\n", job->status);
+    if (failed && run->plan && strstr(buffer_text(&run->text), "Read-only"))
+        buffer_add(&run->text, "postern: the workspace is read-only in plan mode\n");
+    run_finish(run, failed);
+}
+
+void file_tool_start(struct tool_run *run)
+{
+    scoped_text input = json_print(run->arguments);
+    cJSON *launch = cJSON_CreateObject();
+    struct error ignored; /* If it takes no input it has died, and its status says so. */
+
+    json_set_flag(launch, "whole_file", run->whole_file);
+    if (!run_launch(run, launch, on_helper_end))
+        return;
+    run->job->whole = run->whole_file ? &run->bytes : NULL;
+    run->job->whole_limit = TOOL_FILE_MAX;
+    job_feed(run->job, input, &ignored);
+    job_close_input(run->job);
+}

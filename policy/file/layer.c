@@ -1,0 +1,112 @@
+#include "policy/file/layer.h"
+
+#include <string.h>
+
+#include "policy/file/reader.h"
+#include "policy/file/review.h"
+
+void draft_init(struct draft *draft)
+{
+    *draft = (struct draft){.policy = policy_new(), .ignored = policy_new()};
+}
+
+void draft_free(struct draft *draft)
+{
+    policy_free(draft->policy);
+    policy_free(draft->ignored);
+    diagnostics_free(&draft->diagnostics);
+    map_free(&draft->positions, free);
+    *draft = (struct draft){0};
+}
+
+static void finish_reading(struct reader *reader)
+{
+    if (reader->set_aside.count) {
+        scoped_text keys = strings_join(&reader->set_aside, ", ");
+
+        diagnostics_add(&reader->draft->diagnostics, DIAGNOSTIC_WARNING, reader->layer->name,
+                        "not trusted, so it can only tighten, and these are ignored: %s. Review them with "
+                        "`postern policy trust`",
+                        keys);
+    }
+    strings_free(&reader->set_aside);
+    buffer_free(&reader->path);
+}
+
+static void add_layer(struct draft *draft, const struct layer *layer, const struct document *document,
+                      const cJSON *root)
+{
+    struct reader reader = {.draft = draft, .layer = layer, .document = document, .policy = draft->policy};
+
+    read_object(&reader, policy_keys, root, draft->policy);
+    finish_reading(&reader);
+}
+
+void draft_add_pieces(struct draft *draft, const struct layer *layer, const cJSON *pieces)
+{
+    struct reader reader = {.draft = draft, .layer = layer, .policy = draft->policy};
+    const cJSON *piece;
+
+    cJSON_ArrayForEach(piece, pieces) {
+        reader.line = (unsigned)json_integer(piece, "line", 0);
+        if (json_text(piece, "set_aside"))
+            strings_add(&reader.set_aside, json_text(piece, "set_aside"));
+        else
+            read_object(&reader, policy_keys, json_get(piece, "policy"), draft->policy);
+    }
+    finish_reading(&reader);
+}
+
+bool draft_add_text(struct draft *draft, const struct layer *layer, const char *text, size_t length)
+{
+    struct document document;
+    struct place fault;
+    struct error err;
+
+    if (length > POLICY_BYTES_MAX) {
+        diagnostics_add(&draft->diagnostics, DIAGNOSTIC_FAULT, layer->name,
+                        "larger than the limit of 16 MiB for a policy");
+        return true;
+    }
+    if (document_parse(text, length, &document, &fault, &err) < 0) {
+        scoped_text place = text_format("%s:%u:%u", layer->name, fault.line, fault.column);
+
+        diagnostics_add(&draft->diagnostics, DIAGNOSTIC_FAULT, place, "%s", err.text);
+        return true;
+    }
+
+    const bool filled = !cJSON_IsInvalid(&document.root.value);
+
+    if (filled)
+        add_layer(draft, layer, &document, &document.root.value);
+    document_free(&document);
+    return filled;
+}
+
+void draft_add_value(struct draft *draft, const struct layer *layer, const char *section, const char *key,
+                     cJSON *value)
+{
+    scoped_json root = cJSON_CreateObject();
+
+    json_set(cJSON_AddObjectToObject(root, section), key, value);
+    add_layer(draft, layer, NULL, root);
+}
+
+void draft_finish(struct draft *draft)
+{
+    policy_review(draft->policy, &draft->diagnostics);
+}
+
+int policy_from_text(const char *text, struct policy **ret, struct error *err)
+{
+    const struct layer layer = {.name = "policy", .trusted = true, .home = "/", .folder = "/"};
+    scoped_draft draft = {0};
+
+    draft_init(&draft);
+    draft_add_text(&draft, &layer, text, strlen(text));
+    draft_finish(&draft);
+    if (diagnostics_to_error(&draft.diagnostics, err) < 0)
+        return error_result(err);
+    *ret = TAKE(draft.policy);
+    return 0;
+}

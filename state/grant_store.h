@@ -1,0 +1,22 @@
+/* state/grant_store.h: saved grants, in STATE/grants/: one file for each workspace, one for everywhere.
+ *
+ * Promises: after a crash a file is the old one or the new one, and concurrent writers lose nothing.
+ * Live sessions notice a change by themselves, within a second.
+ */
+#pragma once
+
+#include "policy/grants.h"
+
+/* The file for `workspace`, or with NULL for everywhere. The caller owns the path. */
+char *grant_store_path(const char *workspace);
+
+/* Adds the grants that hold in `workspace` to `into`; with NULL, those of every workspace. */
+int grant_store_list(const char *workspace, struct grants *into, struct error *err);
+/* Saves a grant, in place of earlier ones of the same scope for the very same subject. */
+int grant_store_add(const struct grant *grant, struct error *err);
+/* Fails with -ENOENT. The caller owns *ret, if it asks for it. */
+int grant_store_revoke(const char *id, struct grant **ret, struct error *err);
+
+/* One file of grants, with no lock. An absent file holds none. */
+int grant_file_read(const char *path, struct grants *into, struct error *err);
+cJSON *grant_file_content(const struct grants *grants, bool only_of_session); /* The caller owns it. */

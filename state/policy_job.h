@@ -1,0 +1,35 @@
+/* state/policy_job.h: what passes between the supervisor and postern-policy, which parses every policy for
+ * it.
+ *
+ * postern-policy can open no file. It has a child of its own parse a repository's untrusted file, and takes
+ * from that child only values that can tighten.
+ *
+ *   to it:    build, with a descriptor of the job
+ *   from it:  built, with a descriptor of the result; or failed {text}
+ */
+#pragma once
+
+#include "common/carry.h"
+#include "policy/policy.h"
+#include "state/sources.h"
+
+#define POLICY_PROGRAM "postern-policy"
+
+enum {
+    POLICY_JOB_BYTES_MAX = 2000 * 1024 * 1024
+};
+
+struct policy_job {
+    struct sources sources;
+    struct options options;
+};
+
+struct policy_result {
+    struct policy *policy;
+    struct diagnostics diagnostics;
+    char hash[DIGEST_SIZE];
+};
+
+void policy_job_carry(struct carrier *carrier, void *job);
+void policy_result_carry(struct carrier *carrier, void *result);
+void policy_result_free(struct policy_result *result);

@@ -1,0 +1,401 @@
+#include "supervisor/frontend/process.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <termios.h>
+
+#include "common/fd.h"
+#include "common/helper.h"
+#include "common/loop.h"
+#include "common/status.h"
+#include "frontend/frontend.h"
+#include "state/launch.h"
+#include "state/places.h"
+#include "supervisor/base/recorder.h"
+#include "supervisor/boundary/boundary.h"
+#include "supervisor/calls/call.h"
+#include "supervisor/frontend/rights.h"
+#include "supervisor/frontend/state.h"
+
+enum {
+    LAST_WORDS_MS = 40 * 1000, /* After a signal to end. It gives the agent half a minute. */
+    LAST_OUTPUT_MS = 3000,     /* The same, once only its reader keeps it. */
+    RELEASE_MS = 1000,
+};
+
+static const int watched_signals[] = {SIGINT, SIGTERM, SIGHUP, SIGTSTP};
+
+struct process {
+    struct frontend frontend; /* First, so that one address stands for both. */
+    int pidfd;
+    struct watch *exit_watch;
+    struct timer *deadline, *stopper;
+    struct signal_watch *signals[ARRAY_COUNT(watched_signals)];
+    bool wants_session, was_told_to_end, is_stopping, has_exited;
+    int status; /* What it said at its end, or -1. */
+    siginfo_t exit;
+};
+
+static void kill_process(void *context)
+{
+    syscall(SYS_pidfd_send_signal, ((struct process *)context)->pidfd, SIGKILL, NULL, 0);
+}
+
+static void on_exit_of(void *context, UNUSED int events)
+{
+    struct process *process = context;
+
+    waitid(P_PIDFD, (id_t)process->pidfd, &process->exit, WEXITED | WNOHANG);
+    watch_close(TAKE(process->exit_watch));
+    process->has_exited = true;
+}
+
+/* Nothing may run, or be asked, for a front end that has ended. */
+static void end_work(struct frontend *frontend)
+{
+    recorder_listen(NULL);
+    model_process_close(TAKE(frontend->agent));
+    if (frontend->session)
+        environments_close_all(&frontend->session->environments);
+}
+
+static void on_channel_end(void *context, const struct error *why)
+{
+    struct process *process = context;
+
+    channel_close(TAKE(process->frontend.channel));
+    end_work(&process->frontend);
+    if (why->code != ECONNRESET) {
+        process->status = -1;
+        notice("the front end broke the protocol: %s", why->text);
+    }
+    timer_start(process->deadline, why->code == ECONNRESET ? LAST_OUTPUT_MS : 0);
+}
+
+static int on_open(void *context, UNUSED struct message *message, UNUSED struct error *err)
+{
+    ((struct process *)context)->wants_session = true;
+    frontend_owe_reply(context);
+    return 0;
+}
+
+static int on_settle(void *frontend, UNUSED struct message *message, UNUSED struct error *err)
+{
+    frontend_owe_reply(frontend);
+    frontend_reply(frontend, NULL, NULL);
+    return 0;
+}
+
+static int on_end(void *context, struct message *message, UNUSED struct error *err)
+{
+    struct process *process = context;
+
+    process->status = (int)(json_integer(message->body, "status", 0) & 0xff);
+    process->frontend.state = STATE_ENDED;
+    channel_set_state(process->frontend.channel, STATE_ENDED);
+    end_work(&process->frontend);
+    if (process->was_told_to_end)
+        timer_start(process->deadline, LAST_OUTPUT_MS);
+    return 0;
+}
+
+/* ---- The terminal and signals */
+
+static bool release_terminal(void *frontend)
+{
+    frontend_send(frontend, json_typed("terminal.release"));
+    return false;
+}
+
+static void return_terminal(void *frontend)
+{
+    frontend_send(frontend, json_typed("terminal.return"));
+}
+
+static void signal_calls(const struct environments *environments, int signal)
+{
+    struct environment *environment;
+    struct call *call;
+
+    TAILQ_FOREACH(environment, &environments->all, link)
+        TAILQ_FOREACH(call, &environment->calls, link)
+            call_signal(call, signal);
+}
+
+/* Calls stop with the supervisor, as nothing may run while nobody watches the workspace. */
+static void stop_as_job(void *context)
+{
+    struct process *process = context;
+    struct sigaction watched;
+
+    signal_calls(&process->frontend.session->environments, SIGSTOP);
+    sigaction(SIGTSTP, &(struct sigaction){.sa_handler = SIG_DFL}, &watched);
+    raise(SIGTSTP); /* Unlike SIGSTOP, it does nothing where no shell could continue the job. */
+    sigaction(SIGTSTP, &watched, NULL);
+    signal_calls(&process->frontend.session->environments, SIGCONT);
+    process->is_stopping = false;
+    return_terminal(process);
+}
+
+static int on_terminal_released(void *context, UNUSED struct message *message, UNUSED struct error *err)
+{
+    struct process *process = context;
+
+    approvals_terminal_released(process->frontend.session->environments.approvals);
+    if (process->is_stopping)
+        timer_start(process->stopper, 0);
+    return 0;
+}
+
+static int on_stop(UNUSED void *context, UNUSED struct message *message, struct error *err)
+{
+    if (!isatty(STDIN_FILENO))
+        return error_say(err, EPROTO, "there is no terminal on which Ctrl-Z could be typed");
+    kill(0, SIGTSTP);
+    return 0;
+}
+
+static void on_signal(void *context, int signal)
+{
+    struct process *process = context;
+    const bool has_ended = process->frontend.state == STATE_ENDED;
+
+    if (signal == SIGTSTP && !process->is_stopping) {
+        process->is_stopping = true;
+        release_terminal(process);
+        timer_start(process->stopper, RELEASE_MS);
+    }
+    if (signal == SIGTSTP)
+        return;
+
+    cJSON *message = json_typed("signal");
+
+    json_set_integer(message, "number", signal);
+    frontend_send(&process->frontend, message);
+    /* In a conversation, SIGINT only cancels the turn. */
+    if ((signal != SIGINT || has_ended) && !process->was_told_to_end) {
+        process->was_told_to_end = true;
+        timer_start(process->deadline, has_ended ? 0 : LAST_WORDS_MS);
+    }
+}
+
+static void watch_signals(struct process *process)
+{
+    struct sigaction hangup;
+
+    sigaction(SIGHUP, NULL, &hangup);
+    for (size_t i = 0; i < ARRAY_COUNT(watched_signals); i++)
+        if (watched_signals[i] != SIGHUP || hangup.sa_handler != SIG_IGN) /* nohup keeps its meaning. */
+            process->signals[i] = signal_watch_new(uv_default_loop(), watched_signals[i], on_signal, process);
+}
+
+/* ---- Opening the session */
+
+static void on_record(void *frontend, const cJSON *record)
+{
+    const char *event = json_text(record, "event");
+
+    if (text_starts_with(event, "ask.") || (text_starts_with(event, "call.") && json_text(record, "agent"))) {
+        cJSON *message = json_typed("record");
+
+        json_set(message, "record", json_copy(record));
+        frontend_send(frontend, message);
+    }
+}
+
+static void on_notice(void *frontend, const char *text)
+{
+    cJSON *message = json_typed("notice");
+
+    json_set_text(message, "text", text);
+    frontend_send(frontend, message);
+}
+
+static void on_suspend_wanted(void *frontend)
+{
+    frontend_send(frontend, json_typed("suspend"));
+}
+
+static cJSON *describe_session(const struct frontend *frontend)
+{
+    const struct environments *environments = &frontend->session->environments;
+    const struct policy *policy = environments->policy;
+    scoped_text here = getcwd(NULL, 0);
+    cJSON *fields = cJSON_CreateObject(), *servers = cJSON_AddObjectToObject(fields, "mcp_servers");
+
+    json_set_text(fields, "session", recorder_session());
+    json_set_text(fields, "workspace", frontend->session->workspace);
+    json_set_text(fields, "here", here);
+    json_set_flag(fields, "has_prompt", approvals_mode(environments->approvals) == ASK_TERMINAL);
+    json_set_flag(fields, "may_be_person", frontend->state & STATE_MAY_BE_PERSON);
+    json_set_integer(fields, "seconds",
+                     (int64_t)(policy->limits.seconds ? policy->limits.seconds : FOREGROUND_SECONDS));
+    json_set_integer(fields, "ask_seconds", (int64_t)policy->approvals.timeout_seconds);
+    json_set_text(fields, "provider", frontend->model.provider);
+    for (size_t i = 0; i < policy->agent.mcp_server_count; i++) {
+        scoped_text command = shell_quote((const char *const *)policy->agent.mcp_servers[i].command.items);
+
+        json_set_text(servers, policy->agent.mcp_servers[i].name, command);
+    }
+    rights_describe(frontend->rights, fields);
+    return fields;
+}
+
+static void store_launch(const struct frontend *frontend)
+{
+    scoped_text path = launch_path(recorder_session());
+    struct options settled = *frontend->options;
+
+    settled.provider = frontend->model.provider;
+    settled.model = frontend->model.model;
+    settled.base_url = frontend->model.base_url;
+    disk_store(path, launch_content(&settled, frontend->session->workspace), "this session can't be resumed");
+}
+
+static int open_session(struct frontend *frontend, struct strings *restored, struct error *err)
+{
+    const struct frontend_spec *spec = frontend->spec;
+    struct options *options = frontend->options;
+    const bool names_model = options->model != NULL;
+    const struct session_spec session = {
+        .mode = spec->mode,
+        .resume_id = spec->resume_id,
+        .approvals = {spec->default_ask, spec->is_stored,
+                      .terminal = {release_terminal, return_terminal, frontend},
+                      .on_suspend_wanted = on_suspend_wanted, .context = frontend}};
+
+    if (spec->resume_id && session_is_live(spec->resume_id))
+        return error_say(err, EBUSY, "session %s is open in another process", spec->resume_id);
+    if ((spec->resume_id && launch_restore(spec->resume_id, options, restored, err) < 0) ||
+        session_open(options, &session, &frontend->session, err) < 0 ||
+        (spec->powers & STATE_DRIVES_AGENT &&
+         model_settings_for_agent(options, frontend->session->environments.policy, &frontend->model, err) <
+             0) ||
+        rights_open(spec->is_stored, &frontend->rights, err) < 0)
+        return error_result(err);
+    if (spec->is_stored)
+        store_launch(frontend);
+    frontend->state = STATE_READY | spec->powers;
+
+    cJSON *reply = describe_session(frontend);
+
+    /* A resume on another API takes over no model, so the journal's must give way then too. */
+    if (names_model || (spec->resume_id && !options->model))
+        json_set_text(reply, "model", frontend->model.model);
+    if (frontend->channel)
+        recorder_listen(&(struct recorder_listener){on_record, on_notice, frontend});
+    frontend_reply(frontend, reply, NULL);
+    return 0;
+}
+
+static int start_process(struct process *process, struct error *err)
+{
+    static const struct channel_route routes[] = {
+        {"open", on_open},
+        {"call.open", on_call_open},
+        {"call.ask", on_call_ask},
+        {"call.permit", on_call_permit},
+        {"call.begin", on_call_begin},
+        {"call.launch", on_call_launch},
+        {"call.kill", on_call_kill},
+        {"call.notes", on_call_notes},
+        {"call.close", on_call_close},
+        {"settle", on_settle},
+        {"agent.start", on_agent_start},
+        {"agent.plan", on_agent_plan},
+        {"agent.forget", on_agent_forget},
+        {"environment.open", on_environment_open},
+        {"environment.add", on_environment_open},
+        {"environment.keep", on_environment_keep},
+        {"environment.close", on_environment_close},
+        {"person", on_person},
+        {"ask.answer", on_ask_answer},
+        {"ask.give_up", on_ask_give_up},
+        {"terminal.released", on_terminal_released},
+        {"stop", on_stop},
+        {"end", on_end},
+        {0},
+    };
+    /* No key is among these variables. */
+    const struct helper_spec helper = {(const char *const[]){FRONTEND_PROGRAM, NULL},
+                                       (const char *const[]){"TERM", "NO_COLOR=", NULL},
+                                       .in_foreground = true};
+    const struct frontend_spec *spec = process->frontend.spec;
+    scoped_text history_file = text_format("%s/input-history", place_state());
+    pid_t pid;
+    scoped_fd socket = helper_start(&helper, &pid, err);
+
+    if (socket < 0)
+        return socket;
+    if ((process->pidfd = (int)syscall(SYS_pidfd_open, pid, 0)) < 0)
+        return error_set(err, errno, "watch the front end");
+
+    cJSON *start = json_typed("start");
+
+    process->exit_watch = watch_new(uv_default_loop(), process->pidfd, UV_READABLE, on_exit_of, process);
+    process->deadline = timer_new(uv_default_loop(), kill_process, process);
+    process->stopper = timer_new(uv_default_loop(), stop_as_job, process);
+    process->frontend.channel =
+        boundary_open(&frontend_boundary, fd_take(&socket), routes, on_channel_end, process);
+    json_set_all(start, spec->start);
+    json_set_text(start, "mode", spec->mode);
+    json_set_flag(start, "ephemeral", !spec->is_stored);
+    json_set_flag(start, "resumed", spec->resume_id != NULL);
+    json_set_text(start, "home", place_home());
+    json_set_text(start, "history_file", history_file);
+    frontend_send(&process->frontend, start);
+    return 0;
+}
+
+static int exit_status(const struct process *process)
+{
+    if (process->exit.si_code == CLD_EXITED)
+        return process->exit.si_status;
+    if (process->status >= 0 && process->was_told_to_end)
+        return process->status;
+    notice("the front end was ended by signal %d", process->exit.si_status);
+    return EXIT_NO;
+}
+
+int frontend_run(struct options *options, const struct frontend_spec *spec)
+{
+    struct process process = {.frontend = {options, spec}, .status = -1};
+    struct frontend *frontend = &process.frontend;
+    scoped_strings restored = {0};
+    struct termios mode;
+    const bool has_terminal = tcgetattr(STDIN_FILENO, &mode) == 0;
+    struct error err;
+    int result = 0;
+
+    if (start_process(&process, &err) < 0)
+        return command_fail(EXIT_NO, &err);
+    LOOP_UNTIL(process.wants_session || process.has_exited);
+    if (process.wants_session && (result = open_session(frontend, &restored, &err)) < 0) {
+        notice("%s", err.text);
+        kill_process(&process);
+    } else if (process.wants_session) {
+        watch_signals(&process);
+    }
+    LOOP_UNTIL(process.has_exited);
+    channel_close(TAKE(frontend->channel));
+    end_work(frontend);
+    timer_close(process.stopper);
+    if (has_terminal && process.exit.si_code != CLD_EXITED && tcgetpgrp(STDIN_FILENO) == getpgrp())
+        tcsetattr(STDIN_FILENO, TCSANOW, &mode);
+
+    const int status = result == -EINVAL ? EXIT_USAGE : result < 0 ? EXIT_NO : exit_status(&process);
+
+    for (size_t i = 0; i < ARRAY_COUNT(process.signals); i++)
+        signal_watch_close(process.signals[i]);
+    if (frontend->session)
+        session_close(frontend->session, status);
+    notices_flush(process.was_told_to_end ? 0 : -1);
+    timer_close(process.deadline);
+    fd_drop(&process.pidfd);
+    rights_free(frontend->rights);
+    model_settings_free(&frontend->model);
+    map_free(&frontend->calls, NULL);
+    return status;
+}

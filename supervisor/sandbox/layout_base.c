@@ -1,0 +1,73 @@
+#include <limits.h>
+#include <unistd.h>
+
+#include "common/file.h"
+#include "supervisor/sandbox/layout.h"
+
+/* A folder that is a link to an earlier one stays a link. */
+static const char *const system_folders[] = {
+    "/usr",   "/etc",    "/bin", "/sbin",      "/lib",       "/lib32",
+    "/lib64", "/libx32", "/opt", "/nix/store", "/gnu/store", "/var/lib/ca-certificates",
+};
+
+static const struct fixture {
+    enum mount_kind kind;
+    unsigned flags;
+    const char *target, *source;
+} fixtures[] = {
+    {MOUNT_PROC, MOUNT_WRITABLE, "/proc"},
+    {MOUNT_BIND, MOUNT_OPTIONAL, "/sys/devices/system"}, /* Runtimes count processors here. */
+    {MOUNT_BIND, MOUNT_WRITABLE | MOUNT_SOCKETS, "/tmp", STAGE_TMP},
+    {MOUNT_LINK, 0, "/var/tmp", "/tmp"},
+    {MOUNT_BIND, MOUNT_WRITABLE | MOUNT_SOCKETS, "/dev/shm", STAGE_SHM},
+    {MOUNT_TERMINALS, MOUNT_WRITABLE, "/dev/pts"},
+    {MOUNT_BIND, MOUNT_DEVICE, "/dev/null"},
+    {MOUNT_BIND, MOUNT_DEVICE, "/dev/zero"},
+    {MOUNT_BIND, MOUNT_DEVICE | MOUNT_OPTIONAL, "/dev/full"},
+    {MOUNT_BIND, MOUNT_DEVICE, "/dev/random"},
+    {MOUNT_BIND, MOUNT_DEVICE, "/dev/urandom"},
+    {MOUNT_BIND, MOUNT_DEVICE | MOUNT_OPTIONAL, "/dev/tty"},
+    {MOUNT_LINK, 0, "/dev/ptmx", "pts/ptmx"},
+    {MOUNT_LINK, 0, "/dev/fd", "/proc/self/fd"},
+    {MOUNT_LINK, 0, "/dev/stdin", "/proc/self/fd/0"},
+    {MOUNT_LINK, 0, "/dev/stdout", "/proc/self/fd/1"},
+    {MOUNT_LINK, 0, "/dev/stderr", "/proc/self/fd/2"},
+    {MOUNT_TEXT, 0, "/etc/nsswitch.conf",
+     "passwd: files\ngroup: files\nhosts: files dns\nservices: files\nprotocols: files\n"},
+};
+
+static void add_system_folders(struct mount_list *mounts, struct strings *system)
+{
+    for (size_t i = 0; i < ARRAY_COUNT(system_folders); i++) {
+        scoped_text real = realpath(system_folders[i], NULL);
+
+        if (real && !text_equal(real, system_folders[i]))
+            mount_list_add(mounts, MOUNT_LINK, 0, real, system_folders[i]);
+        if (real && !path_holder(real, system)) {
+            mount_list_add(mounts, MOUNT_BIND, 0, real, real);
+            strings_add(system, real);
+        }
+    }
+}
+
+/* Takes the text. */
+static void add_text(struct mount_list *mounts, const char *path, char *text)
+{
+    mount_list_add(mounts, MOUNT_TEXT, 0, text, path);
+    free(text);
+}
+
+void layout_add_base(const struct account *account, struct mount_list *mounts, struct strings *ret_system)
+{
+    char host[HOST_NAME_MAX + 1] = "";
+
+    add_system_folders(mounts, ret_system);
+    for (const struct fixture *row = fixtures; row < fixtures + ARRAY_COUNT(fixtures); row++)
+        mount_list_add(mounts, row->kind, row->flags, row->source ? row->source : row->target, row->target);
+    mount_list_add(mounts, MOUNT_BIND, MOUNT_WRITABLE | MOUNT_SOCKETS, STAGE_HOME, account->home);
+    gethostname(host, sizeof host - 1);
+    add_text(mounts, "/etc/hosts",
+             text_format("127.0.0.1 localhost %s\n::1 ip6-localhost ip6-loopback\n", host));
+    add_text(mounts, "/etc/passwd", account_passwd(account));
+    add_text(mounts, "/etc/group", account_group(account));
+}
