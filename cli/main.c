@@ -4,6 +4,7 @@
 #include "cli/commands.h"
 #include "cli/recover.h"
 #include "common/flags.h"
+#include "common/results.h"
 #include "common/status.h"
 #include "state/places.h"
 

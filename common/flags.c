@@ -5,8 +5,6 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "common/status.h"
-
 static const struct flag *find_flag(const struct flag *table, const char *word, size_t length)
 {
     for (; table && table->name; table++)
@@ -80,14 +78,4 @@ bool wants_colour(int fd)
     const char *refusal = getenv("NO_COLOR");
 
     return isatty(fd) && !(refusal && *refusal) && !text_equal(getenv("TERM"), "dumb");
-}
-
-int command_flush(int status)
-{
-    if (fflush(stdout) == 0 && !ferror(stdout))
-        return status;
-    if (errno == EPIPE) /* The reader, such as head, has all it wants. */
-        return status;
-    tell_user("write the results: %s", strerror(errno));
-    return status ? status : EXIT_NO;
 }

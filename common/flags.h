@@ -26,7 +26,5 @@ int flags_parse(const struct flag_syntax *syntax, int argc, char **argv, struct 
 
 /* Tells the user the error, and returns `status`. */
 int command_fail(int status, const struct error *err);
-/* Returns `status`, or EXIT_NO in place of success if the results could not be written. */
-int command_flush(int status);
 /* Whether to colour what goes to fd: a terminal, and no NO_COLOR. */
 bool wants_colour(int fd);

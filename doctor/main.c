@@ -9,6 +9,7 @@
 #include "common/fd.h"
 #include "common/flags.h"
 #include "common/loop.h"
+#include "common/results.h"
 #include "common/status.h"
 #include "doctor/fixture.h"
 #include "state/places.h"

@@ -1,5 +1,7 @@
 #include "state/policy_job.h"
 
+#include <string.h>
+
 #include "policy/transfer.h"
 
 void policy_job_carry(struct carrier *carrier, void *job)
@@ -29,7 +31,11 @@ void policy_job_carry(struct carrier *carrier, void *job)
 void policy_result_carry(struct carrier *carrier, void *any)
 {
     struct policy_result *result = any;
+    char job[DIGEST_SIZE];
 
+    memcpy(job, result->job, sizeof job);
+    CARRY(carrier, job);
+    carrier->broken |= memcmp(job, result->job, sizeof job) != 0;
     if (carrier->reading)
         result->policy = policy_new();
     policy_carry(carrier, result->policy);

@@ -25,6 +25,8 @@ struct policy_job {
 };
 
 struct policy_result {
+    char job[DIGEST_SIZE]; /* Stands for what it was made from. Reading fails unless this is set to the same.
+                            */
     struct policy *policy;
     struct diagnostics diagnostics;
     char hash[DIGEST_SIZE];

@@ -6,6 +6,7 @@
 #include "cli/confined.h"
 #include "cli/layers/build.h"
 #include "cli/policy/cli.h"
+#include "common/results.h"
 #include "common/status.h"
 
 static const char help[] =

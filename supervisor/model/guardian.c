@@ -84,12 +84,12 @@ static enum guardian_decision read_decision(const char *word)
 
 static const char *read_risk(const char *word)
 {
-    static const char *const risks[] = {"low", "medium", "high", "critical"};
+    static const char *const risks[] = {"low", "medium", "high", "critical", NULL};
+    const char *const *risk = risks;
 
-    for (size_t i = 0; i < ARRAY_COUNT(risks); i++)
-        if (text_equal(word, risks[i]))
-            return risks[i];
-    return NULL;
+    while (*risk && !text_equal(word, *risk))
+        risk++;
+    return *risk;
 }
 
 static int on_verdict_message(void *context, struct message *message, UNUSED struct error *err)

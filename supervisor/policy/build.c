@@ -3,11 +3,14 @@
 #include <errno.h>
 
 #include "common/fd.h"
+#include "common/file.h"
 #include "common/helper.h"
+#include "state/places.h"
 #include "supervisor/boundary/boundary.h"
 
 enum {
-    BUILD_MS = 60 * 1000
+    BUILD_MS = 60 * 1000,
+    KEPT_BYTES_MAX = 1024 * 1024,
 };
 
 int policy_builder_start(struct error *err)
@@ -33,4 +36,53 @@ int policy_build(int builder, const struct sources *sources, struct policy_resul
     if (reply.fd_count == 0)
         return error_say(err, EINVAL, "%s", json_text_or(reply.body, "text", ""));
     return carry_unpack(policy_result_carry, reply.fds[0], ret, POLICY_JOB_BYTES_MAX, err);
+}
+
+static void digest_job(const struct sources *sources, char ret[DIGEST_SIZE])
+{
+    scoped_text program = libexec_path(POLICY_PROGRAM);
+    struct carrier job = {0};
+    struct stamp stamp = {0};
+
+    stamp_renew(&stamp, program);
+    CARRY(&job, stamp);
+    buffer_add(&job.bytes, place_home());
+    policy_job_carry(&job, &(struct policy_job){*sources, *sources->options});
+    digest_hex(job.bytes.data, job.bytes.length, ret);
+    buffer_free(&job.bytes);
+}
+
+static void keep_result(const char *path, struct policy_result *result)
+{
+    struct error unkept;
+    scoped_fd packed = carry_pack(policy_result_carry, result, KEPT_BYTES_MAX, &unkept);
+    scoped_text folder = path_parent(path);
+    scoped_buffer bytes = {0};
+
+    if (lseek(packed, 0, SEEK_SET) == 0 && fd_read_all(packed, KEPT_BYTES_MAX, &bytes) == 0 &&
+        folder_make(AT_FDCWD, folder, 0700, &unkept) == 0)
+        file_replace(AT_FDCWD, path, bytes.data, bytes.length, 0600, &unkept);
+}
+
+int policy_build_first(const struct sources *sources, struct policy_result *ret, struct error *err)
+{
+    scoped_text state = place_workspace_state(sources->workspace);
+    scoped_text path = text_format("%s/built-policy", state);
+    scoped_fd kept = open(path, O_RDONLY | O_CLOEXEC);
+
+    digest_job(sources, ret->job);
+    if (carry_unpack(policy_result_carry, kept, ret, KEPT_BYTES_MAX, err) == 0)
+        return 0;
+    policy_result_free(ret);
+    *ret = (struct policy_result){0};
+
+    scoped_fd builder = policy_builder_start(err);
+
+    if (builder < 0 || policy_build(builder, sources, ret, err) < 0)
+        return error_result(err);
+    digest_job(sources, ret->job);
+    /* A variable's value or a proxy's address may hold a secret. */
+    if (ret->policy->env.set.count == 0 && !ret->policy->network.upstream_proxy)
+        keep_result(path, ret);
+    return 0;
 }

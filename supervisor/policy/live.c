@@ -2,7 +2,6 @@
 
 #include <string.h>
 
-#include "common/fd.h"
 #include "common/loop.h"
 #include "state/warnings.h"
 #include "supervisor/base/recorder.h"
@@ -12,33 +11,6 @@
 enum {
     REFRESH_MS = 500
 };
-
-static bool has_layers(const struct sources *sources)
-{
-    const struct options *options = sources->options;
-    const struct strings *const lists[] = {OPTIONS_OF_POLICY(options)};
-    bool found = options->timeout_seconds || options->ask_timeout_seconds || options->provider ||
-                 options->model || options->base_url;
-
-    for (size_t i = 0; i < ARRAY_COUNT(lists); i++)
-        found |= lists[i]->count > 0;
-    for (size_t i = 0; i < SOURCE_COUNT; i++)
-        found |= sources->files[i].text.present;
-    return found;
-}
-
-static int build_first(const struct sources *sources, struct policy_result *ret, struct error *err)
-{
-    if (!has_layers(sources)) {
-        ret->policy = policy_new();
-        digest_hex("", 0, ret->hash);
-        return 0;
-    }
-
-    scoped_fd builder = policy_builder_start(err);
-
-    return builder < 0 ? builder : policy_build(builder, sources, ret, err);
-}
 
 int live_policy_load(const struct options *options, const char *workspace, struct live_policy **ret,
                      struct error *err)
@@ -50,7 +22,7 @@ int live_policy_load(const struct options *options, const char *workspace, struc
     live->pin.path = trust_path(workspace);
     stamp_renew(&live->pin.stamp, live->pin.path);
     sources_open(&live->sources, options, workspace, &unreadable);
-    if (diagnostics_to_error(&unreadable, err) < 0 || build_first(&live->sources, &built, err) < 0 ||
+    if (diagnostics_to_error(&unreadable, err) < 0 || policy_build_first(&live->sources, &built, err) < 0 ||
         live_grants_load(live, err) < 0) {
         live_policy_free(live);
         return error_result(err);

@@ -275,6 +275,8 @@ int workspace_open(const struct workspace_spec *spec, struct workspace **ret, st
 void workspace_close(struct workspace *workspace, void (*on_closed)(void *context))
 {
     workspace->on_closed = on_closed;
+    if (!workspace->asked) /* It has answered all, and so writes nothing more. */
+        channel_close(TAKE(workspace->survey));
     if (workspace->survey)
         channel_end_output(workspace->survey);
     timer_start(workspace->deadline, CLOSE_TIMEOUT_MS);

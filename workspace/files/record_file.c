@@ -1,4 +1,5 @@
 /* The files of record.h. */
+#include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 
