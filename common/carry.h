@@ -30,6 +30,8 @@ void carry_strings(struct carrier *carrier, struct strings *list);
  * `items`. */
 void *carry_length(struct carrier *carrier, void *items, size_t *count, size_t item_size);
 /* Runs the statement that follows for each `item` of an array. */
+/* NOLINTBEGIN(bugprone-macro-parentheses): `item` is being declared. */
 #define CARRY_EACH(carrier, item, items, count) \
     for (__typeof__(items) item = (items) = carry_length(carrier, items, &(count), sizeof *(items)); \
          item && item < (items) + (count); item++)
+/* NOLINTEND(bugprone-macro-parentheses) */

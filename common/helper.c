@@ -41,9 +41,10 @@ static int spawn(const char *program, const struct helper_spec *spec, int socket
     posix_spawnattr_t attributes;
     sigset_t signals;
 
-    for (const char *const *word = spec->argv; *word; word++)
-        strings_add(&argv, word == spec->argv ? program : *word);
-    for (char **variable = environ; *variable; variable++)
+        strings_add(&argv, program);
+    for (const char *const *word = spec->argv + 1; *word; word++)
+        strings_add(&argv, *word);
+for (char **variable = environ; *variable; variable++)
         if (is_kept(*variable, spec->variables))
             strings_add(&variables, *variable);
     posix_spawn_file_actions_init(&actions);

@@ -70,7 +70,7 @@ void link_close(struct driver *driver, const char *why); /* Open requests fail w
 void events_emit(struct driver *driver, cJSON *event);        /* Takes it, and adds `session`. */
 void events_begin(struct driver *driver, const cJSON *start); /* Lets the early ones go; start may be NULL. */
 void events_from_record(void *context, const cJSON *news);
-void events_from_notice(void *context, const cJSON *news);
+void events_from_notice(void *driver, const cJSON *news);
 int events_from_agent(void *context, struct message *message, struct error *err);
 void events_fail_turns(struct driver *driver, const char *why);
 

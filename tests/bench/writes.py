@@ -34,7 +34,8 @@ def archive(count):
 
 
 def both_ways(folder, *words):
-    return {"outside": command("env", "-C", folder, *words), "inside": command("postern", "run", "-C", folder, "--", *words)}
+    return {"outside": command("env", "-C", folder, *words),
+            "inside": command("postern", "run", "-C", folder, "--", *words)}
 
 
 def quietly(*words):

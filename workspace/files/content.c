@@ -148,6 +148,32 @@ static int copy_bytes(int from, int to)
     return or_errno(copied);
 }
 
+static bool has_attributes_of(int file, int other)
+{
+    static char names[XATTR_LIST_MAX], value[XATTR_SIZE_MAX], others_value[XATTR_SIZE_MAX];
+    const ssize_t length = flistxattr(other, names, sizeof names);
+
+    for (const char *name = names; length > 0 && name < names + length; name += strlen(name) + 1) {
+        if (text_starts_with(name, "security.")) /* The system labels a copy by where it lies. */
+            continue;
+
+        const ssize_t size = fgetxattr(file, name, value, sizeof value);
+
+        if (size < 0 || fgetxattr(other, name, others_value, sizeof others_value) != size ||
+            memcmp(value, others_value, (size_t)size) != 0)
+            return false;
+    }
+    return true;
+}
+
+bool content_has_same_attributes(int a, int b)
+{
+    scoped_fd one = content_open(a);
+    scoped_fd other = content_open(b);
+
+    return has_attributes_of(one, other) && has_attributes_of(other, one);
+}
+
 /* The overlay's own attributes mean nothing in the workspace. The rest are copied where that is allowed. */
 static void copy_attributes(int from, mode_t mode, int to)
 {

@@ -21,6 +21,7 @@ int content_open(int handle);
 int content_read(int handle, size_t limit, struct buffer *into); /* A file's bytes, or a link's target. */
 int content_read_at(int dir, const char *path, size_t limit, struct buffer *into); /* Through no link. */
 int content_digest(int handle, char into[DIGEST_SIZE]);
+bool content_has_same_attributes(int a, int b);
 bool content_is_same(int a, int b);
 bool content_has_writers(int handle);
 

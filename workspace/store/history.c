@@ -1,5 +1,6 @@
 #include "workspace/store/history.h"
 
+#include <inttypes.h>
 #include <string.h>
 
 #include "common/fd.h"
@@ -37,6 +38,23 @@ static void join(struct history *history, const char *first, const char *second)
     a->leader = b;
     a->next = b->next;
     b->next = next;
+}
+
+/* Two things give a file another stamp and are on no record: a write to a named pipe, and the chmod that it
+ * takes to read a file that its owner may not. */
+static void join_unrecorded(struct history *history, const struct stamp *stamp)
+{
+    const bool is_pipe = S_ISFIFO(stamp->mode);
+    char key[STAMP_KEY_SIZE];
+
+    if (!is_pipe && (!S_ISREG(stamp->mode) || stamp->mode & S_IRUSR))
+        return;
+
+    scoped_text bytes = text_format("%" PRIx64 " %" PRIx64 " %" PRIx64, stamp->id.inode, stamp->size,
+                                    is_pipe ? 0 : stamp->modified);
+
+    stamp_key(stamp, key);
+    join(history, key, bytes);
 }
 
 void history_add_kept(struct history *history, const char *journal)
@@ -82,6 +100,11 @@ static void take_notes(struct history *history, struct journal_file *journal)
             map_store(&history->undone, &note->tick, sizeof note->tick, journal);
     }
     history_add_kept(history, journal->name);
+    for (const struct journal_entry *entry = journal->entries;
+         entry < journal->entries + journal->entry_count; entry++) {
+        join_unrecorded(history, &entry->before);
+        join_unrecorded(history, &entry->after);
+    }
 }
 
 int history_read_back_to(struct history *history, size_t index, struct error *err)
@@ -140,19 +163,12 @@ const void *history_content(struct history *history, const struct stamp *stamp)
     char key[STAMP_KEY_SIZE];
 
     stamp_key(stamp, key);
+    join_unrecorded(history, stamp);
     return leader_of(history, key);
 }
 
 bool history_is_same(struct history *history, const struct stamp *a, const struct stamp *b)
 {
-    /* Reading a file that its owner may not read takes a chmod, which gives it another stamp. */
-    if (S_ISREG(a->mode) && !(a->mode & S_IRUSR) && a->mode == b->mode && stamp_has_same_bytes(a, b)) {
-        char first[STAMP_KEY_SIZE], second[STAMP_KEY_SIZE];
-
-        stamp_key(a, first);
-        stamp_key(b, second);
-        join(history, first, second);
-    }
     return a->mode == b->mode &&
            (!a->mode || S_ISDIR(a->mode) || (a->id.inode == b->id.inode && a->changed == b->changed) ||
             history_content(history, a) == history_content(history, b));

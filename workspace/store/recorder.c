@@ -133,7 +133,8 @@ struct touched_file *touched_find_anew(struct recorder *recorder, const struct s
 {
     struct touched_file *file = stamp->mode ? touched_find(recorder, stamp) : NULL;
 
-    if (!file || file->is_written || file->interruptions == recorder->store->interruptions ||
+    if (!file || !S_ISREG(stamp->mode) || file->is_written ||
+        file->interruptions == recorder->store->interruptions ||
         (file->changed == stamp->changed && file->modified == stamp->modified))
         return file;
     return touched_add(recorder, stamp, stamp);
@@ -294,15 +295,6 @@ int recorder_keep(struct recorder *recorder, const struct place *place, enum kee
     if (how != KEEP_BEFORE_WRITE && !place->stamp.id.born && place->stamp.links == 1 && file->is_written)
         free(map_delete(&recorder->files, &place->stamp.id, sizeof place->stamp.id));
     return result;
-}
-
-int recorder_keep_attributes(struct recorder *recorder, const struct place *place)
-{
-    struct touched_file *file = touched_find(recorder, &place->stamp);
-
-    if (file)
-        file->has_new_attributes = true;
-    return recorder_keep(recorder, place, KEEP_BEFORE_WRITE);
 }
 
 void recorder_now(struct recorder *recorder, const char *path, const struct stamp *stamp, bool is_new)

@@ -46,7 +46,6 @@ bool recorder_is_for_call(const struct recorder *recorder);
 int recorder_start(struct recorder *recorder); /* The first touch does this too. */
 int recorder_touch(struct recorder *recorder, const char *path, const struct stamp *stamp);
 int recorder_keep(struct recorder *recorder, const struct place *place, enum keep how);
-int recorder_keep_attributes(struct recorder *recorder, const struct place *place);
 /* `stamp` is NULL where nothing is left. With `is_new`, the file has no earlier content to keep. */
 void recorder_now(struct recorder *recorder, const char *path, const struct stamp *stamp, bool is_new);
 /* Whether this is the very file that the recorder's last change left at the path. */

@@ -46,7 +46,7 @@ static void compare_with_copy(struct sealing *sealing, const struct stamp *first
     scoped_fd kept = handle_open(recorder->folder, key);
     scoped_fd live = place_handle(place);
 
-    if (!content_is_same(kept, live))
+    if (!content_is_same(kept, live) || !content_has_same_attributes(kept, live))
         return;
     if (place->stamp.changed != first->changed)
         line_add_same(&sealing->lines, &place->stamp, first);
@@ -114,7 +114,7 @@ static void seal_path(struct sealing *sealing, const char *path, const struct to
     }
     if (is_same)
         line_add_same(&sealing->lines, &after, &file->first);
-    else if (file && file->is_kept && !file->has_new_attributes && after.size == file->first.size)
+    else if (file && file->is_kept && after.size == file->first.size)
         compare_with_copy(sealing, &file->first);
     line_begin(&sealing->lines, LINE_AFTER);
     number_print(&sealing->lines, touched->tick);

@@ -19,7 +19,7 @@ struct touched_path {
 struct touched_file {
     struct stamp first;                        /* Zeroed for a new file. */
     uint64_t changed, modified, interruptions; /* When the file was last seen. */
-    bool is_kept, is_written, has_new_attributes;
+    bool is_kept, is_written;
 };
 
 void line_begin(struct buffer *lines, enum journal_line kind);

@@ -51,7 +51,7 @@ static int run_pass(struct run *run, pass_filter *wanted, pass *act, bool backwa
             return error_say(err, -result, "%s: %s", step->change->path,
                              result == -ESTALE ? "it changed just now" : strerror(-result));
         step->live = place.stamp;
-        if (S_ISREG(place.stamp.mode) && place.stamp.links > 1)
+        if (!S_ISDIR(place.stamp.mode) && place.stamp.links > 1)
             map_store(&run->retimed, &step->live.id, sizeof step->live.id, &step->live.modified);
     }
     return 0;
@@ -99,7 +99,7 @@ static int restore_mode_and_time(struct run *run, const struct stamp *before, st
     if (result == 0 && !S_ISLNK(before->mode))
         result = chmod_recorded(run->recorder, place, before->mode);
     stamp_apply_time(before, handle, "");
-    return result;
+    return result < 0 ? result : place_refresh(place);
 }
 
 static int put_back(struct run *run, struct step *step, struct place *place)

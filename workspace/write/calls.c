@@ -277,7 +277,7 @@ int writer_open_for_metadata(struct writer *writer, struct place *place, mode_t 
     if (view == VIEW_HOST) {
         result = detach_other_links(&writer->recorder, place);
         if (result == 0 && changes_attributes)
-            result = recorder_keep_attributes(&writer->recorder, place);
+            result = recorder_keep(&writer->recorder, place, KEEP_BEFORE_WRITE);
         else if (result == 0 && mode == (place->stamp.mode & ALLPERMS))
             result = recorder_note_retiming(&writer->recorder, &place->stamp);
         recorder_follow(&writer->recorder, place);
