@@ -10,6 +10,15 @@
 #include "common/filter.h"
 #include "common/landlock.h"
 
+#ifdef __SANITIZE_ADDRESS__
+/* The leak checker traces its own process, which the filters forbid. */
+int __lsan_is_turned_off(void);
+int __lsan_is_turned_off(void)
+{
+    return prctl(PR_GET_DUMPABLE) != 1;
+}
+#endif
+
 /* Its /proc/self/mem and its core file would give another confined process what it holds. */
 static int load(const struct sock_filter *program, size_t length, struct error *err)
 {

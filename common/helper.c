@@ -11,6 +11,10 @@
 #include "common/fd.h"
 #include "common/file.h"
 
+enum {
+    ARGUMENTS_MAX = 4
+};
+
 static pid_t *released;
 static size_t released_count;
 
@@ -36,15 +40,15 @@ static bool is_kept(const char *variable, const char *const *starts)
 
 static int spawn(const char *program, const struct helper_spec *spec, int socket, pid_t *ret)
 {
-    scoped_strings argv = {0}, variables = {0};
+    scoped_strings variables = {0};
+    const char *argv[ARGUMENTS_MAX + 1] = {program};
     posix_spawn_file_actions_t actions;
     posix_spawnattr_t attributes;
     sigset_t signals;
 
-        strings_add(&argv, program);
-    for (const char *const *word = spec->argv + 1; *word; word++)
-        strings_add(&argv, *word);
-for (char **variable = environ; *variable; variable++)
+    for (size_t i = 1; i < ARGUMENTS_MAX && spec->argv[i]; i++)
+        argv[i] = spec->argv[i];
+    for (char **variable = environ; *variable; variable++)
         if (is_kept(*variable, spec->variables))
             strings_add(&variables, *variable);
     posix_spawn_file_actions_init(&actions);
@@ -60,7 +64,7 @@ for (char **variable = environ; *variable; variable++)
     memset(&signals, 0xff, sizeof signals); /* sigfillset leaves out the two that glibc keeps for threads. */
     posix_spawnattr_setsigdefault(&attributes, &signals);
 
-    const int failure = posix_spawn(ret, program, &actions, &attributes, argv.items,
+    const int failure = posix_spawn(ret, program, &actions, &attributes, (char *const *)argv,
                                     variables.items ? variables.items : (char *[]){NULL});
 
     posix_spawnattr_destroy(&attributes);

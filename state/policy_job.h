@@ -33,5 +33,5 @@ struct policy_result {
 };
 
 void policy_job_carry(struct carrier *carrier, void *job);
-void policy_result_carry(struct carrier *carrier, void *result);
+void policy_result_carry(struct carrier *carrier, void *any);
 void policy_result_free(struct policy_result *result);

@@ -34,7 +34,7 @@ struct call {
 
 struct call *call_open(const char *environment, const struct call_origin *origin);
 /* on_verdict follows each of these two, from the loop. The second takes {reason?, hosts, read, write}. */
-void call_ask_command(struct call *call, const char *script);
+void call_ask_command(struct call *call, const char *text);
 void call_ask_permission(struct call *call, cJSON *wishes);
 /* Has `call.start` written for a call without a process. */
 int call_begin(struct call *call, struct error *err);

@@ -43,8 +43,10 @@ void tools_close(struct tools *tools)
 {
     if (!tools)
         return;
-    while (!LIST_EMPTY(&tools->runs))
-        tool_run_cancel(LIST_FIRST(&tools->runs), CALL_CANCELLED);
+    for (struct tool_run *run = LIST_FIRST(&tools->runs), *next; run; run = next) {
+        next = LIST_NEXT(run, link);
+        tool_run_cancel(run, CALL_CANCELLED);
+    }
     backgrounds_end_all(tools);
     free(tools);
 }

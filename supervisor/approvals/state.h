@@ -71,7 +71,7 @@ void approvals_forget_reports(struct approvals *approvals, uint64_t owner);
 void approvals_take_review(void *context, const char *ask, const struct review *review);
 void approvals_set_timer(struct approvals *approvals);
 void approvals_want_deferred_work(struct approvals *approvals);
-void approvals_do_deferred_work(void *approvals);
+void approvals_do_deferred_work(void *context);
 
 void control_close(struct approvals *approvals);
 
