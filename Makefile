@@ -117,7 +117,7 @@ $(BUILD)/archives/%.a: $$(call members,$$*)
 $(BUILD)/generated/%.filter.h: %.filter.c common/filter_export.h $$(wildcard $$(dir $$*)*.h)
 	@mkdir -p $(@D)
 	$(COMPILE) $(WARNINGS) -o $(@:.h=) $< $(shell pkg-config --libs libseccomp)
-	$(@:.h=) >$@
+	ASAN_OPTIONS=detect_leaks=0 $(@:.h=) >$@
 
 # ---- Tests: one Criterion program a folder. `make test-policy ONLY='host/*'` runs part of one.
 

@@ -156,3 +156,27 @@ char *libexec_path(const char *name)
         return text_format("%s/%s", bin, name);
     return text_format("%s/libexec/postern/%s", text_equal(prefix, "/") ? "" : prefix, name);
 }
+
+char *path_join(const char *folder, const char *name)
+{
+    const bool needs_slash = *folder && *name && !text_equal(folder, "/");
+    char *path = must_allocate(strlen(folder) + strlen(name) + 2, 1);
+
+    stpcpy(stpcpy(stpcpy(path, folder), needs_slash ? "/" : ""), name);
+    return path;
+}
+
+const char *path_below(const char *path, const char *folder)
+{
+    if (!path_is_within(path, folder))
+        return NULL;
+    path += strlen(folder);
+    return *path == '/' ? path + 1 : path;
+}
+
+const char *path_name(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+
+    return slash ? slash + 1 : path;
+}

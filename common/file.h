@@ -36,3 +36,7 @@ char *path_real(const char *path);
 const char *program_path(void);
 /* The path of a helper program, found relative to the running executable. The caller owns it. */
 char *libexec_path(const char *name);
+char *path_join(const char *folder, const char *name); /* `folder` may be "" or "/". */
+/* The rest of the path: "" for the folder itself, NULL if it lies outside. */
+const char *path_below(const char *path, const char *folder);
+const char *path_name(const char *path);

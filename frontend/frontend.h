@@ -2,29 +2,30 @@
  * tools.
  *
  * Runs in:   a process that can use its descriptors and nothing else: the user's standard streams, a channel
- * to the supervisor, one to the agent, and the pipes of its calls. Distrusts: clients, the agent, and what
- * calls print.
+ *            to the supervisor, one to the agent, and the pipes of its calls.
+ * Distrusts: clients, the agent, and what calls print.
  *
  * The supervisor first sends `start` {mode, task?, schema_file?, json, plan?, ephemeral, resumed, home,
- * history_file}. After a request that is marked *, the front end sends nothing until `reply` {error?, code?,
- * ...} has come.
+ * history_file}. After a request with a *, nothing may follow until `reply` {error?, code?} has come.
  *
- *   open*                 opens the session: {session, workspace, here?, has_prompt, may_be_person, seconds,
- *                         ask_seconds, provider?, model?, mcp_servers, agents, environments}
- *   call.open             names a new call. Its `command` is what is recorded, asked about and run
- *   call.ask, call.permit hold a script to the command rules, or ask for hosts and paths; `call.verdict`
- * follows call.begin*           records the start of a call without a process call.launch*          starts
- * its process. The reply brings the pipes, or the terminal; `call.ended` follows call.kill, call.notes*,
- * call.close*   settle*               the reply comes after every verdict that waits only for the disk
- *   agent.start*          the reply brings the channel to the agent; `agent.ended` {why} may follow
- *   agent.plan            stores an agent's mode
- *   agent.forget          drops an agent's parked asks, or all that is known of it and of those below it
- *   environment.open*     one that the session had before, or else one with a home of its own: {workspace}
+ *   open*               opens the session: {session, workspace, here?, has_prompt, may_be_person, seconds,
+ *                       ask_seconds, provider?, model?, mcp_servers, agents, environments}
+ *   call.open           names a new call. Its `command` is what is recorded, asked about and run
+ *   call.ask            holds a script to the command rules; `call.verdict` follows
+ *   call.permit         asks for hosts and paths; `call.verdict` follows
+ *   call.begin*         records the start of a call without a process
+ *   call.launch*        starts its process, and gets its pipes or its terminal; `call.ended` follows
+ *   call.kill, call.notes*, call.close*
+ *   settle*             the reply comes after every verdict that waits only for the disk
+ *   agent.start*        the reply brings the channel to the agent; `agent.ended` {why} may follow
+ *   agent.plan          stores an agent's mode
+ *   agent.forget        drops an agent's parked asks, or all that is known of it and of those below it
+ *   environment.open*   one that the session had before, or else one with a home of its own: {workspace}
  *   environment.add*, environment.keep, environment.close
- *   person                from now on, asks are sent as `ask` {ask, text} and `ask.settled` {ask}
+ *   person              from now on, asks are sent as `ask` {ask, text} and `ask.settled` {ask}
  *   ask.answer*, ask.give_up
- *   stop                  the user has typed Ctrl-Z
- *   end                   the agent and every call are ended. The session closes when the front end exits
+ *   stop                the user has typed Ctrl-Z
+ *   end                 the agent and every call are ended. The session closes when the front end exits
  *
  * The supervisor also sends `record` {record}, `notice` {text}, `signal` {number}, `suspend`,
  * `terminal.return`, and `terminal.release`, which is answered with `terminal.released`.

@@ -1,7 +1,7 @@
 /* state/parked.h: asks that outlast a suspended session, in SESSION/parked/ASK.json.
  *
- * Promises: a file is changed or removed only under a lock on that folder, and that is on disk before it
- * counts. So an ask takes one answer, and an answer is used once.
+ * Promises:  a file is changed or removed only under a lock on that folder, and that is on disk before it
+ *            counts. So an ask takes one answer, and an answer is used once.
  *
  * A file is {"version", "binding", "reviewed", "ask": as `postern approvals list` shows it, "answer"?}.
  */

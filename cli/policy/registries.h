@@ -1,7 +1,7 @@
 /* cli/policy/registries.h: asking the user's package managers where they fetch from.
  *
  * Distrusts: the workspace. The tools run elsewhere, and neither PATH nor any other variable leads them into
- * it.
+ *            it.
  */
 #pragma once
 

@@ -1,7 +1,7 @@
 /* frontend/driver/agents.h: the names of agents, and which of them are in plan mode.
  *
  * Distrusts: what the agent says of its own mode. `modes` is {PATH: {plan?, plan_changes?}}, which the
- * supervisor stores.
+ *            supervisor stores.
  */
 #pragma once
 

@@ -10,6 +10,12 @@
 #include "frontend/supervisor/link.h"
 #include "policy/script.h"
 
+/* Even with every byte escaped, these two stay within what the supervisor takes. */
+enum {
+    SHOWN_BYTES_MAX = 256 * 1024,
+    EVIDENCE_BYTES_MAX = 2 * 1024 * 1024,
+};
+
 static struct map calls; /* By number. */
 
 static cJSON *about(const struct call *call, const char *type, cJSON *fields)
@@ -52,7 +58,7 @@ struct call *call_open(const char *environment, const struct call_origin *origin
     supervisor_listen("call.verdict", on_news, NULL);
     supervisor_listen("call.ended", on_news, NULL);
 
-    scoped_text command = text_shorten(origin->command ? origin->command : "", COMMAND_BYTES_MAX);
+    scoped_text command = text_shorten(origin->command ? origin->command : "", SHOWN_BYTES_MAX);
     cJSON *open = about(call, "call.open", NULL);
 
     json_set_text(open, "environment", environment);
@@ -63,11 +69,11 @@ struct call *call_open(const char *environment, const struct call_origin *origin
     set_label(open, "step", origin->step);
     set_label(open, "arguments_digest", origin->arguments_digest);
 
-    scoped_json bare = json_copy(open);
+    scoped_text evidence = cJSON_IsObject(origin->evidence) ? json_print(origin->evidence) : NULL;
 
-    json_set(open, "evidence", cJSON_IsObject(origin->evidence) ? json_copy(origin->evidence) : NULL);
-    if (supervisor_tell(open) == -EMSGSIZE)
-        supervisor_tell(TAKE(bare));
+    if (evidence && strlen(evidence) <= EVIDENCE_BYTES_MAX)
+        json_set(open, "evidence", json_copy(origin->evidence));
+    supervisor_tell(open);
     return call;
 }
 

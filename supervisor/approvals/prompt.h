@@ -1,8 +1,8 @@
 /* supervisor/approvals/prompt.h: asking the person at /dev/tty, one ask at a time.
  *
  * Distrusts: the state that a sandbox has left the terminal in, and every key typed before the question
- * shows. Promises:  only a whole line that names a choice answers; the sandbox neither sees it nor draws
- * meanwhile.
+ *            shows.
+ * Promises:  only a whole line that names a choice answers; the sandbox neither sees it nor draws meanwhile.
  */
 #pragma once
 

@@ -34,8 +34,7 @@ static void sync_log(void *context)
     scoped_text path = place_session(recorder.session);
     scoped_fd folder = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 
-    if (log < 0 || fdatasync(log) < 0 || fsync(folder) < 0)
-        recorder.sync_failure = errno;
+    recorder.sync_failure = log < 0 || fdatasync(log) < 0 || fsync(folder) < 0 ? errno : 0;
 }
 
 static void *copy_of_log(void)
@@ -101,7 +100,7 @@ void record_set_owner(cJSON *fields, const struct environment *environment, cons
 int record_event(const char *event, const struct environment *environment, const struct call *call,
                  cJSON *fields)
 {
-    const int sync_failure = atomic_exchange(&recorder.sync_failure, 0);
+    const int sync_failure = recorder.sync_failure;
     scoped_json whole = cJSON_CreateObject();
     scoped_json record = NULL;
     struct error err;

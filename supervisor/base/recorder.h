@@ -1,7 +1,7 @@
 /* supervisor/base/recorder.h: the session's audit records, and its sentences for the user.
  *
- * Promises: a record is in the log before its call returns, and on disk within a second. Nothing here waits
- * for the disk or for a reader of stderr.
+ * Promises:  a record is in the log before its call returns, and on disk within a second. Nothing here waits
+ *            for the disk or for a reader of stderr.
  */
 #pragma once
 
@@ -28,7 +28,7 @@ void recorder_close(bool complete);
 int record_event(const char *event, const struct environment *environment, const struct call *call,
                  cJSON *fields);
 void record_set_owner(cJSON *fields, const struct environment *environment, const struct call *call);
-/* Puts a sync in the disk's queue. If that fails, the next record does. */
+/* Puts a sync in the disk's queue. If that fails, records fail until a later sync succeeds. */
 void record_sync(void);
 bool record_sync_failed(void);
 

@@ -30,6 +30,8 @@ static void begin(struct work *work)
 
     if (work->run && pthread_create(&thread, NULL, run_work, work) == 0)
         pthread_detach(thread);
+    else if (work->run && work == STAILQ_FIRST(&disk)) /* Waiting is better than losing it. */
+        run_work(work);
     else
         uv_async_send(&work->done);
 }

@@ -1,8 +1,8 @@
 /* supervisor/boundary/boundary.h: everything that another process may say to the supervisor.
  *
  * Distrusts: every helper. Each has a table in tables.c. A message that is not in it, comes out of turn, or
- * has a field or a descriptor too many ends the channel, and its owner then ends the peer. Promises:
- * well-formed, not permitted. A handler still asks the policy.
+ *            has a field or a descriptor too many ends the channel, and its owner then ends the peer.
+ * Promises:  well-formed, not permitted. A handler still asks the policy.
  */
 #pragma once
 

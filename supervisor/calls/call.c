@@ -383,11 +383,17 @@ void call_launch(struct call *call, const struct call_launch *launch)
 
 void call_signal(struct call *call, int signal)
 {
-    if (call->process->running)
-        sandbox_call_signal(call->process->running, signal);
-    else if (call->process->offer &&
-             (signal == SIGINT || signal == SIGTERM || signal == SIGHUP || signal == SIGKILL))
-        offer_withdraw(call->process->offer);
+    struct call_process *process = call->process;
+    const bool ends = signal == SIGINT || signal == SIGTERM || signal == SIGHUP;
+
+    if (process->running) {
+        sandbox_call_signal(process->running, signal);
+    } else if (process->offer && (ends || signal == SIGKILL)) {
+        offer_withdraw(process->offer);
+    } else if (ends) { /* Only its broker is left, which finishes by itself. */
+        call_close(call, CALL_CANCELLED);
+        timer_start(process->deadline, GRACE_MS);
+    }
 }
 
 void call_drain_notes(struct call *call, struct strings *lines)

@@ -1,6 +1,7 @@
 /* The front end's calls. What runs is built here from what was recorded, so the two can't differ. */
 #include <errno.h>
 #include <signal.h>
+#include <string.h>
 
 #include "frontend/frontend.h"
 #include "supervisor/base/work.h"
@@ -10,7 +11,8 @@
 #include "supervisor/frontend/state.h"
 
 enum {
-    CALLS_MAX = 1024
+    CALLS_MAX = 1024,
+    OPEN_BYTES_MAX = 4 * 1024 * 1024,
 };
 
 enum stage {
@@ -90,8 +92,10 @@ int on_call_open(void *context, struct message *message, struct error *err)
     const cJSON *body = message->body;
     struct environment *environment =
         environment_find(&frontend->session->environments, json_text(body, "environment"));
+    scoped_text whole = json_print(body);
 
-    if (!environment || call_named(frontend, message) || frontend->calls.count == CALLS_MAX)
+    if (!environment || strlen(whole) > OPEN_BYTES_MAX || call_named(frontend, message) ||
+        frontend->calls.count == CALLS_MAX)
         return out_of_turn(message, err);
 
     struct served_call *served = NEW(struct served_call);
@@ -122,8 +126,9 @@ static void on_verdict(void *context, const struct approval *approval)
     served->waiter = NULL;
     if (served->stage == STAGE_ASKING)
         served->stage = approval->allowed && served->asks_about_itself ? STAGE_ALLOWED : STAGE_SETTLED;
-    if (approval->allowed)
-        rights_grant(served->frontend->rights, served->call->agent, &served->paths);
+    if (!approval->allowed)
+        file_rights_free(&served->paths);
+    rights_grant(served->frontend->rights, served->call->agent, &served->paths);
     json_set_flag(verdict, "allowed", approval->allowed);
     json_set_text(verdict, "outcome", approval->outcome);
     json_set_text(verdict, "by", approval->by);

@@ -13,6 +13,7 @@
 #include "frontend/frontend.h"
 #include "state/launch.h"
 #include "state/places.h"
+#include "supervisor/base/job_control.h"
 #include "supervisor/base/recorder.h"
 #include "supervisor/boundary/boundary.h"
 #include "supervisor/calls/call.h"
@@ -120,20 +121,19 @@ static void signal_calls(const struct environments *environments, int signal)
     struct call *call;
 
     TAILQ_FOREACH(environment, &environments->all, link)
-        TAILQ_FOREACH(call, &environment->calls, link)
+        TAILQ_FOREACH(call, &environment->calls, link) {
             call_signal(call, signal);
+            (signal == SIGSTOP ? time_limit_pause : time_limit_resume)(&call->time_limit);
+        }
 }
 
 /* Calls stop with the supervisor, as nothing may run while nobody watches the workspace. */
-static void stop_as_job(void *context)
+static void stop_with_calls(void *context)
 {
     struct process *process = context;
-    struct sigaction watched;
 
     signal_calls(&process->frontend.session->environments, SIGSTOP);
-    sigaction(SIGTSTP, &(struct sigaction){.sa_handler = SIG_DFL}, &watched);
-    raise(SIGTSTP); /* Unlike SIGSTOP, it does nothing where no shell could continue the job. */
-    sigaction(SIGTSTP, &watched, NULL);
+    stop_as_job(getpid());
     signal_calls(&process->frontend.session->environments, SIGCONT);
     process->is_stopping = false;
     return_terminal(process);
@@ -336,7 +336,7 @@ static int start_process(struct process *process, struct error *err)
 
     process->exit_watch = watch_new(uv_default_loop(), process->pidfd, UV_READABLE, on_exit_of, process);
     process->deadline = timer_new(uv_default_loop(), kill_process, process);
-    process->stopper = timer_new(uv_default_loop(), stop_as_job, process);
+    process->stopper = timer_new(uv_default_loop(), stop_with_calls, process);
     process->frontend.channel =
         boundary_open(&frontend_boundary, fd_take(&socket), routes, on_channel_end, process);
     json_set_all(start, spec->start);

@@ -6,6 +6,7 @@
 #include "common/store.h"
 #include "state/places.h"
 #include "supervisor/base/recorder.h"
+#include "supervisor/base/work.h"
 
 enum {
     ENTRIES_MAX = 4096
@@ -15,6 +16,7 @@ struct rights {
     char *path; /* NULL if nothing is stored. */
     cJSON *stored;
     cJSON *agents, *environments; /* Within `stored`. */
+    bool is_save_due;
 };
 
 static cJSON *object_within(cJSON *object, const char *key)
@@ -48,11 +50,20 @@ void rights_free(struct rights *rights)
     free(rights);
 }
 
-static void save(const struct rights *rights)
+static void save_now(void *context)
 {
-    if (rights->path)
-        disk_store(rights->path, json_copy(rights->stored),
-                   "a resume will not have what the agents were given");
+    struct rights *rights = context;
+
+    rights->is_save_due = false;
+    disk_store(rights->path, json_copy(rights->stored), "a resume will not have what the agents were given");
+}
+
+/* Changes that come while the disk is busy share one copy. */
+static void save(struct rights *rights)
+{
+    if (rights->path && !rights->is_save_due)
+        disk_queue(NULL, save_now, rights);
+    rights->is_save_due = true;
 }
 
 void rights_describe(const struct rights *rights, cJSON *fields)

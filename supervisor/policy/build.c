@@ -66,8 +66,7 @@ static void keep_result(const char *path, struct policy_result *result)
 
 int policy_build_first(const struct sources *sources, struct policy_result *ret, struct error *err)
 {
-    scoped_text state = place_workspace_state(sources->workspace);
-    scoped_text path = text_format("%s/built-policy", state);
+    scoped_text path = place_workspace_file("built", sources->workspace); /* No helper can write there. */
     scoped_fd kept = open(path, O_RDONLY | O_CLOEXEC);
 
     digest_job(sources, ret->job);

@@ -43,7 +43,7 @@ bool live_policy_refresh(struct live_policy *live)
         live_grants_refresh(live);
         live->refreshing = false;
     }
-    return live->reloads_waiting > 0;
+    return live->reloads_waiting + live->saves_waiting > 0;
 }
 
 static void on_timer(void *context)

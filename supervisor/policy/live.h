@@ -20,7 +20,7 @@ int live_policy_load(const struct options *options, const char *workspace, struc
  * stored in its folder, and those of its earlier runs are loaded. */
 void live_policy_follow(struct live_policy *live, bool keeps_grants);
 /* Looks for changed files now, and does not wait for the timer: a few stat calls. Listeners run inside it.
- * Returns true if changed rules are on their way: they are in force for whatever is put in the disk's queue
+ * Returns true if changes may be on their way: they are in force for whatever is put in the disk's queue
  * next. */
 bool live_policy_refresh(struct live_policy *live);
 void live_policy_free(struct live_policy *live); /* The disk's queue must be idle. Accepts NULL. */

@@ -155,6 +155,7 @@ static void on_saved(void *context)
         keep_session_grants(live);
     }
     live->saves_waiting--;
+    live_grants_refresh(live);
     grant_free(saving->grant);
     free(saving);
 }

@@ -114,6 +114,7 @@ static void copy_to_file(void *context)
     struct relay *relay = context;
     char *bytes = must_have(malloc(CHUNK));
 
+    relay->failure = 0;
     fcntl(relay->spec.from, F_SETFL, 0);
     for (ssize_t got;
          !relay->failure && (got = TEMP_FAILURE_RETRY(read(relay->spec.from, bytes, CHUNK))) > 0;)
@@ -149,6 +150,7 @@ struct relay *relay_open(uv_loop_t *loop, const struct relay_spec *spec)
     relay->spec.to = shared_copy_for_writing(spec->to);
     relay->is_copying = is_of_type(relay->spec.to, S_IFREG) && is_of_type(relay->spec.from, S_IFIFO);
     if (relay->is_copying) {
+        relay->failure = EAGAIN; /* Unless a thread can be had. */
         work_start(copy_to_file, on_copied, relay);
         return relay;
     }

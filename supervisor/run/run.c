@@ -9,6 +9,7 @@
 #include "common/fd.h"
 #include "common/loop.h"
 #include "common/status.h"
+#include "supervisor/base/job_control.h"
 #include "supervisor/base/recorder.h"
 #include "supervisor/calls/call.h"
 #include "supervisor/run/input.h"
@@ -33,7 +34,7 @@ struct run {
     struct terminal *terminal;
     struct signal_watch *signals[ARRAY_COUNT(forwarded)];
     struct timer *patience;
-    bool has_started, asked_to_stop, asked_to_end, prompting, output_lost, is_over;
+    bool has_started, was_interrupted, asked_to_stop, asked_to_end, prompting, output_lost, is_over;
     int status;
     struct strings notes;
 };
@@ -94,6 +95,7 @@ static void on_closed(void *context, int status, const struct strings *notes, co
     if (failure)
         strings_add(&run->notes, failure);
     strings_add_all(&run->notes, notes);
+    run->asked_to_end |= run->was_interrupted && status == 128 + SIGINT;
     if (run->asked_to_end)
         timer_start(run->patience, LAST_OUTPUT_MS);
     terminal_stop_input(run->terminal);
@@ -105,15 +107,10 @@ static void on_closed(void *context, int status, const struct strings *notes, co
  */
 static void stop_with_command(struct run *run)
 {
-    const struct sigaction plain = {.sa_handler = SIG_DFL};
-    struct sigaction watched;
-
     call_signal(run->call, SIGSTOP);
     terminal_pause(run->terminal, true);
     time_limit_pause(&run->call->time_limit);
-    sigaction(SIGTSTP, &plain, &watched);
-    kill(run->asked_to_stop ? getpid() : 0, SIGTSTP);
-    sigaction(SIGTSTP, &watched, NULL);
+    stop_as_job(run->asked_to_stop ? getpid() : 0);
     time_limit_resume(&run->call->time_limit);
     terminal_pause(run->terminal, run->prompting);
     run->asked_to_stop = false;
@@ -139,12 +136,15 @@ static void on_signal(void *context, int signal)
     const bool ends = signal == SIGTERM || signal == SIGHUP || signal == SIGINT;
 
     run->asked_to_end |= signal == SIGTERM || signal == SIGHUP;
+    run->was_interrupted |= signal == SIGINT;
     if (run->call && run->has_started) {
         run->asked_to_stop = signal == SIGTSTP;
         call_signal(run->call, signal);
         if (ends)
             call_signal(run->call, SIGCONT); /* A stopped command could not act on it. */
-    } else if (signal != SIGTSTP) {
+    } else if (signal == SIGTSTP) {
+        stop_as_job(getpid());
+    } else {
         run->status = 128 + signal;
         run->asked_to_end = true;
         if (run->call)

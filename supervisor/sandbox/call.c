@@ -1,7 +1,7 @@
 /* The supervisor's side of one call.
  *
  * Distrusts: the init, a little. It shares the command's uid, so its word on how the call ended is only
- * reported, and the pidfd is what ends a call.
+ *            reported, and the pidfd is what ends a call.
  */
 #include <errno.h>
 #include <poll.h>

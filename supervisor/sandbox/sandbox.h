@@ -1,8 +1,8 @@
 /* supervisor/sandbox/sandbox.h: environments and calls, built by postern-sandbox, of which each environment
  * has one.
  *
- * Promises: if a wall can't be built, nothing runs and the error names the cause and the cure. Nothing here
- * waits. Handlers run from the loop, never from inside these calls.
+ * Promises:  if a wall can't be built, nothing runs and the error names the cause and the cure. Nothing here
+ *            waits. Handlers run from the loop, never from inside these calls.
  */
 #pragma once
 

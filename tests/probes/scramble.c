@@ -478,8 +478,8 @@ int main(int argc, char **argv)
     for (int option; (option = getopt(argc, argv, "wr:pk:")) != -1;) {
         is_wild |= option == 'w';
         pauses |= option == 'p';
-        rounds = option == 'r' ? atol(optarg) : rounds;
-        announced = option == 'k' ? atol(optarg) : announced;
+        rounds = option == 'r' ? strtol(optarg, NULL, 10) : rounds;
+        announced = option == 'k' ? strtol(optarg, NULL, 10) : announced;
     }
 
     const int count = argc - optind - 2;
@@ -488,9 +488,10 @@ int main(int argc, char **argv)
         return 2;
     signal(SIGPIPE, SIG_IGN);
     setlinebuf(stdout);
-    steps = atol(argv[optind + 1]);
+    steps = strtol(argv[optind + 1], NULL, 10);
     for (int i = 0; i < count; i++)
-        prepare(&workers[i], argv[optind + 2 + i], (uint64_t)atol(argv[optind]) * COUNT(workers) + i);
+        prepare(&workers[i], argv[optind + 2 + i],
+                (uint64_t)strtol(argv[optind], NULL, 10) * COUNT(workers) + i);
     workers[0].announced = announced;
     if (announced && (puts("ready") < 0 || getchar() != '\n'))
         return 1;

@@ -9,6 +9,7 @@
 #include <fcntl.h>
 #include <stdbool.h>
 
+#include "common/file.h"
 #include "common/map.h"
 #include "common/text.h"
 
@@ -21,10 +22,6 @@ int path_open(const char *path, int flags);
 bool path_exists(const char *path);
 char *link_target(int dir, const char *name); /* NULL if it is no link. */
 
-char *path_join(const char *folder, const char *name); /* `folder` may be "" or "/". */
-const char *path_name(const char *path);
-/* The rest of the path: "" for the folder itself, NULL if it lies outside. */
-const char *path_below(const char *path, const char *folder);
 bool path_climb(char *path); /* Cuts off the last name; false if none is left. */
 
 /* A map that is used as a set of strings. */

@@ -1,8 +1,8 @@
 /* workspace/store/recorder.h: writing an undo journal.
  *
- * Promises: a path's state is on record, and its content kept, before either changes. So a change is made in
- * three steps: recorder_touch, recorder_keep if content is lost, and afterwards recorder_now. Functions
- * return 0 or a negative errno, after which the change must not be made.
+ * Promises:  a path's state is on record, and its content kept, before either changes. So a change is made
+ *            in three steps: recorder_touch, recorder_keep if content is lost, and afterwards recorder_now.
+ *            Functions return 0 or a negative errno, after which the change must not be made.
  */
 #pragma once
 

@@ -1,7 +1,7 @@
 /* workspace/undo/revert.h: taking changes back. Undo, redo and rollback are all this one step.
  *
- * Promises: what someone else has changed since is left alone; a git folder goes back whole or not at all;
- * and all that is replaced is kept in the reverting journal, so that it can be reverted in turn.
+ * Promises:  what someone else has changed since is left alone; a git folder goes back whole or not at all;
+ *            and all that is replaced is kept in the reverting journal, so that it can be reverted in turn.
  */
 #pragma once
 
