@@ -52,3 +52,15 @@ Test(stalled, a_locked_store_of_grants_does_not_stop_the_time_limit)
 
     cr_assert(strstr(events, "unsaved") > strstr(events, "\"limit\":\"seconds\""), "%s", events);
 }
+
+Test(stalled, sigterm_ends_a_run_whose_broker_has_stopped)
+{
+    struct process *run = lab_start("exec postern run -- sh -c 'touch written; echo up; read line'");
+
+    cr_assert_str_eq(process_line(run), "up");
+    lab_must("pkill -STOP -f 'postern-workspace broke[r]'");
+    process_send(run, "\n");
+    assert_eventually(lab_sh("pgrep -f '^sh -c touch writte[n]'").status != 0);
+    assert_eventually(lab_sh("pkill -TERM -x postern").status != 0);
+    cr_assert(has_recorded("session.end"));
+}
