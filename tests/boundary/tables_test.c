@@ -3,7 +3,7 @@
 #include "supervisor/frontend/rights.h"
 #include "tests/boundary/stand_in.h"
 
-Test(tables, a_message_passes_only_without_a_flaw_and_in_its_own_states)
+Test(tables, a_message_passes_only_without_a_flaw_and_in_its_own_states, .init = lab_enter, .fini = lab_leave)
 {
     for (const struct boundary *const *table = all_boundaries; *table; table++)
         for (const struct message_rule *rule = (*table)->rules; rule->type; rule++)

@@ -138,5 +138,5 @@ Test(faults, without_capture_the_rest_holds_and_the_log_says_so)
 Test(faults, a_missing_helper_is_named)
 {
     lab_must("mkdir -p $LAB/alone/bin && cp $BUILD/bin/postern $LAB/alone/bin/");
-    expect_refusal("$LAB/alone/bin/postern run", "postern-sandbox");
+    expect_refusal("$LAB/alone/bin/postern run", "alone/libexec/postern/postern-");
 }

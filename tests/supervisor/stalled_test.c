@@ -61,6 +61,5 @@ Test(stalled, sigterm_ends_a_run_whose_broker_has_stopped)
     lab_must("pkill -STOP -f 'postern-workspace broke[r]'");
     process_send(run, "\n");
     assert_eventually(lab_sh("pgrep -f '^sh -c touch writte[n]'").status != 0);
-    assert_eventually(lab_sh("pkill -TERM -x postern").status != 0);
-    cr_assert(has_recorded("session.end"));
+    assert_eventually(kill(run->pid, SIGTERM) == 0 && has_recorded("session.end"));
 }
