@@ -390,7 +390,7 @@ void call_signal(struct call *call, int signal)
         sandbox_call_signal(process->running, signal);
     } else if (process->offer && (ends || signal == SIGKILL)) {
         offer_withdraw(process->offer);
-    } else if (ends) { /* Only its broker is left, which finishes by itself. */
+    } else if (ends && !process->is_closing) { /* Only its broker is left, which finishes by itself. */
         call_close(call, CALL_CANCELLED);
         timer_start(process->deadline, GRACE_MS);
     }

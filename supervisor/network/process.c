@@ -58,7 +58,7 @@ static void on_proxy_end(void *context, const struct error *why)
     struct network *network = context;
 
     proxy_process_stop(network);
-    if (network->proxy_is_ready)
+    if (network->proxy_is_ready && why->code == ECONNRESET) /* One that broke a rule would do so again. */
         notice("the proxy was lost, and open connections with it (%s); the next one starts another",
                why->text);
     else

@@ -6,7 +6,7 @@ TestSuite(programs, .init = world_enter, .fini = lab_leave);
 Test(programs, git_clones_this_project_and_it_builds)
 {
     lab_must(
-        "mkdir $LAB/project && cd $LAB/project && (cd $SOURCE && tar c Makefile state supervisor agent netproxy sandbox "
+        "mkdir $LAB/project && cd $LAB/project && (cd $SOURCE && tar c Makefile state frontend hook supervisor agent netproxy sandbox "
         "workspace policy common tests) | tar x && git init -q && git add -A && "
         "git -c user.name=a -c user.email=a@example.com commit -qm all && "
         "git clone -q --bare . $LAB/www/postern.git && git -C $LAB/www/postern.git repack -qad");
@@ -14,7 +14,7 @@ Test(programs, git_clones_this_project_and_it_builds)
     struct process *run = lab_start(
         "exec postern run --allow allowed.test -- sh -ec 'git clone -q http://denied.test/postern.git other || true;"
         "git -c http.sslCAInfo=$PWD/ca.pem clone -q https://allowed.test/postern.git; cd postern;"
-        "make -j2 CFLAGS=-O0 build/bin/postern | stdbuf -oL cut -c-9; build/bin/postern --version'");
+        "make -j2 CFLAGS=-O0 build/bin/postern | stdbuf -oL cut -c-9; build/bin/postern run --help'");
 
     while (process_line(run)) /* Each line of make's shows that the build has not hung. */
         continue;
@@ -22,7 +22,7 @@ Test(programs, git_clones_this_project_and_it_builds)
     const struct outcome outcome = process_finish(run);
 
     assert_status(outcome, 0);
-    assert_contains(outcome.out, "postern " POSTERN_VERSION);
+    assert_contains(outcome.out, "Usage: postern run");
     assert_contains(outcome.err, "refused denied.test:80");
     lab_expect("203.0.113.10 443\n", "sort -u $LAB/connections");
     assert_lacks(lab_read(lab_path("queries")), "denied");
