@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "cli/audit/read/chain.h"
+#include "cli/recover.h"
 #include "common/fd.h"
 #include "common/file.h"
 #include "common/tree.h"
