@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "common/helper.h"
 #include "common/loop.h"
 #include "state/warnings.h"
 #include "supervisor/base/recorder.h"
@@ -51,6 +52,7 @@ static void on_timer(void *context)
     struct live_policy *live = context;
 
     timer_start(live->timer, REFRESH_MS);
+    helper_release(0); /* It reaps postern-policy. */
     live_policy_refresh(live);
 }
 
