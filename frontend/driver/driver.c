@@ -103,12 +103,12 @@ void driver_park(struct driver *driver)
         end_after(driver, "suspend", EXIT_SUSPENDED);
 }
 
-void driver_forget_asks(const char *agent)
+void driver_forget(const char *agent, bool only_asks)
 {
     cJSON *message = json_typed("agent.forget");
 
     json_set_text(message, "agent", agent);
-    json_set_flag(message, "only_asks", true);
+    json_set_flag(message, "only_asks", only_asks);
     supervisor_tell(message);
 }
 

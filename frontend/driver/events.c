@@ -12,17 +12,9 @@ enum {
 
 static const char *const agent_events[] = {
     "turn.start", "text.delta", "message", "retry",    "call.start",
-    "call.end",   "compaction", "notice",  "turn.end",
+    "call.end",   "compaction", "notice",  "turn.end", NULL,
 };
-static const char *const audit_events[] = {"call.start", "call.end", "ask.open", "ask.close"};
-
-static bool is_among(const char *type, const char *const *types, size_t count)
-{
-    for (size_t i = 0; i < count; i++)
-        if (text_equal(type, types[i]))
-            return true;
-    return false;
-}
+static const char *const audit_events[] = {"call.start", "call.end", "ask.open", "ask.close", NULL};
 
 void events_emit(struct driver *driver, cJSON *event)
 {
@@ -52,7 +44,7 @@ void events_from_record(void *context, const cJSON *news)
     const cJSON *record = json_get(news, "record");
     const char *type = json_text(record, "event");
 
-    if (!is_among(type, audit_events, ARRAY_COUNT(audit_events)))
+    if (!text_is_one_of(type, audit_events))
         return;
     cJSON *event = json_typed(type);
 
@@ -73,14 +65,14 @@ static void note_turn_start(struct driver *driver, const char *agent, const cJSO
     plan_begin_turn(driver->modes, agent);
     mcp_servers_follow_plan(driver);
     if (!json_text(event, "continues") && !text_equal(json_text(event, "cause"), "compact"))
-        driver_forget_asks(agent);
+        driver_forget(agent, true);
 }
 
 static void note_turn_end(struct driver *driver, const char *agent, const cJSON *event)
 {
     free(map_remove(&driver->running_turns, agent));
     if (text_equal(json_text(event, "status"), "cancelled"))
-        driver_forget_asks(agent);
+        driver_forget(agent, true);
 }
 
 static bool is_sandboxed(const char *tool)
@@ -108,7 +100,7 @@ int events_from_agent(void *context, struct message *message, struct error *err)
     const char *type = json_text(event, "type");
     const char *agent = json_text_or(event, "agent", AGENT_ROOT);
 
-    if (!is_among(type, agent_events, ARRAY_COUNT(agent_events)) || !agent_path_is_valid(agent))
+    if (!text_is_one_of(type, agent_events) || !agent_path_is_valid(agent))
         return error_say(err, EPROTO, "an event that is not the agent's to report");
     if (driver->running_turns.count > RUNNING_TURNS_MAX)
         return error_say(err, EPROTO, "more turns than there can be agents");

@@ -56,7 +56,7 @@ struct driver {
 
 void driver_on_environments_settled(struct driver *driver); /* None is being prepared any more. */
 void driver_on_agent_lost(struct driver *driver, const char *why);
-void driver_forget_asks(const char *agent);
+void driver_forget(const char *agent, bool only_asks);
 
 /* ---- requests.c: the agent process, and the messages that it may send. */
 

@@ -135,12 +135,7 @@ static int on_agent_closed(void *context, struct message *message, struct error 
     if (map_remove(&driver->agents_with_calls, agent))
         tools_end_background(driver->tools, agent);
     agents_forget(driver->modes, agent);
-
-    cJSON *forget = json_typed("agent.forget");
-
-    json_set_text(forget, "agent", agent);
-    json_set_flag(forget, "only_asks", false);
-    supervisor_tell(forget);
+    driver_forget(agent, false);
     return 0;
 }
 

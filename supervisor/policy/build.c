@@ -1,6 +1,7 @@
 #include "supervisor/policy/build.h"
 
 #include <errno.h>
+#include <string.h>
 
 #include "common/fd.h"
 #include "common/file.h"
@@ -68,8 +69,10 @@ int policy_build_first(const struct sources *sources, struct policy_result *ret,
 {
     scoped_text path = place_workspace_file("built", sources->workspace); /* No helper can write there. */
     scoped_fd kept = open(path, O_RDONLY | O_CLOEXEC);
+    char job[DIGEST_SIZE];
 
-    digest_job(sources, ret->job);
+    digest_job(sources, job);
+    memcpy(ret->job, job, sizeof job);
     if (carry_unpack(policy_result_carry, kept, ret, KEPT_BYTES_MAX, err) == 0)
         return 0;
     policy_result_free(ret);
@@ -79,7 +82,7 @@ int policy_build_first(const struct sources *sources, struct policy_result *ret,
 
     if (builder < 0 || policy_build(builder, sources, ret, err) < 0)
         return error_result(err);
-    digest_job(sources, ret->job);
+    memcpy(ret->job, job, sizeof job);
     /* A variable's value or a proxy's address may hold a secret. */
     if (ret->policy->env.set.count == 0 && !ret->policy->network.upstream_proxy)
         keep_result(path, ret);
