@@ -6,7 +6,7 @@ BUILD   ?= $(if $(SANITIZE),build/sanitize,build)
 PREFIX  ?= /usr/local
 JOBS    ?= $(shell nproc)
 
-FOLDERS := supervisor frontend cli doctor hook state agent netproxy sandbox workspace policy common
+FOLDERS := supervisor frontend cli doctor hook identity settings streams batch state agent netproxy sandbox workspace policy common
 
 # ---- Flags
 
@@ -32,13 +32,13 @@ LINK = $(CC) -pie -Wl,-z,relro,-z,now,-z,noexecstack,--as-needed,--gc-sections $
 
 # Loading these as shared libraries would add half to a run's start-up, so they are linked in where the
 # distribution has archives of them. SHARED=1 loads them all, as a distribution's own package would want.
-SMALL_LIBRARIES := uv idn2 unistring md csv nl-route-3 nl-3 nftnl cap-ng
+SMALL_LIBRARIES := uv idn2 unistring md md4c yaml csv nl-route-3 nl-3 nftnl cap-ng
 archive_of = $(if $(SHARED)$(SANITIZE),,$(filter /%,$(foreach name,$(1) $(1)_a, \
              $(shell $(CC) -print-file-name=lib$(name).a 2>/dev/null))))
 
 # --as-needed leaves each program with only the libraries that it calls.
 LIBRARIES = $(eval LIBRARIES := $(foreach name,$(SMALL_LIBRARIES),$(firstword $(call archive_of,$(name)) -l$(name))) \
-            -lcjson -ledit -lmnl -lcurl -lssl -lcrypto $(if $(LLHTTP_PACKAGED),-lllhttp) -lresolv -lm -pthread)$(LIBRARIES)
+            -lcjson -ledit -lexpat -lz -lmnl -lcurl -lssl -lcrypto $(if $(LLHTTP_PACKAGED),-lllhttp) -lresolv -lm -pthread)$(LIBRARIES)
 
 # ---- Sources
 

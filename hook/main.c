@@ -8,16 +8,11 @@
 static void run_one(const cJSON *job)
 {
     struct policy_hook hook = {.timeout_seconds = (uint64_t)json_integer(job, "timeout_seconds", 0)};
-    scoped_strings named = {0}, writable = {0};
+    scoped_strings writable = {0};
     scoped_json reply = json_typed("verdict");
 
     json_get_strings(job, "command", &hook.command);
-    json_get_strings(job, "writable", &named);
-    for (size_t i = 0; i < named.count; i++) {
-        char *real = realpath(named.items[i], NULL);
-
-        strings_add_owned(&writable, real ? real : text_copy(named.items[i]));
-    }
+    json_get_strings(job, "writable", &writable);
 
     const struct hook_verdict verdict = hook_run(&hook, json_text(job, "input"), &writable,
                                                  json_flag(job, "is_review") ? HELPER_CHANNEL_FD : -1);

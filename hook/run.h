@@ -17,7 +17,7 @@ struct hook_verdict {
     char reason[ASK_REASON_SIZE];
 };
 
-/* Runs nothing from the `writable` folders, which are real paths. Gives up when `lifeline`, unless it is -1,
+/* Runs nothing from the `writable` folders. Gives up when `lifeline`, unless it is -1,
  * is hung up. Whatever goes wrong, the verdict is REVIEW_UNAVAILABLE. */
 struct hook_verdict hook_run(const struct policy_hook *hook, const char *input,
                              const struct strings *writable, int lifeline);
