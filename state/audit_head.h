@@ -9,6 +9,8 @@
 
 #include "common/digest.h"
 
+#define AUDIT_HEAD_FILE "audit.head"
+
 struct audit_head {
     int64_t records;
     char hash[DIGEST_SIZE];
@@ -16,4 +18,4 @@ struct audit_head {
 
 /* Makes the note out of the session's live marker, so that it appears in the instant that the marker goes. */
 void audit_head_write(int folder, const struct audit_head *head, const char *marker);
-bool audit_head_read(int folder, struct audit_head *ret);
+bool audit_head_read(int folder, const char *path, struct audit_head *ret);

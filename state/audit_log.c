@@ -1,10 +1,8 @@
 #include "state/audit_log.h"
 
 #include <errno.h>
-#include <pthread.h>
 #include <sched.h>
 #include <signal.h>
-#include <stdatomic.h>
 #include <string.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -14,6 +12,7 @@
 #include "common/file.h"
 #include "common/journal.h"
 #include "state/audit_head.h"
+#include "state/audit_redact.h"
 #include "state/places.h"
 
 enum {
@@ -108,7 +107,7 @@ static int check_against_head(const struct audit_log *log, struct error *err)
 {
     struct audit_head closed;
 
-    if (audit_head_read(log->folder, &closed) && closed.records >= log->head.records &&
+    if (audit_head_read(log->folder, AUDIT_HEAD_FILE, &closed) && closed.records >= log->head.records &&
         !text_equal(closed.hash, log->head.hash))
         return error_say(err, EBADMSG, "it was changed after it was closed; see `postern audit verify`");
     return 0;
@@ -166,10 +165,9 @@ static void cut_long_texts(cJSON *value)
         cut_long_texts(child);
 }
 
-static cJSON *make_record(const struct audit_log *log, const char *event, cJSON *fields)
+static cJSON *make_header(const struct audit_log *log, const char *event)
 {
     cJSON *record = cJSON_CreateObject();
-    const cJSON *field;
     char now[TIMESTAMP_SIZE];
 
     timestamp_format(clock_wall_ms(), now);
@@ -179,16 +177,11 @@ static cJSON *make_record(const struct audit_log *log, const char *event, cJSON 
     json_set_text(record, "session", log->session);
     json_set_text(record, "event", event);
     json_set_text(record, "prev", log->head.hash);
-    cJSON_ArrayForEach(field, record)
-        cJSON_DeleteItemFromObjectCaseSensitive(fields, field->string);
-    json_move_all(record, fields);
     return record;
 }
 
-int audit_log_append(struct audit_log *log, const char *event, cJSON *fields, cJSON **ret_record,
-                     struct error *err)
+static int write_record(struct audit_log *log, cJSON *record, struct error *err)
 {
-    scoped_json record = make_record(log, event, fields);
     scoped_text line = json_print(record);
 
     if (strlen(line) > AUDIT_LINE_MAX) {
@@ -201,13 +194,33 @@ int audit_log_append(struct audit_log *log, const char *event, cJSON *fields, cJ
     const size_t length = strlen(line);
 
     if (length > AUDIT_LINE_MAX)
-        return error_say(err, EMSGSIZE, "a %s record is past the audit log's limit of 1 MiB", event);
+        return error_say(err, EMSGSIZE, "a record is past the limit of 1 MiB");
     if (journal_append(&log->journal, line, length, err) < 0)
-        return error_wrap(err, "write the audit log");
+        return error_result(err);
     digest_hex(line, length, log->head.hash);
     log->head.records++;
+    return 0;
+}
+
+int audit_log_append(struct audit_log *log, const char *event, cJSON *fields, cJSON **ret_record,
+                     struct error *err)
+{
+    scoped_json record = make_header(log, event);
+    const cJSON *field;
+
+    cJSON_ArrayForEach(field, record)
+        cJSON_DeleteItemFromObjectCaseSensitive(fields, field->string);
+
+    scoped_json with_secrets = ret_record ? json_copy(record) : NULL;
+
+    if (with_secrets)
+        json_set_all(with_secrets, fields);
+    audit_redact(fields);
+    json_move_all(record, fields);
+    if (write_record(log, record, err) < 0)
+        return error_wrap(err, "write %s to the audit log", event);
     if (ret_record)
-        *ret_record = TAKE(record);
+        *ret_record = TAKE(with_secrets);
     return 0;
 }
 

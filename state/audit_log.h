@@ -7,6 +7,10 @@
 #include "common/json.h"
 
 #define AUDIT_FILE "audit.jsonl"
+#define AUDIT_SIGNATURE_FILE "audit.sig"
+/* Ends the id of a log that only records a change between sessions, such as a grant. --last passes over it.
+ */
+#define AUDIT_ADMIN_SUFFIX "-admin"
 
 enum {
     AUDIT_VERSION = 1,
@@ -18,8 +22,8 @@ struct audit_log;
 /* Creates the session's log, or carries on its chain. Fails with -EWOULDBLOCK while another process has it.
  */
 int audit_log_open(const char *session, struct audit_log **ret, struct error *err);
-/* Writes v, seq, time, session, event and prev, then `fields`, which it leaves empty. The caller owns
- * *ret_record, if it asks for it. */
+/* Writes v, seq, time, session, event and prev, then `fields` without their secrets. It leaves `fields`
+ * empty. The caller owns *ret_record, which still has the secrets, if it asks for it. */
 int audit_log_append(struct audit_log *log, const char *event, cJSON *fields, cJSON **ret_record,
                      struct error *err);
 int audit_log_copy_descriptor(const struct audit_log *log); /* For syncing it. It holds no lock. */

@@ -142,7 +142,7 @@ struct chain_report chain_check(const char *session, const char *wanted)
     bool live = journal_has_writer(log), marked = access(marker, F_OK) == 0;
 
     memset(checker.report.head.hash, '0', DIGEST_SIZE - 1);
-    audit_head_read(folder, &checker.closed);
+    audit_head_read(folder, AUDIT_HEAD_FILE, &checker.closed);
     while (log >= 0 && (result = line_reader_next(&checker.reader, &line, &length, &err)) > 0 &&
            check_line(&checker, line, length))
         continue;

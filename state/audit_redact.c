@@ -1,0 +1,217 @@
+#include "state/audit_redact.h"
+
+#include <ctype.h>
+#include <fnmatch.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "common/buffer.h"
+
+#define UPPER "ABCDEFGHIJKLMNOPQRSTUVWXYZ"
+#define WORD UPPER "abcdefghijklmnopqrstuvwxyz0123456789_-"
+#define QUOTING "'\"\\"
+#define OPERATORS ";|&<>()"
+#define ONE_OF(word, patterns) (fnmatch("@(" patterns ")", word, FNM_EXTMATCH | FNM_CASEFOLD) == 0)
+
+enum {
+    NAME_MAX_LENGTH = 64,
+    TOKEN_MIN = 20,
+    VARIABLE_MIN = 8, /* A shorter value would be found in ordinary words. */
+    VALUE_MIN = 4,
+};
+
+static struct strings known;
+
+struct scan {
+    const char *password_flag; /* The short flag with which the current program takes a password. */
+    bool in_cookie, after_set;
+    bool awaits_value; /* The text ended after a flag, so the next one is its value. */
+};
+
+struct span {
+    const char *start, *end;
+};
+
+static bool is_secret_name(const char *name)
+{
+    static const char *const endings[] = {"password", "passwd", "passphrase", "secret",     "token",
+                                          "apikey",   "auth",   "signature",  "credential", "credentials"};
+    const size_t length = strlen(name);
+
+    for (size_t i = 0; i < ARRAY_COUNT(endings); i++)
+        if (length >= strlen(endings[i]) && strcasecmp(name + length - strlen(endings[i]), endings[i]) == 0)
+            return true;
+    return ONE_OF(name, "*[a-z][-_]key|*secret*key*|*accesskey|*privatekey|*[-_]pass|*_pwd|*_pat|sig");
+}
+
+void audit_know_secret(const char *value)
+{
+    if (value && strlen(value) >= VALUE_MIN && !strstr(REDACTED, value) && !strings_contain(&known, value))
+        strings_add(&known, value);
+}
+
+void audit_know_variable(const char *setting)
+{
+    const char *value = strchrnul(setting, '=');
+    scoped_text name = text_copy_part(setting, (size_t)(value - setting));
+
+    if (strlen(value) > VARIABLE_MIN && is_secret_name(name) && (value[1] != '/' || access(value + 1, F_OK)))
+        audit_know_secret(value + 1);
+}
+
+/* `closers` end a value whose quote was opened earlier, or are NULL. */
+static struct span value_at(const char *at, const char *closers)
+{
+    const char *start = at + strspn(at, QUOTING), *end = start;
+    const char quote[] = {start > at && start[-1] != '\\' ? start[-1] : '\0', '\0'};
+    const char *first_operator = NULL;
+    bool has_space = false;
+
+    if (strchr(" \t;", *start) ||
+        (*start == '$' && !isalnum((unsigned char)start[1 + strspn(start + 1, UPPER "_{}")])))
+        return (struct span){0}; /* There is no value, or only the name of a variable. */
+    if (!(closers = *quote ? quote : closers))
+        closers = " \t'\"" OPERATORS;
+    for (; *end && !strchr(closers, *end) && !strchr("`\r\n", *end) && !text_starts_with(end, "$("); end++) {
+        if (!first_operator && strchr(OPERATORS, *end))
+            first_operator = end;
+        has_space |= *end == ' ' || *end == '\t';
+        end += *end == '\\' && end[1] == ' ';
+        if (first_operator && has_space)
+            return (struct span){start, first_operator};
+    }
+    return (struct span){start, end - (end > start && end[-1] == '\\')};
+}
+
+/* What stands between the scheme and the last @ of an address's authority. */
+static struct span user_information(const char *scheme, const char *start)
+{
+    const char *at = memrchr(start, '@', strcspn(start, "/ \t\r\n`'\"|<>("));
+    const bool is_login_name = at && strstr(scheme, "ssh") && !memchr(start, ':', (size_t)(at - start));
+
+    return (struct span){start, at && !is_login_name ? at : start};
+}
+
+/* NAME=VALUE, NAME = VALUE, NAME: VALUE and "NAME": "VALUE". `before` is the character before the name. */
+static struct span assigned_value(struct scan *scan, const char *name, char before, const char *after)
+{
+    const bool is_quoted = before == '\'' || before == '"';
+    const char *sign = after + (is_quoted ? strspn(after, QUOTING) : 0);
+
+    sign += *sign == ' ';
+    if ((*sign != ':' && *sign != '=') || sign[1] == *sign)
+        return (struct span){0};
+
+    const char *value = sign + 1 + (*sign == ':' || sign[-1] == ' ' ? strspn(sign + 1, " ") : 0);
+
+    if (ONE_OF(name, "*authorization"))
+        return value_at(value, *sign == ':' ? "'\"" : NULL);
+    scan->in_cookie |= ONE_OF(name, "cookie|set-cookie");
+    if (!(scan->in_cookie || is_secret_name(name)) || (*sign == ':' && value == sign + 1 && !is_quoted))
+        return (struct span){0};
+    return value_at(value, is_quoted && *name == '-' ? (char[]){before, '\0'} : NULL);
+}
+
+static struct span secret_at(struct scan *scan, const char *word, size_t length, char before)
+{
+    const char *after = word + length, *next = after + strspn(after, " ");
+    const bool follows_set = scan->after_set;
+    char name[NAME_MAX_LENGTH + 1] = "";
+
+    memcpy(name, word, length < NAME_MAX_LENGTH ? length : NAME_MAX_LENGTH);
+    scan->after_set = text_equal(name, "set");
+    if (text_starts_with(after, "://"))
+        return user_information(name, after + 3);
+    if (length >= TOKEN_MIN && strpbrk(name, "0123456789") &&
+        ONE_OF(name, "gh[pousr]_*|github_pat_*|glpat-*|sk-*|[sr]k_live_*|xox?-*|A[KS]IA*|AIza*|eyJ*"))
+        return (struct span){word, word + strspn(word, WORD ".")};
+    if (text_equal(name, "KEY-----") && before == ' ' && *after == '\n')
+        return (struct span){after + 1, after + strspn(after, WORD "+/=\n")};
+    if (text_is_one_of(name,
+                       (const char *const[]){"mysql", "mysqldump", "mariadb", "sshpass", "login", NULL}))
+        scan->password_flag = "-p";
+    else if (text_equal(name, "curl") || text_equal(name, "redis-cli"))
+        scan->password_flag = *name == 'c' ? "-u" : "-a";
+    else if (text_equal(name, "ssh") && before == ' ')
+        scan->password_flag = NULL;
+
+    const bool is_short = scan->password_flag && text_starts_with(name, scan->password_flag);
+    const bool is_user =
+        text_equal(scan->password_flag, "-u") && *name == '-' && text_ends_with(name, "-user");
+
+    if ((is_short && (length > 2 || (*after && *after != ' '))) || (is_user && *after == '='))
+        return value_at(is_short ? word + 2 : after + 1, NULL);
+    if ((next > after || !*after) && !(*next && strchr("-=:", *next)) &&
+        (is_short || is_user || text_equal(name, "Bearer") ||
+         ((*name == '-' || follows_set) && !text_starts_with(name, "--no-") && is_secret_name(name)))) {
+        scan->awaits_value = !*after;
+        return value_at(next, NULL);
+    }
+    return assigned_value(scan, name, before, after);
+}
+
+static void replace(cJSON *text, struct buffer *changed, const char *rest)
+{
+    if (!changed->data)
+        return;
+    buffer_add(changed, rest);
+    free(text->valuestring);
+    text->valuestring = buffer_take(changed);
+}
+
+static void redact_text(struct scan *scan, cJSON *text)
+{
+    struct buffer changed = {0};
+    const char *kept, *at;
+
+    for (size_t i = 0; i < known.count; i++) {
+        for (kept = text->valuestring; (at = strstr(kept, known.items[i]));
+             kept = at + strlen(known.items[i]))
+            buffer_printf(&changed, "%.*s" REDACTED, (int)(at - kept), kept);
+        replace(text, &changed, kept);
+    }
+    at = kept = text->valuestring;
+    if (scan->awaits_value && *at != '-') {
+        buffer_add(&changed, REDACTED);
+        at = kept += strlen(kept);
+    }
+    scan->awaits_value = false;
+    while (*at) {
+        const size_t length = strspn(at, WORD);
+        const struct span secret =
+            length ? secret_at(scan, at, length, at > text->valuestring ? at[-1] : '\0') : (struct span){0};
+
+        scan->in_cookie &= !strchr("'\"\n", *at);
+        scan->password_flag = strchr(";|\n", *at) || text_starts_with(at, "&&") ? NULL : scan->password_flag;
+        if (secret.end > secret.start) {
+            buffer_append(&changed, kept, (size_t)(secret.start - kept));
+            buffer_add(&changed, REDACTED);
+            kept = secret.end;
+        }
+        at = kept > at ? kept : at + (length ? length : 1);
+    }
+    replace(text, &changed, kept);
+}
+
+void audit_redact(cJSON *value)
+{
+    /* Postern chooses these, and readers match them. No variable's value may take them off the record. */
+    static const char *const own[] = {"session", "of_session", "ask",  "call", "by",        "decision",
+                                      "outcome", "kind",       "user", "host", "workspace", NULL};
+    static bool knows_variables;
+    struct scan scan = {0};
+
+    for (char **setting = environ; !knows_variables && *setting; setting++)
+        audit_know_variable(*setting);
+    knows_variables = true;
+    if (cJSON_IsString(value))
+        redact_text(&scan, value);
+    for (cJSON *child = value ? value->child : NULL; child; child = child->next) {
+        if (cJSON_IsObject(value))
+            scan = (struct scan){.awaits_value = cJSON_IsString(child) && is_secret_name(child->string)};
+        if (!cJSON_IsString(child))
+            audit_redact(child);
+        else if (!cJSON_IsObject(value) || !text_is_one_of(child->string, own))
+            redact_text(&scan, child);
+    }
+}
