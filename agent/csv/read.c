@@ -1,300 +1,55 @@
-#include <csv.h>
 #include <errno.h>
-#include <iconv.h>
-#include <string.h>
-#include <strings.h>
 
 #include "agent/csv/slots.h"
 #include "agent/csv/table.h"
 #include "agent/values.h"
 #include "common/buffer.h"
-#include "common/shorten.h"
 
-enum {
-    HEADER_WITHIN_ROWS = 50
-};
-
-/* One attempt at the file, with one separator. */
-struct reading {
-    const struct strings *slots;
-    cJSON *columns; /* NULL until the header is found. */
-    int width;
-    cJSON *rows;
-    cJSON *widest; /* The likeliest header among the rows that were not it. */
-    size_t row_count, cell_count, skipped, line;
-
-    cJSON *row;
-    int row_width, empty_cells; /* Empty cells are added only once a full one follows them. */
-    struct error fault;         /* Its code is 0 while there is none. */
-};
-
-static void reading_free(struct reading *reading)
+static void remark_on_gap(const struct csv *csv, const struct strings *slots, const cJSON *row, size_t number,
+                          const char *guess, struct buffer *remarks)
 {
-    json_drop(&reading->columns);
-    json_drop(&reading->rows);
-    json_drop(&reading->widest);
-    json_drop(&reading->row);
-}
-
-static char *cell_text(const char *bytes, size_t length)
-{
-    scoped_buffer text = {0};
-
-    for (size_t at = 0; at < length; at++)
-        if (bytes[at] != '\r' || at + 1 == length || bytes[at + 1] != '\n')
-            buffer_append(&text, bytes[at] == '\r' ? "\n" : bytes + at, 1);
-    return slots_trim(buffer_text(&text), text.length);
-}
-
-static void on_cell(void *bytes, size_t length, void *context)
-{
-    struct reading *reading = context;
-    scoped_text text = cell_text(bytes, length);
-
-    if (reading->fault.code)
-        return;
-    if (!*text) {
-        reading->empty_cells++;
-        return;
-    }
-    reading->row_width += reading->empty_cells + 1;
-    reading->cell_count += (size_t)reading->empty_cells + 1;
-    if (reading->row_width > CSV_COLUMNS_MAX || reading->cell_count > CSV_CELLS_MAX) {
-        (void)error_say(&reading->fault, E2BIG, "line %zu is past the limit of %d columns or %d cells",
-                        reading->line, CSV_COLUMNS_MAX, CSV_CELLS_MAX);
-        return;
-    }
-    for (; reading->empty_cells > 0; reading->empty_cells--)
-        cJSON_AddItemToArray(reading->row, cJSON_CreateString(""));
-    cJSON_AddItemToArray(reading->row, cJSON_CreateString(text));
-}
-
-static const char *slot_with_count(const struct strings *slots, const cJSON *columns, size_t least,
-                                   size_t most)
-{
-    for (size_t i = 0; i < slots->count; i++) {
-        int index;
-        const size_t count = slots_find_column(columns, slots->items[i], &index);
-
-        if (count >= least && count <= most)
-            return slots->items[i];
-    }
-    return NULL;
-}
-
-static void consider_header(struct reading *reading)
-{
-    if (!slot_with_count(reading->slots, reading->row, 0, 0)) {
-        reading->columns = TAKE(reading->row);
-        reading->width = reading->row_width;
-        return;
-    }
-    reading->skipped++;
-    if (reading->row_width > cJSON_GetArraySize(reading->widest)) {
-        cJSON_Delete(reading->widest);
-        reading->widest = TAKE(reading->row);
-    }
-}
-
-static void add_row(struct reading *reading)
-{
-    if (reading->row_width > reading->width)
-        (void)error_say(&reading->fault, EINVAL,
-                        "line %zu has %d cells, but the header names %d; name every column, and put quotes "
-                        "around a value that holds the separator",
-                        reading->line, reading->row_width, reading->width);
-    else if (++reading->row_count > CSV_ROWS_MAX)
-        (void)error_say(&reading->fault, E2BIG, "it is past the limit of %d rows; split it", CSV_ROWS_MAX);
-    else
-        cJSON_AddItemToArray(reading->rows, TAKE(reading->row));
-}
-
-static void on_row(UNUSED int terminator, void *context)
-{
-    struct reading *reading = context;
-    const bool is_fence = reading->row_width == 1 && reading->row->child &&
-                          text_starts_with(reading->row->child->valuestring, "```");
-
-    if (!reading->fault.code && reading->row_width > 0 && !is_fence)
-        (reading->columns ? add_row : consider_header)(reading);
-    cJSON_Delete(reading->row);
-    reading->row = cJSON_CreateArray();
-    reading->row_width = reading->empty_cells = 0;
-}
-
-/* Feeds the parser a line at a time, so that a fault has a line number. */
-static void read_with(struct reading *reading, const char *text, char separator)
-{
-    struct csv_parser parser;
-
-    reading->rows = cJSON_CreateArray();
-    reading->row = cJSON_CreateArray();
-    csv_init(&parser, CSV_STRICT | CSV_STRICT_FINI);
-    csv_set_delim(&parser, (unsigned char)separator);
-    csv_set_blk_size(&parser, 64 * 1024);
-    for (size_t length; *text && !reading->fault.code && reading->skipped < HEADER_WITHIN_ROWS;
-         text += length) {
-        length = strcspn(text, "\r\n");
-        length += text_starts_with(text + length, "\r\n") ? 2 : text[length] != '\0';
-        reading->line++;
-        if (csv_parse(&parser, text, length, on_cell, on_row, reading) != length && !reading->fault.code)
-            (void)error_say(&reading->fault, EINVAL,
-                            "line %zu has a stray quote; put quotes around the whole value, and double those "
-                            "inside it",
-                            reading->line);
-    }
-    if (!reading->fault.code && csv_fini(&parser, on_cell, on_row, reading) != 0)
-        (void)error_say(&reading->fault, EINVAL, "a quote is never closed, in the row after data row %zu",
-                        reading->row_count);
-    csv_free(&parser);
-}
-
-/* Ranks the separators: one that finds a header wins, and then one that finds more columns. */
-static int score(const struct reading *reading)
-{
-    return reading->columns ? CSV_COLUMNS_MAX + reading->width : cJSON_GetArraySize(reading->widest);
-}
-
-static int explain_missing_header(const struct reading *reading, struct error *err)
-{
-    if (!reading->widest && reading->fault.code)
-        return error_say(err, reading->fault.code, "%s", reading->fault.text);
-    if (!reading->widest)
-        return error_say(err, EINVAL, "the file is empty");
-
-    scoped_text columns = json_print(reading->widest);
-    scoped_text clipped = text_shorten(columns, 500);
-    const char *slot = slot_with_count(reading->slots, reading->widest, 0, 0);
-
-    return error_say(err, EINVAL,
-                     "no column is named \"%s\" (write {{%s}} if it is no slot); the header seems to be %s",
-                     slot, slot, clipped);
-}
-
-static int check_reading(const struct reading *reading, struct error *err)
-{
-    if (!reading->columns)
-        return explain_missing_header(reading, err);
-
-    const char *ambiguous = slot_with_count(reading->slots, reading->columns, 2, SIZE_MAX);
-
-    if (ambiguous)
-        return error_say(err, EINVAL, "more than one column is named \"%s\"; rename one", ambiguous);
-    if (reading->fault.code)
-        return error_say(err, reading->fault.code, "%s", reading->fault.text);
-    return reading->row_count > 0 ? 0 : error_say(err, EINVAL, "the file has a header, but no rows");
-}
-
-/* Spreadsheets save UTF-8, or UTF-16 with a byte-order mark. Other bytes could mean anything. */
-static int decode(const char *bytes, size_t length, struct buffer *text, struct error *err)
-{
-    const bool is_utf16 =
-        length >= 2 && (memcmp(bytes, "\xff\xfe", 2) == 0 || memcmp(bytes, "\xfe\xff", 2) == 0);
-    iconv_t converter = iconv_open("UTF-8", is_utf16 ? "UTF-16" : "UTF-8");
-    char *in = (char *)bytes, *out = buffer_reserve(text, 2 * length);
-    size_t room = 2 * length, left = length, line = 1;
-
-    if ((intptr_t)converter == -1)
-        return error_set(err, errno, "convert the text");
-    iconv(converter, &in, &left, &out, &room);
-    iconv_close(converter);
-    buffer_commit(text, 2 * length - room);
-
-    const size_t valid = utf8_valid_length(text->data, text->length);
-
-    if (left == 0 && valid == text->length)
-        return is_utf16;
-    for (size_t at = 0; at < valid; at++)
-        line += text->data[at] == '\n';
-    return error_say(err, EILSEQ, "line %zu %s; save the file as \"CSV UTF-8\"", line,
-                     valid < text->length ? "has a NUL byte" : "is not UTF-8 text");
-}
-
-static void remark_on_gap(const struct reading *reading, const cJSON *row, size_t number, const char *guess,
-                          struct buffer *remarks)
-{
-    for (size_t i = 0; i < reading->slots->count; i++) {
-        int index = -1;
-
-        slots_find_column(reading->columns, reading->slots->items[i], &index);
-
-        const char *value = cJSON_GetStringValue(cJSON_GetArrayItem(row, index));
-
-        if (!value || !*value) {
+    for (size_t i = 0; i < slots->count; i++)
+        if (!*csv_cell(csv->columns, row, slots->items[i])) {
             buffer_printf(remarks, " Row %zu has no value for {%s}: check whether it is %s.", number,
-                          reading->slots->items[i], guess);
+                          slots->items[i], guess);
             return;
         }
-    }
 }
 
 /* A row of units or totals looks like data with a gap, so it is run, and pointed out. */
-static char *remarks_on(const struct reading *reading)
+static char *remarks_on(const struct csv *csv, const struct strings *slots)
 {
     scoped_buffer remarks = {0};
 
-    if (reading->skipped > 0)
-        buffer_printf(&remarks, " Rows above the header, which were left out: %zu.", reading->skipped);
-    remark_on_gap(reading, reading->rows->child, 1, "a row of units", &remarks);
-    if (reading->row_count > 1)
-        remark_on_gap(reading, json_last(reading->rows), reading->row_count, "a total", &remarks);
+    if (csv->rows_above_header > 0)
+        buffer_printf(&remarks, " Rows above the header, which were left out: %zu.", csv->rows_above_header);
+    remark_on_gap(csv, slots, csv->rows->child, 1, "a row of units", &remarks);
+    if (csv->row_count > 1)
+        remark_on_gap(csv, slots, json_last(csv->rows), csv->row_count, "a total", &remarks);
     return text_copy(buffer_text(&remarks));
-}
-
-static int read_table(const char *text, const struct strings *slots, cJSON *table, struct error *err)
-{
-    SCOPED(reading_free) struct reading best = {0};
-    char separators[] = ",;\t|";
-    size_t lines_before = 0;
-
-    if (strncasecmp(text, "sep=", 4) == 0 && text[4] && strcspn(text + 5, "\r\n") == 0) { /* Excel's hint. */
-        memcpy(separators, (char[]){text[4], '\0'}, 2);
-        text += text_starts_with(text + 5, "\r\n") ? 7 : 5 + (text[5] != '\0');
-        lines_before = 1;
-    }
-    for (const char *separator = separators; *separator; separator++) {
-        struct reading reading = {.slots = slots, .line = lines_before};
-
-        read_with(&reading, text, *separator);
-        if (separator == separators || score(&reading) > score(&best)) {
-            reading_free(&best);
-            best = reading;
-        } else {
-            reading_free(&reading);
-        }
-    }
-    if (check_reading(&best, err) < 0)
-        return error_result(err);
-
-    scoped_text remarks = remarks_on(&best);
-
-    json_set_text(table, "remarks", remarks);
-    json_set(table, "columns", TAKE(best.columns));
-    json_set(table, "rows", TAKE(best.rows));
-    return 0;
 }
 
 int csv_table_read(const char *bytes, size_t length, const char *instruction, cJSON **ret, struct error *err)
 {
     scoped_strings slots = {0};
-    scoped_buffer text = {0};
-    scoped_json table = cJSON_CreateObject();
+    scoped_csv csv = {0};
+    struct error fault;
 
     slots_list(instruction, &slots);
     if (slots.count == 0)
         return error_say(err, EINVAL,
                          "the instruction has no {column} slot, so every row would get the same task");
+    if (csv_read(bytes, length, &slots, &csv, &fault) < 0)
+        return csv.missing
+                   ? error_say(err, fault.code, "%s; write {{%s}} if it is no slot", fault.text, csv.missing)
+                   : error_say(err, fault.code, "%s", fault.text);
 
-    const int was_utf16 = decode(bytes, length, &text, err);
+    scoped_text remarks = remarks_on(&csv, &slots);
 
-    if (was_utf16 < 0)
-        return error_result(err);
-
-    const bool has_mark = text_starts_with(buffer_text(&text), CSV_BYTE_ORDER_MARK);
-
-    if (read_table(buffer_text(&text) + (has_mark ? strlen(CSV_BYTE_ORDER_MARK) : 0), &slots, table, err) < 0)
-        return error_result(err);
-    json_set_flag(table, "bom", has_mark || was_utf16);
-    *ret = TAKE(table);
+    *ret = cJSON_CreateObject();
+    json_set_text(*ret, "remarks", remarks);
+    json_set(*ret, "columns", TAKE(csv.columns));
+    json_set(*ret, "rows", TAKE(csv.rows));
+    json_set_flag(*ret, "bom", csv.has_mark);
     return 0;
 }

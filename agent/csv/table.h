@@ -1,4 +1,4 @@
-/* agent/csv/table.h: CSV files as spreadsheets save them, and instructions with {column} slots. Pure.
+/* agent/csv/table.h: the table of a CSV job, and its instruction with {column} slots. Pure.
  *
  * Distrusts: the file, which is the repository's, and the results, which are a model's.
  * A table is {columns: [NAME], rows: [[CELL]], bom, remarks}. A row may have fewer cells than there are
@@ -6,14 +6,9 @@
  */
 #pragma once
 
-#include "common/json.h"
-
-#define CSV_BYTE_ORDER_MARK "\xef\xbb\xbf"
+#include "common/csv.h"
 
 enum {
-    CSV_ROWS_MAX = 10000,
-    CSV_COLUMNS_MAX = 1000,
-    CSV_CELLS_MAX = 500000,
     CSV_TASK_BYTES_MAX = 1024 * 1024,
 };
 

@@ -1,4 +1,3 @@
-#include "agent/csv/slots.h"
 #include "agent/csv/table.h"
 #include "common/buffer.h"
 #include "common/shorten.h"
@@ -27,7 +26,7 @@ static char *unused_name(const cJSON *columns, const char *wanted)
 {
     char *name = text_copy(wanted);
 
-    for (int number = 2, index; slots_find_column(columns, name, &index) > 0; number++) {
+    for (int number = 2, index; csv_find_column(columns, name, &index) > 0; number++) {
         free(name);
         name = text_format("%s_%d", wanted, number);
     }
