@@ -11,6 +11,7 @@ struct policy *policy_new(void)
 
     policy->network.unlisted = DEFAULT_ASK;
     policy->approvals.timeout_seconds = POLICY_ASK_SECONDS;
+    policy->git.sign = VERDICT_ASK;
     return policy;
 }
 
@@ -19,13 +20,15 @@ void network_rule_clear(struct network_rule *rule)
     free(TAKE(rule->reason));
     strings_free(&rule->methods);
     strings_free(&rule->paths);
+    strings_free(&rule->programs);
 }
 
 static bool is_repeated_by(void *later_rule, const void *earlier_rule)
 {
     const struct network_rule *later = later_rule, *earlier = earlier_rule;
 
-    return earlier->file == later->file && earlier->private == later->private;
+    return earlier->file == later->file && earlier->private == later->private && !earlier->programs.count &&
+           !later->max_upload_mb;
 }
 
 void network_rules_add(struct network_rules *rules, const struct pattern *pattern, struct network_rule *rule)
@@ -83,10 +86,18 @@ static void free_lists(struct policy *policy)
     for (size_t i = 0; i < policy->credential_count; i++) {
         free(policy->credentials[i].env);
         free(policy->credentials[i].hosts);
+        strings_free(&policy->credentials[i].programs);
+    }
+    for (size_t i = 0; i < policy->git.push_count; i++) {
+        free(policy->git.push[i].remote);
+        strings_free(&policy->git.push[i].refs);
     }
     for (size_t i = 0; i < policy->agent.mcp_server_count; i++) {
         free(policy->agent.mcp_servers[i].name);
         strings_free(&policy->agent.mcp_servers[i].command);
+        strings_free(&policy->agent.mcp_servers[i].env);
+        strings_free(&policy->agent.mcp_servers[i].headers);
+        free(policy->agent.mcp_servers[i].url);
     }
     for (size_t i = 0; i < policy->setting_count; i++) {
         free(policy->settings[i].key);
@@ -107,6 +118,7 @@ void policy_free(struct policy *policy)
                             policy->commands,
                             policy->approvals.hooks,
                             policy->credentials,
+                            policy->git.push,
                             policy->agent.mcp_servers,
                             policy->settings};
 

@@ -4,6 +4,8 @@
 #include "common/text.h"
 #include "policy/index.h"
 
+#define SYSTEM_POLICY "/etc/postern/policy.json"
+
 enum {
     POLICY_VERSION = 1,
     POLICY_BYTES_MAX = 16 * 1024 * 1024,
@@ -28,11 +30,13 @@ enum network_default {
 
 /* Kept small, as there may be millions. */
 struct network_rule {
-    const char *text; /* The pattern's canonical spelling. */
-    const char *file; /* Or the flag. */
-    char *reason;     /* Or NULL. */
-    uint32_t line;    /* 0 for a flag. */
+    const char *text;       /* The pattern's canonical spelling. */
+    const char *file;       /* Or the flag. */
+    char *reason;           /* Or NULL. */
+    uint32_t line;          /* 0 for a flag. */
+    uint32_t max_upload_mb; /* 0 for no limit. */
     bool private, is_one_address;
+    struct strings programs; /* Path patterns. If there are any, the rule is only for those executables. */
     struct strings methods, paths; /* An empty list stands for all. With either, the rule is narrow. */
 };
 
@@ -68,6 +72,7 @@ struct policy_limits {
 struct policy_hook {
     struct strings command;
     uint64_t timeout_seconds; /* Never 0. */
+    bool is_system;           /* The system's policy names it. */
 };
 
 /* Each is NULL if not given. `provider` is "responses", "chat" or "anthropic". */
@@ -79,11 +84,22 @@ struct policy_credential {
     char *env;
     struct pattern *hosts; /* Without a port: 80 and 443. */
     size_t host_count;
+    struct strings programs; /* Path patterns. If there are any, only those executables get the value. */
+};
+
+/* Patterns for path_pattern_matches, so each starts with a slash. */
+struct push_rule {
+    char *remote;        /* Such as "/git.example.com/team/app". */
+    struct strings refs; /* Such as "/refs/heads/main". An empty list stands for all. */
+    bool force;          /* It also allows forced updates and deletions. */
 };
 
 struct policy_mcp_server {
     char *name;
-    struct strings command;
+    struct strings command; /* Empty if it has a URL. */
+    struct strings env;     /* NAME=VALUE, for the command. */
+    char *url;              /* NULL if it has a command. */
+    struct strings headers; /* NAME=VALUE, for the URL. */
 };
 
 /* One line of `postern policy show`, for a value that is not a network or command rule. */
@@ -92,6 +108,7 @@ struct policy_setting {
 };
 
 struct policy {
+    struct strings locked; /* Keys, such as "network.allow". A locked section has each of its keys here. */
     struct {
         enum network_default unlisted;
         char *unlisted_origin; /* NULL if no layer set it. */
@@ -121,7 +138,18 @@ struct policy {
     struct policy_credential *credentials;
     size_t credential_count;
     struct {
+        struct strings fetch; /* Patterns like a push rule's remote. */
+        struct push_rule *push;
+        size_t push_count;
+        enum verdict sign;
+    } git;
+    struct {
+        char *signing_key; /* An absolute path, or NULL. */
+        bool syslog;
+    } audit;
+    struct {
         char *provider, *model, *base_url, *fallback_model; /* NULL if not given. The flags are in them. */
+        char *api_key_env;                                  /* Likewise. */
         uint64_t context_tokens;                            /* 0 if not given. */
         struct policy_mcp_server *mcp_servers;
         size_t mcp_server_count;
@@ -133,11 +161,13 @@ struct policy {
 /* Its lists of texts, and its single texts, for whatever must visit them all. */
 #define POLICY_STRINGS(p) \
     &(p)->files.read, &(p)->files.write, &(p)->files.hide, &(p)->files.protect, &(p)->files.unhide, \
-        &(p)->files.unprotect, &(p)->files.policies, &(p)->env.pass, &(p)->env.set
+        &(p)->files.unprotect, &(p)->files.policies, &(p)->env.pass, &(p)->env.set, &(p)->git.fetch, \
+        &(p)->locked
 #define POLICY_TEXTS(p) \
     &(p)->network.unlisted_origin, &(p)->network.upstream_proxy, &(p)->approvals.guardian.provider, \
         &(p)->approvals.guardian.model, &(p)->approvals.guardian.base_url, &(p)->agent.provider, \
-        &(p)->agent.model, &(p)->agent.base_url, &(p)->agent.fallback_model
+        &(p)->agent.model, &(p)->agent.base_url, &(p)->agent.fallback_model, &(p)->agent.api_key_env, \
+        &(p)->audit.signing_key
 
 struct policy *policy_new(void);         /* The defaults. */
 void policy_free(struct policy *policy); /* Accepts NULL. */
@@ -145,11 +175,17 @@ void policy_free(struct policy *policy); /* Accepts NULL. */
  * the first fault. */
 int policy_from_text(const char *text, struct policy **ret, struct error *err);
 
+/* Whether the system's policy locks this key, such as "agent.base_url". */
+static inline bool policy_locks(const struct policy *policy, const char *key)
+{
+    return strings_contain(&policy->locked, key);
+}
+
 bool network_rule_is_narrow(const struct network_rule *rule);
 char *network_rule_limits(const struct network_rule *rule); /* "GET on /v1", which the caller owns. */
 char *network_rule_origin(const struct network_rule *rule); /* "FILE:LINE" or the flag; the caller owns it. */
-void network_rule_clear(struct network_rule *rule);         /* Frees its reason, methods and paths. */
-/* Takes the rule's reason, methods and paths, and copies its file. A rule that only repeats an earlier one of
+void network_rule_clear(struct network_rule *rule);         /* Frees its reason and its lists. */
+/* Takes the rule's reason and lists, and copies its file. A rule that only repeats an earlier one of
  * that file could decide nothing, and is dropped. */
 void network_rules_add(struct network_rules *rules, const struct pattern *pattern, struct network_rule *rule);
 bool credential_covers(const struct policy_credential *credential, const struct host *host, uint16_t port);

@@ -7,6 +7,8 @@ static void carry_rule(struct carrier *carrier, struct network_rule *rule)
     carry_text(carrier, &rule->reason);
     CARRY(carrier, rule->line);
     CARRY(carrier, rule->private);
+    CARRY(carrier, rule->max_upload_mb);
+    carry_strings(carrier, &rule->programs);
     carry_strings(carrier, &rule->methods);
     carry_strings(carrier, &rule->paths);
 }
@@ -50,15 +52,25 @@ static void carry_lists(struct carrier *carrier, struct policy *policy)
     CARRY_EACH(carrier, hook, policy->approvals.hooks, policy->approvals.hook_count) {
         carry_strings(carrier, &hook->command);
         CARRY(carrier, hook->timeout_seconds);
+        CARRY(carrier, hook->is_system);
     }
     CARRY_EACH(carrier, credential, policy->credentials, policy->credential_count) {
         carry_text(carrier, &credential->env);
         CARRY_EACH(carrier, host, credential->hosts, credential->host_count)
             CARRY(carrier, *host);
+        carry_strings(carrier, &credential->programs);
+    }
+    CARRY_EACH(carrier, rule, policy->git.push, policy->git.push_count) {
+        carry_text(carrier, &rule->remote);
+        carry_strings(carrier, &rule->refs);
+        CARRY(carrier, rule->force);
     }
     CARRY_EACH(carrier, server, policy->agent.mcp_servers, policy->agent.mcp_server_count) {
         carry_text(carrier, &server->name);
         carry_strings(carrier, &server->command);
+        carry_strings(carrier, &server->env);
+        carry_strings(carrier, &server->headers);
+        carry_text(carrier, &server->url);
     }
     CARRY_EACH(carrier, setting, policy->settings, policy->setting_count) {
         carry_text(carrier, &setting->key);
@@ -76,6 +88,8 @@ void policy_carry(struct carrier *carrier, struct policy *policy)
     CARRY(carrier, policy->limits);
     CARRY(carrier, policy->approvals.timeout_seconds);
     CARRY(carrier, policy->agent.context_tokens);
+    CARRY(carrier, policy->git.sign);
+    CARRY(carrier, policy->audit.syslog);
     for (size_t i = 0; i < ARRAY_COUNT(lists); i++)
         carry_strings(carrier, lists[i]);
     for (size_t i = 0; i < ARRAY_COUNT(texts); i++)

@@ -26,21 +26,22 @@ static int read_ask_mode(const char *text, enum ask_mode *ret, struct error *err
     return error_say(err, EINVAL, "--ask takes terminal, queue, suspend or never, not \"%s\"", text);
 }
 
-static int read_seconds(const char *flag, const char *text, uint64_t *ret, struct error *err)
+static int read_count(const char *flag, const char *text, int most, uint64_t *ret, struct error *err)
 {
-    if (text && (!text_to_number(text, SECONDS_MAX, ret) || *ret == 0))
-        return error_say(err, EINVAL, "%s takes whole seconds from 1 to %d, not \"%s\"", flag, SECONDS_MAX,
-                         text);
+    if (text && (!text_to_number(text, (uint64_t)most, ret) || *ret == 0))
+        return error_say(err, EINVAL, "%s takes %s from 1 to %d, not \"%s\"", flag,
+                         most == SECONDS_MAX ? "whole seconds" : "a whole number", most, text);
     return 0;
 }
 
 int options_parse(const struct flag_syntax *syntax, bool with_model, int argc, char **argv,
                   struct options *ret, struct error *err)
 {
-    const char *ask = NULL, *ask_timeout = NULL, *timeout = NULL;
+    const char *ask = NULL, *ask_timeout = NULL, *timeout = NULL, *steps = NULL, *tokens = NULL;
     const struct flag shared[] = {
         {"-C", .value = &ret->folder},
         {"--policy", .values = &ret->policy_files},
+        {"--tool-policy", .value = &ret->tool_policy},
         {"--allow", .values = &ret->allow},
         {"--allow-private", .values = &ret->allow_private},
         {"--deny", .values = &ret->deny},
@@ -59,6 +60,11 @@ int options_parse(const struct flag_syntax *syntax, bool with_model, int argc, c
          .value = &ret->provider}, /* Without a model, the table ends here. */
         {"--model", .value = &ret->model},
         {"--base-url", .value = &ret->base_url},
+        {"--api-key-env", .value = &ret->api_key_env},
+        {"--effort", .value = &ret->effort},
+        {"--max-steps", .value = &steps},
+        {"--max-tokens", .value = &tokens},
+        {"--image", .values = &ret->images},
         {0},
     };
     scoped_text help = text_format("%s%s%s", syntax->help, shared_help, with_model ? model_help : "");
@@ -68,8 +74,10 @@ int options_parse(const struct flag_syntax *syntax, bool with_model, int argc, c
     whole.help = help;
     whole.more_flags = shared;
     if (flags_parse(&whole, argc, argv, &ret->words, err) < 0 || read_ask_mode(ask, &ret->ask, err) < 0 ||
-        read_seconds("--ask-timeout", ask_timeout, &ret->ask_timeout_seconds, err) < 0 ||
-        read_seconds("--timeout", timeout, &ret->timeout_seconds, err) < 0)
+        read_count("--max-steps", steps, INT32_MAX, &ret->max_steps, err) < 0 ||
+        read_count("--max-tokens", tokens, INT32_MAX, &ret->max_tokens, err) < 0 ||
+        read_count("--ask-timeout", ask_timeout, SECONDS_MAX, &ret->ask_timeout_seconds, err) < 0 ||
+        read_count("--timeout", timeout, SECONDS_MAX, &ret->timeout_seconds, err) < 0)
         return error_result(err);
     /* Were the last one to win, the other's deny rules would be dropped in silence. */
     if (ret->policy_files.count > 1)
@@ -80,7 +88,8 @@ int options_parse(const struct flag_syntax *syntax, bool with_model, int argc, c
 
 void options_free(struct options *options)
 {
-    struct strings *lists[] = {&options->policy_files, &options->words, OPTIONS_OF_POLICY(options)};
+    struct strings *lists[] = {&options->policy_files, &options->words, &options->images,
+                               OPTIONS_OF_POLICY(options)};
 
     for (size_t i = 0; i < ARRAY_COUNT(lists); i++)
         strings_free(lists[i]);

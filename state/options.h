@@ -17,13 +17,17 @@ enum ask_mode {
 struct options {
     const char *folder; /* -C */
     const char *policy_file;
+    const char *tool_policy; /* A layer from the program that starts this session: a preset's, an editor's. */
     struct strings policy_files; /* Holds policy_file. */
     struct strings allow, allow_private, deny, read, write, unhide, env, host_ports, publish; /* As typed. */
     enum ask_mode ask;
     uint64_t ask_timeout_seconds, timeout_seconds; /* 0 if not given. */
     const char *user;
     bool staged;
-    const char *provider, *model, *base_url;
+    const char *provider, *model, *base_url, *api_key_env;
+    const char *effort;             /* As typed, or NULL. */
+    uint64_t max_steps, max_tokens; /* 0 if not given. */
+    struct strings images;          /* Paths, as typed. */
     struct strings words;
 };
 

@@ -9,7 +9,8 @@ void policy_job_carry(struct carrier *carrier, void *job)
     struct sources *sources = &((struct policy_job *)job)->sources;
     struct options *options = &((struct policy_job *)job)->options;
     struct strings *const lists[] = {OPTIONS_OF_POLICY(options)};
-    const char **const texts[] = {&options->provider, &options->model, &options->base_url};
+    const char **const texts[] = {&options->provider, &options->model, &options->base_url,
+                                  &options->api_key_env};
 
     carry_text(carrier, &sources->workspace);
     carry_text(carrier, &sources->here);
@@ -40,6 +41,7 @@ void policy_result_carry(struct carrier *carrier, void *any)
         result->policy = policy_new();
     policy_carry(carrier, result->policy);
     CARRY(carrier, result->hash);
+    CARRY(carrier, result->may_hold_secret);
     CARRY(carrier, result->diagnostics.totals);
     CARRY_EACH(carrier, diagnostic, result->diagnostics.items, result->diagnostics.count) {
         CARRY(carrier, diagnostic->level);

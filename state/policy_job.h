@@ -30,6 +30,7 @@ struct policy_result {
     struct policy *policy;
     struct diagnostics diagnostics;
     char hash[DIGEST_SIZE];
+    bool may_hold_secret; /* It has a variable's value, or the address of a proxy or an MCP server. */
 };
 
 void policy_job_carry(struct carrier *carrier, void *job);

@@ -11,8 +11,6 @@
 #include "policy/policy.h"
 #include "state/places.h"
 
-#define SYSTEM_POLICY "/etc/postern/policy.json"
-
 char *trust_path(const char *workspace)
 {
     return place_workspace_file("trust", workspace);
@@ -54,6 +52,11 @@ static int open_own(const char *path)
     return fd < 0 || fcntl(fd, F_SETFL, 0) < 0 ? -errno : fd_take(&fd);
 }
 
+static bool is_broken_link(const char *path)
+{
+    return faccessat(AT_FDCWD, path, F_OK, AT_SYMLINK_NOFOLLOW) == 0 && access(path, F_OK) < 0;
+}
+
 int sources_read(const struct sources *sources, enum source_kind kind, struct source_text *ret,
                  struct error *err)
 {
@@ -61,7 +64,9 @@ int sources_read(const struct sources *sources, enum source_kind kind, struct so
         kind == SOURCE_WORKSPACE ? open_in_workspace(sources) : open_own(sources->files[kind].path);
 
     *ret = (struct source_text){0};
-    if ((fd == -ENOENT || fd == -ENOTDIR) && kind != SOURCE_OPTION)
+    if (kind == SOURCE_SYSTEM
+            ? fd == -ENOENT && !is_broken_link(SYSTEM_POLICY) && !is_broken_link("/etc/postern")
+            : (fd == -ENOENT || fd == -ENOTDIR) && kind < SOURCE_TOOL)
         return 0;
     if (fd == -ELOOP && kind == SOURCE_WORKSPACE)
         return error_say(err, EINVAL, "must be a plain file, reached through no link; replace or remove it");
@@ -102,13 +107,14 @@ void sources_open(struct sources *sources, const struct options *options, const 
     files[SOURCE_SYSTEM].name = text_copy(SYSTEM_POLICY);
     files[SOURCE_USER].name = text_format("%s/policy.json", place_config());
     files[SOURCE_WORKSPACE].name = workspace ? text_format("%s/" WORKSPACE_POLICY, workspace) : NULL;
+    files[SOURCE_TOOL].name = text_copy(options->tool_policy);
     files[SOURCE_OPTION].name = text_copy(options->policy_file);
     if (options->policy_file) {
         scoped_text real = realpath(options->policy_file, NULL);
 
         for (enum source_kind kind = 0; real && kind < SOURCE_OPTION; kind++)
-            if (text_equal(files[kind].name, real)) /* Named by the user, so read once, as theirs. */
-                free(TAKE(files[kind].name));
+            if (text_equal(files[kind].name, real)) /* It is read once: as the system's, or else as theirs. */
+                free(TAKE(files[kind == SOURCE_SYSTEM ? SOURCE_OPTION : kind].name));
     }
     for (enum source_kind kind = 0; kind < SOURCE_COUNT; kind++)
         if (files[kind].name)

@@ -16,6 +16,7 @@ enum source_kind {
     SOURCE_SYSTEM,
     SOURCE_USER,
     SOURCE_WORKSPACE,
+    SOURCE_TOOL,   /* --tool-policy */
     SOURCE_OPTION, /* --policy */
     SOURCE_COUNT,
 };

@@ -11,7 +11,8 @@ static void add_file(const struct sources *sources, enum source_kind kind, const
     const struct source *source = &sources->files[kind];
     const struct buffer *bytes = &source->text.bytes;
     const struct layer layer = {source->name, source->text.trusted, place_home(),
-                                sources->workspace ? sources->workspace : "/"};
+                                sources->workspace ? sources->workspace : "/",
+                                .is_system = kind == SOURCE_SYSTEM};
 
     if (pieces && kind == SOURCE_WORKSPACE)
         draft_add_pieces(draft, &layer, pieces);

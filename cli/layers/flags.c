@@ -108,4 +108,6 @@ void flag_layer_add(const struct options *options, const char *here, struct draf
         add(&flags, "--model", "agent", "model", as_text(options->model));
     if (options->base_url)
         add(&flags, "--base-url", "agent", "base_url", as_text(options->base_url));
+    if (options->api_key_env)
+        add(&flags, "--api-key-env", "agent", "api_key_env", as_text(options->api_key_env));
 }

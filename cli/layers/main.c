@@ -11,6 +11,14 @@
 #include "state/places.h"
 #include "state/policy_job.h"
 
+static bool may_hold_secret(const struct policy *policy)
+{
+    for (size_t i = 0; i < policy->agent.mcp_server_count; i++)
+        if (policy->agent.mcp_servers[i].env.count || policy->agent.mcp_servers[i].url)
+            return true;
+    return policy->env.set.count || (policy->network.upstream_proxy && *policy->network.upstream_proxy);
+}
+
 static int build(struct error *err)
 {
     static struct policy_job job;
@@ -39,6 +47,7 @@ static int build(struct error *err)
     draft_init(&draft);
     sources_build(&job.sources, pieces, &draft, result.hash);
     result.policy = draft.policy;
+    result.may_hold_secret = may_hold_secret(draft.policy);
     result.diagnostics = draft.diagnostics;
     if (diagnostics_to_error(&draft.diagnostics, err) < 0)
         return error_result(err);

@@ -31,6 +31,18 @@ static void visit_loosening(const struct policy *ignored, policy_row_visitor *vi
     policy_visit_rest(ignored, visit, columns);
 }
 
+/* Trusting a file that loosens what is locked would stop every session in the workspace. */
+static int check_as_trusted(struct sources *sources, struct error *err)
+{
+    scoped_draft draft = {0};
+    char hash[DIGEST_SIZE];
+
+    sources->files[SOURCE_WORKSPACE].text.trusted = true;
+    draft_init(&draft);
+    sources_build(sources, NULL, &draft, hash);
+    return diagnostics_to_error(&draft.diagnostics, err);
+}
+
 /* Builds the layers up to the workspace's, as if that were not trusted. */
 static int review(struct sources *sources, struct error *err)
 {
@@ -38,6 +50,8 @@ static int review(struct sources *sources, struct error *err)
     char hash[DIGEST_SIZE];
     struct columns columns = {0};
 
+    if (check_as_trusted(sources, err) < 0)
+        return error_result(err);
     sources->files[SOURCE_WORKSPACE].text.trusted = false;
     draft_init(&draft);
     sources_build(sources, NULL, &draft, hash);
@@ -51,6 +65,12 @@ static int review(struct sources *sources, struct error *err)
         print_line("Its hooks run outside the sandbox, with all your rights.");
     if (draft.ignored->agent.base_url || draft.ignored->approvals.guardian.base_url)
         print_line("Its base_url is sent your model key.");
+    if (draft.ignored->agent.api_key_env)
+        print_line("The value of your variable %s is sent to the model's server.",
+                   draft.ignored->agent.api_key_env);
+    if (draft.ignored->git.fetch.count || draft.ignored->git.push_count ||
+        draft.ignored->git.sign == VERDICT_ALLOW)
+        print_line("Its git rules use your keys and logins without asking.");
     return 0;
 }
 

@@ -6,7 +6,9 @@
 #include "policy/file/reader.h"
 #include "policy/request.h"
 
-#define IN_POLICY(member) offsetof(struct policy, member)
+enum {
+    MEGABYTES_MAX = 1000000000
+};
 
 static void read_section(struct reader *reader, const struct key *key, const cJSON *value, UNUSED void *field)
 {
@@ -68,12 +70,23 @@ struct written_rule {
     struct network_rule rule;
 };
 
-/* A deny takes all but the first. */
+static void read_megabytes(struct reader *reader, UNUSED const struct key *key, const cJSON *value,
+                           void *field)
+{
+    uint64_t megabytes;
+
+    if (expect_number(reader, value, MEGABYTES_MAX, &megabytes))
+        *(uint32_t *)field = (uint32_t)megabytes;
+}
+
+/* A deny takes all but the first two. */
 static const struct key allow_keys[] = {
     {"private", read_flag, offsetof(struct written_rule, rule.private)},
+    {"max_upload_mb", read_megabytes, offsetof(struct written_rule, rule.max_upload_mb)},
     {"host", read_pattern, offsetof(struct written_rule, pattern), KEY_REQUIRED},
     {"methods", read_method, offsetof(struct written_rule, rule.methods), KEY_LIST | KEY_FILLED},
     {"paths", read_path, offsetof(struct written_rule, rule.paths), KEY_LIST | KEY_FILLED},
+    {"programs", read_program, offsetof(struct written_rule, rule.programs), KEY_LIST | KEY_FILLED},
     {"reason", read_text, offsetof(struct written_rule, rule.reason)},
     {0},
 };
@@ -85,11 +98,19 @@ static void read_rule(struct reader *reader, const struct key *key, const cJSON 
 
     written.rule.file = reader->layer->name;
     written.rule.line = reader->document ? document_place(value).line : 0;
-    if (cJSON_IsObject(value) ? read_object(reader, key->members, value, &written)
-                              : expect_pattern(reader, value, unstated, &written.pattern))
-        network_rules_add(field, &written.pattern, &written.rule);
-    else
+    if (cJSON_IsObject(value) ? !read_object(reader, key->members, value, &written)
+                              : !expect_pattern(reader, value, unstated, &written.pattern)) {
         network_rule_clear(&written.rule);
+    } else if (key->members == allow_keys && reader->layer->trusted && reader_is_locked(reader) &&
+               !is_within_locked_rules(reader->draft, &written.pattern, &written.rule)) {
+        char shown[PATTERN_SIZE];
+
+        pattern_format(&written.pattern, shown);
+        refuse_locked(reader, value, shown);
+        network_rule_clear(&written.rule);
+    } else {
+        network_rules_add(field, &written.pattern, &written.rule);
+    }
 }
 
 static void read_default(struct reader *reader, UNUSED const struct key *key, const cJSON *value,
@@ -103,6 +124,8 @@ static void read_default(struct reader *reader, UNUSED const struct key *key, co
     struct policy *policy =
         choice < (int)reader->policy->network.unlisted ? reader_loosen(reader) : reader->policy;
 
+    if (policy == reader->draft->refused)
+        refuse_locked(reader, value, network_default_names[choice]);
     policy->network.unlisted = (enum network_default)choice;
     free(policy->network.unlisted_origin);
     policy->network.unlisted_origin = reader_origin(reader, value);
@@ -144,7 +167,9 @@ static void read_command_rule(struct reader *reader, UNUSED const struct key *ke
         strchr(rule.prefix.items[0], ' '))
         reader_fault(reader, value, "give each word of a prefix by itself, as in [\"git\", \"push\"]");
 
-    struct policy *policy = rule.verdict == VERDICT_ALLOW ? reader_loosen(reader) : reader->policy;
+    /* The strictest rule wins, so an allow is harmless under a lock. */
+    struct policy *policy =
+        rule.verdict == VERDICT_ALLOW && !reader->layer->trusted ? reader_loosen(reader) : reader->policy;
 
     rule.text = command_line(&rule.prefix);
     rule.origin = reader_origin(reader, value);
@@ -167,6 +192,7 @@ static void read_hook(struct reader *reader, UNUSED const struct key *key, const
     struct policy_hook *hook = ARRAY_APPEND(policy->approvals.hooks, policy->approvals.hook_count);
 
     hook->timeout_seconds = POLICY_HOOK_SECONDS;
+    hook->is_system = reader->layer->is_system;
     if (!read_object(reader, hook_keys, value, hook) || !hook->command.count)
         return;
     if (text_starts_with(hook->command.items[0], "~/")) {
@@ -193,6 +219,7 @@ static void read_credential_host(struct reader *reader, UNUSED const struct key 
 static const struct key credential_keys[] = {
     {"env", read_variable, offsetof(struct policy_credential, env), KEY_REQUIRED},
     {"hosts", read_credential_host, 0, KEY_LIST | KEY_REQUIRED},
+    {"programs", read_program, offsetof(struct policy_credential, programs), KEY_LIST | KEY_FILLED},
     {0},
 };
 
@@ -231,14 +258,55 @@ static void read_credential(struct reader *reader, UNUSED const struct key *key,
 
         pattern_format(&credential->hosts[i], host);
 
-        scoped_text shown = text_format("%.100s for %s", credential->env, host);
+        scoped_text programs = strings_join(&credential->programs, ", ");
+        scoped_text shown =
+            text_format("%.100s for %s%s%.300s", credential->env, host, *programs ? ", from " : "", programs);
 
         reader_record(reader, policy, value, NULL, shown);
     }
 }
 
+static void add_assignment(UNUSED struct reader *reader, const cJSON *member, struct strings *list)
+{
+    strings_add_owned(list, text_format("%s=%s", member->string, member->valuestring));
+}
+
+static void read_server_variables(struct reader *reader, UNUSED const struct key *key, const cJSON *value,
+                                  void *field)
+{
+    expect_variables(reader, value, add_assignment, field);
+}
+
+static void add_header(struct reader *reader, const cJSON *member, struct strings *list)
+{
+    if (strpbrk(member->valuestring, "\r\n"))
+        reader_fault(reader, member, "the value of %.100s can't hold a line break", member->string);
+    else
+        add_assignment(reader, member, list);
+}
+
+static void read_server_headers(struct reader *reader, UNUSED const struct key *key, const cJSON *value,
+                                void *field)
+{
+    expect_variables(reader, value, add_header, field);
+}
+
+static void read_server_url(struct reader *reader, UNUSED const struct key *key, const cJSON *value,
+                            void *field)
+{
+    scoped_text shown = expect_url(reader, value, true);
+
+    if (shown && !text_equal(shown, value->valuestring))
+        reader_fault(reader, value, "can't hold a password");
+    else
+        *(char **)field = TAKE(shown);
+}
+
 static const struct key mcp_server_keys[] = {
-    {"command", read_word, offsetof(struct policy_mcp_server, command), KEY_LIST | KEY_REQUIRED},
+    {"command", read_word, offsetof(struct policy_mcp_server, command), KEY_LIST},
+    {"env", read_server_variables, offsetof(struct policy_mcp_server, env)},
+    {"url", read_server_url, offsetof(struct policy_mcp_server, url)},
+    {"headers", read_server_headers, offsetof(struct policy_mcp_server, headers)},
     {0},
 };
 
@@ -254,10 +322,17 @@ static void read_mcp_server(struct reader *reader, const cJSON *member)
     struct policy_mcp_server *server = &policy->agent.mcp_servers[position];
 
     strings_free(&server->command);
-    read_object(reader, mcp_server_keys, member, server);
+    strings_free(&server->env);
+    strings_free(&server->headers);
+    free(TAKE(server->url));
+    if (read_object(reader, mcp_server_keys, member, server) &&
+        (server->url ? server->command.count || server->env.count
+                     : !server->command.count || server->headers.count))
+        reader_fault(reader, member,
+                     "give either \"command\", which takes \"env\", or \"url\", which takes \"headers\"");
 
     scoped_text command = command_line(&server->command);
-    scoped_text shown = text_format("%s: %s", server->name, command);
+    scoped_text shown = text_format("%s: %s", server->name, server->url ? server->url : command);
 
     reader_record(reader, policy, member, server->name, shown);
 }
@@ -280,12 +355,50 @@ static void read_mcp_servers(struct reader *reader, UNUSED const struct key *key
     }
 }
 
+/* ---- Tests */
+
+static void read_test_host(struct reader *reader, UNUSED const struct key *key, const cJSON *value,
+                           void *field)
+{
+    struct policy_test *test = field;
+    const char *text = expect_text(reader, value);
+    struct error err;
+
+    if (text && endpoint_parse(text, strlen(text), 443, &test->host, &test->port, &err) < 0)
+        reader_refuse(reader, value, err.text);
+}
+
+static void read_test_program(struct reader *reader, const struct key *key, const cJSON *value, void *field)
+{
+    scoped_strings read = {0};
+
+    read_program(reader, key, value, &read);
+    *(char **)field = read.count ? text_copy(read.items[0]) : NULL;
+}
+
+static const struct key test_keys[] = {
+    {"host", read_test_host, 0, KEY_REQUIRED},
+    {"program", read_test_program, offsetof(struct policy_test, program)},
+    {"expect", read_verdict, offsetof(struct policy_test, expect), KEY_REQUIRED},
+    {0},
+};
+
+static void read_test(struct reader *reader, UNUSED const struct key *key, const cJSON *value,
+                      UNUSED void *field)
+{
+    struct policy_test *test = ARRAY_APPEND(reader->draft->tests, reader->draft->test_count);
+
+    test->origin = reader_origin(reader, value);
+    read_object(reader, test_keys, value, test);
+}
+
 /* ---- The sections */
 
 static const struct key network_keys[] = {
     {"default", read_default},
-    {"allow", read_rule, IN_POLICY(network.allow), KEY_LIST | KEY_RULES | KEY_LOOSENS, allow_keys},
-    {"deny", read_rule, IN_POLICY(network.deny), KEY_LIST | KEY_RULES, allow_keys + 1},
+    {"allow", read_rule, IN_POLICY(network.allow), KEY_LIST | KEY_RULES | KEY_LOOSENS | KEY_WEIGHS,
+     allow_keys},
+    {"deny", read_rule, IN_POLICY(network.deny), KEY_LIST | KEY_RULES, allow_keys + 2},
     {"host_ports", read_port, IN_POLICY(network.host_ports), KEY_LIST | KEY_LOOSENS},
     {"publish", read_port, IN_POLICY(network.publish), KEY_LIST | KEY_LOOSENS},
     {"upstream_proxy", read_proxy, IN_POLICY(network.upstream_proxy), KEY_LOOSENS},
@@ -325,8 +438,9 @@ static const struct key guardian_keys[] = {
 };
 
 static const struct key approvals_keys[] = {
-    {"timeout_seconds", read_number, IN_POLICY(approvals.timeout_seconds), KEY_LOOSENS},
-    {"hooks", read_hook, 0, KEY_LIST | KEY_LOOSENS},
+    {"timeout_seconds", read_ask_timeout, 0, KEY_LOOSENS | KEY_WEIGHS},
+    {"hooks", read_hook, 0,
+     KEY_LIST | KEY_LOOSENS | KEY_WEIGHS}, /* Under a lock, a user's hook can only deny. */
     {"guardian", read_section, .members = guardian_keys},
     {0},
 };
@@ -335,14 +449,22 @@ static const struct key agent_keys[] = {
     {"provider", read_provider, IN_POLICY(agent.provider), KEY_LOOSENS},
     {"model", read_name, IN_POLICY(agent.model), KEY_LOOSENS},
     {"base_url", read_url, IN_POLICY(agent.base_url), KEY_LOOSENS},
+    {"api_key_env", read_variable_setting, IN_POLICY(agent.api_key_env), KEY_LOOSENS},
     {"fallback_model", read_name, IN_POLICY(agent.fallback_model), KEY_LOOSENS},
     {"context_tokens", read_number, IN_POLICY(agent.context_tokens), KEY_LOOSENS},
     {"mcp_servers", read_mcp_servers, 0, KEY_LOOSENS},
     {0},
 };
 
+static const struct key audit_keys[] = {
+    {"signing_key", read_file_setting, IN_POLICY(audit.signing_key), KEY_LOOSENS},
+    {"syslog", read_syslog, 0, KEY_LOOSENS | KEY_WEIGHS},
+    {0},
+};
+
 const struct key policy_keys[] = {
     {"version", read_version},
+    {"locked", read_lock, 0, KEY_LIST},
     {"network", read_section, .members = network_keys},
     {"files", read_section, .members = files_keys},
     {"env", read_section, .members = env_keys},
@@ -351,6 +473,9 @@ const struct key policy_keys[] = {
     {"approvals", read_section, .members = approvals_keys},
     {"credentials", read_credential, 0, KEY_LIST | KEY_LOOSENS},
     {"agent", read_section, .members = agent_keys},
+    {"git", read_section, .members = git_keys},
+    {"audit", read_section, .members = audit_keys},
+    {"tests", read_test, 0, KEY_LIST},
     {"$schema", read_ignored_text},
     {0},
 };

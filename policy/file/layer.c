@@ -7,13 +7,20 @@
 
 void draft_init(struct draft *draft)
 {
-    *draft = (struct draft){.policy = policy_new(), .ignored = policy_new()};
+    *draft = (struct draft){.policy = policy_new(), .ignored = policy_new(), .refused = policy_new()};
 }
 
 void draft_free(struct draft *draft)
 {
     policy_free(draft->policy);
     policy_free(draft->ignored);
+    policy_free(draft->refused);
+    strings_free(&draft->locking);
+    for (size_t i = 0; i < draft->test_count; i++) {
+        free(draft->tests[i].program);
+        free(draft->tests[i].origin);
+    }
+    free(draft->tests);
     diagnostics_free(&draft->diagnostics);
     map_free(&draft->positions, free);
     *draft = (struct draft){0};
@@ -39,6 +46,8 @@ static void add_layer(struct draft *draft, const struct layer *layer, const stru
     struct reader reader = {.draft = draft, .layer = layer, .document = document, .policy = draft->policy};
 
     read_object(&reader, policy_keys, root, draft->policy);
+    if (layer->is_system)
+        locks_close(draft);
     finish_reading(&reader);
 }
 

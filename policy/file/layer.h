@@ -1,6 +1,8 @@
 /* policy/file/layer.h: building a policy from layers, each adding to the one before.
  *
  * Distrusts: a layer that is not `trusted`. It can only tighten; the rest of it is checked, then set aside.
+ * Promises:  after the system's layer, a value that would loosen what that has locked is a fault, and has no
+ *            effect.
  */
 #pragma once
 
@@ -13,11 +15,26 @@ struct layer {
     bool trusted;
     const char *home;   /* What ~ stands for. */
     const char *folder; /* Where relative paths start. */
+    bool is_system;     /* Only this one may lock keys. It comes first. */
+};
+
+/* What a policy's owners expect of it. */
+struct policy_test {
+    struct host host;
+    uint16_t port;
+    enum verdict expect;
+    char *program, *origin; /* The program may be NULL. */
 };
 
 struct draft {
     struct policy *policy;
     struct policy *ignored; /* What untrusted layers would have loosened. */
+    struct policy *refused; /* What trusted layers would have loosened, had it not been locked. */
+    struct strings locking; /* The keys that are locked once the system's layer has been read. */
+    enum network_default system_default;
+    bool system_narrows; /* The system's layer has an allow with methods or paths. */
+    struct policy_test *tests;
+    size_t test_count;
     struct diagnostics diagnostics;
     struct policy_limits default_limits; /* What holds where no layer sets a limit; 0 for none. */
     struct map positions;                /* Of values that a later layer may replace. */

@@ -147,7 +147,7 @@ bool expect_named_values(struct reader *reader, const cJSON *value)
 struct policy *reader_loosen(struct reader *reader)
 {
     if (reader->layer->trusted)
-        return reader->policy;
+        return reader_is_locked(reader) ? reader->draft->refused : reader->policy;
     if (!strings_contain(&reader->set_aside, buffer_text(&reader->path)))
         strings_add(&reader->set_aside, buffer_text(&reader->path));
     return reader->draft->ignored;
@@ -174,6 +174,9 @@ size_t reader_position(struct reader *reader, const struct policy *policy, const
 void reader_record(struct reader *reader, struct policy *policy, const cJSON *value, const char *identity,
                    const char *shown)
 {
+    if (policy == reader->draft->refused)
+        refuse_locked(reader, value, shown);
+
     const size_t next = policy->setting_count;
     const size_t position = identity ? position_in(reader, &policy->settings, identity, next) : next;
     struct policy_setting *setting = position == next ? ARRAY_APPEND(policy->settings, policy->setting_count)
@@ -269,7 +272,8 @@ static void read_member(struct reader *reader, const struct key *key, const cJSO
     const size_t path_length = reader->path.length;
 
     buffer_printf(&reader->path, "%s%s", path_length ? "." : "", key->name);
-    if (key->traits & KEY_LOOSENS && !is_empty_list(reader, member))
+    if (key->traits & KEY_LOOSENS && !is_empty_list(reader, member) &&
+        !(key->traits & KEY_WEIGHS && reader->layer->trusted))
         target = reader->policy = reader_loosen(reader);
     if (!(key->traits & KEY_LIST))
         key->read(reader, key, member, (char *)target + key->offset);

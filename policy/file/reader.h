@@ -17,6 +17,8 @@ struct reader {
     bool in_rules;
 };
 
+#define IN_POLICY(member) offsetof(struct policy, member)
+
 struct key;
 
 /* Reads `value` into `field`, or reports why it can't. */
@@ -28,6 +30,7 @@ enum key_trait {
     KEY_FILLED = 1 << 2,   /* A list that may be left out, but can't be empty. */
     KEY_LOOSENS = 1 << 3,  /* Set aside in an untrusted layer. Only for members of struct policy. */
     KEY_RULES = 1 << 4,    /* A list that only the size of the file limits. */
+    KEY_WEIGHS = 1 << 5,   /* With KEY_LOOSENS: under a lock, `read` tells what loosens from what does not. */
 };
 
 /* A table ends with a zeroed row. */
@@ -55,7 +58,8 @@ int expect_choice(struct reader *reader, const cJSON *value, const char *const *
 bool expect_trimmed(struct reader *reader, const cJSON *value);      /* Passes what is not text. */
 bool expect_named_values(struct reader *reader, const cJSON *value); /* An object with keys of any name. */
 
-/* Where a value that would loosen the policy goes: the policy itself, unless the layer is untrusted. */
+/* Where a value that would loosen the policy goes: the policy itself, unless the layer is untrusted or the
+ * key is locked. */
 struct policy *reader_loosen(struct reader *reader);
 
 /* The position of `name` in a list at this key, which is `next` if it was not there before. */
@@ -65,10 +69,30 @@ size_t reader_position(struct reader *reader, const struct policy *policy, const
 void reader_record(struct reader *reader, struct policy *policy, const cJSON *value, const char *identity,
                    const char *shown);
 
+/* locks.c */
+key_reader read_lock;
+void locks_close(struct draft *draft);              /* The system's layer has been read. */
+bool reader_is_locked(const struct reader *reader); /* Of the key that is being read. */
+/* Reports a value that the lock refuses, unless the policy has that very value already. */
+void refuse_locked(struct reader *reader, const cJSON *value, const char *shown);
+/* Whether an allow rule lets through nothing that the system's layer does not. */
+bool is_within_locked_rules(const struct draft *draft, const struct pattern *pattern,
+                            const struct network_rule *rule);
+
+/* git_keys.c */
+extern const struct key git_keys[];
+
 /* values.c */
+char *expect_host_path(struct reader *reader,
+                       const cJSON *value); /* The caller owns it. NULL after a fault. */
+/* The URL without its password, which the caller owns. NULL after a fault. */
+char *expect_url(struct reader *reader, const cJSON *value, bool may_be_https);
+void expect_variables(struct reader *reader, const cJSON *value,
+                      void (*take)(struct reader *, const cJSON *, struct strings *), struct strings *list);
 key_reader read_version, read_ignored_text, read_flag, read_text, read_word, read_name, read_provider,
     read_url, read_proxy, read_number, read_limit, read_port, read_host_path, read_workspace_pattern,
-    read_variable, read_passed_variable, read_set_variables;
+    read_variable, read_passed_variable, read_set_variables, read_variable_setting, read_file_setting,
+    read_syslog, read_ask_timeout, read_program;
 
 /* keys.c */
 extern const struct key policy_keys[];

@@ -82,7 +82,7 @@ void read_provider(struct reader *reader, UNUSED const struct key *key, const cJ
 }
 
 /* Neither a fault nor `policy show` repeats a URL's password. */
-static void set_url(struct reader *reader, const cJSON *value, char **field, bool may_be_https)
+char *expect_url(struct reader *reader, const cJSON *value, bool may_be_https)
 {
     const char *url = expect_text(reader, value);
     struct error err;
@@ -90,23 +90,31 @@ static void set_url(struct reader *reader, const cJSON *value, char **field, boo
     uint16_t port;
 
     if (!url)
-        return;
+        return NULL;
     if (strncasecmp(url, "http://", 7) != 0 && !(may_be_https && strncasecmp(url, "https://", 8) == 0)) {
         reader_fault(reader, value, "must be a URL that starts with http://%s",
                      may_be_https ? " or https://" : "");
-        return;
+        return NULL;
     }
 
     const char *authority = strstr(url, "://") + 3, *end = authority + strcspn(authority, "/?#");
     const char *user_end = memrchr(authority, '@', (size_t)(end - authority));
     const char *start = user_end ? user_end + 1 : authority;
-    scoped_text shown = text_format("%.*s%s%s", (int)(authority - url), url, user_end ? "***@" : "", start);
 
     if (endpoint_parse(start, (size_t)(end - start), 80, &host, &port, &err) < 0) {
         reader_fault(reader, value, "the URL's host is not valid: %s", err.text);
-        return;
+        return NULL;
     }
-    replace_text(field, url);
+    return text_format("%.*s%s%s", (int)(authority - url), url, user_end ? "***@" : "", start);
+}
+
+static void set_url(struct reader *reader, const cJSON *value, char **field, bool may_be_https)
+{
+    scoped_text shown = expect_url(reader, value, may_be_https);
+
+    if (!shown)
+        return;
+    replace_text(field, value->valuestring);
     reader_record(reader, reader->policy, value, "", shown);
 }
 
@@ -128,6 +136,30 @@ void read_number(struct reader *reader, const struct key *key, const cJSON *valu
 {
     if (expect_number(reader, value, NUMBER_MAX, field) && key->traits & KEY_LOOSENS)
         record_number(reader, reader->policy, value, *(uint64_t *)field);
+}
+
+void read_ask_timeout(struct reader *reader, UNUSED const struct key *key, const cJSON *value,
+                      UNUSED void *field)
+{
+    uint64_t seconds;
+
+    if (!expect_number(reader, value, NUMBER_MAX, &seconds))
+        return;
+
+    struct policy *policy =
+        seconds > reader->policy->approvals.timeout_seconds ? reader_loosen(reader) : reader->policy;
+
+    policy->approvals.timeout_seconds = seconds;
+    record_number(reader, policy, value, seconds);
+}
+
+void read_syslog(struct reader *reader, const struct key *key, const cJSON *value, UNUSED void *field)
+{
+    struct policy *policy =
+        reader->policy->audit.syslog && cJSON_IsFalse(value) ? reader_loosen(reader) : reader->policy;
+
+    read_flag(reader, key, value, &policy->audit.syslog);
+    reader_record(reader, policy, value, "", policy->audit.syslog ? "true" : "false");
 }
 
 void read_limit(struct reader *reader, const struct key *key, const cJSON *value, void *field)
@@ -184,22 +216,47 @@ static void add_listed(struct reader *reader, const cJSON *value, struct strings
     reader_record(reader, reader->policy, value, NULL, text);
 }
 
-void read_host_path(struct reader *reader, UNUSED const struct key *key, const cJSON *value, void *field)
+char *expect_host_path(struct reader *reader, const cJSON *value)
 {
     const char *path = expect_text(reader, value);
 
     if (!path)
-        return;
+        return NULL;
     if (path[0] == '$' || (path[0] == '~' && path[1] && path[1] != '/')) {
         reader_refuse(reader, value, "only ~/ is expanded; write that, or the whole path");
-        return;
+        return NULL;
     }
 
     const char *start = path[0] == '~' ? reader->layer->home : path[0] == '/' ? "" : reader->layer->folder;
     scoped_text joined = text_format("%s/%s", start, path + (path[0] == '~'));
-    scoped_text absolute = without_dots(joined);
 
-    add_listed(reader, value, field, absolute);
+    return without_dots(joined);
+}
+
+void read_host_path(struct reader *reader, UNUSED const struct key *key, const cJSON *value, void *field)
+{
+    scoped_text path = expect_host_path(reader, value);
+
+    if (path)
+        add_listed(reader, value, field, path);
+}
+
+void read_file_setting(struct reader *reader, UNUSED const struct key *key, const cJSON *value, void *field)
+{
+    scoped_text path = expect_host_path(reader, value);
+
+    if (path)
+        set_name(reader, value, field, path);
+}
+
+void read_program(struct reader *reader, UNUSED const struct key *key, const cJSON *value, void *field)
+{
+    if (!expect_text(reader, value) || !expect_trimmed(reader, value))
+        return;
+    if (value->valuestring[0] != '/' && !text_starts_with(value->valuestring, "~/"))
+        reader_refuse(reader, value, "give a program's whole path, as in \"/usr/bin/curl\"");
+    else
+        strings_add_owned(field, expect_host_path(reader, value));
 }
 
 void read_workspace_pattern(struct reader *reader, UNUSED const struct key *key, const cJSON *value,
@@ -244,6 +301,13 @@ void read_variable(struct reader *reader, UNUSED const struct key *key, const cJ
     replace_text(field, expect_variable(reader, value));
 }
 
+void read_variable_setting(struct reader *reader, UNUSED const struct key *key, const cJSON *value,
+                           void *field)
+{
+    if (expect_variable(reader, value))
+        set_name(reader, value, field, value->valuestring);
+}
+
 void read_passed_variable(struct reader *reader, UNUSED const struct key *key, const cJSON *value,
                           void *field)
 {
@@ -263,7 +327,8 @@ static void set_variable(struct reader *reader, const cJSON *member, struct stri
     reader_record(reader, reader->policy, member, member->string, assignment);
 }
 
-void read_set_variables(struct reader *reader, UNUSED const struct key *key, const cJSON *value, void *field)
+void expect_variables(struct reader *reader, const cJSON *value,
+                      void (*take)(struct reader *, const cJSON *, struct strings *), struct strings *list)
 {
     const cJSON *member;
 
@@ -278,6 +343,11 @@ void read_set_variables(struct reader *reader, UNUSED const struct key *key, con
         else if (!cJSON_IsString(member))
             reader_fault(reader, member, "the value of %.100s must be text in double quotes", member->string);
         else
-            set_variable(reader, member, field);
+            take(reader, member, list);
     }
+}
+
+void read_set_variables(struct reader *reader, UNUSED const struct key *key, const cJSON *value, void *field)
+{
+    expect_variables(reader, value, set_variable, field);
 }

@@ -83,8 +83,7 @@ int policy_build_first(const struct sources *sources, struct policy_result *ret,
     if (builder < 0 || policy_build(builder, sources, ret, err) < 0)
         return error_result(err);
     memcpy(ret->job, job, sizeof job);
-    /* A variable's value or a proxy's address may hold a secret. */
-    if (ret->policy->env.set.count == 0 && !ret->policy->network.upstream_proxy)
+    if (!ret->may_hold_secret)
         keep_result(path, ret);
     return 0;
 }

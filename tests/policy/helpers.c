@@ -29,10 +29,18 @@ const struct policy *policy_of(const char *text)
 
 struct draft *draft_of(const char *user, const char *repo)
 {
+    return draft_under(NULL, user, repo);
+}
+
+struct draft *draft_under(const char *system, const char *user, const char *repo)
+{
     struct draft *draft = keep(NEW(struct draft));
 
     draft_init(draft);
     draft->default_limits.processes = 4096;
+    if (system)
+        draft_add_text(draft, &(struct layer){"system", true, "/home/me", "/src/app", true}, system,
+                       strlen(system));
     if (user)
         draft_add_text(draft, &(struct layer){"user", true, "/home/me", "/src/app"}, user, strlen(user));
     if (repo)

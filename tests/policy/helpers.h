@@ -9,6 +9,8 @@ struct host host_of(const char *text);
 const struct policy *policy_of(const char *text);
 /* A finished draft of a trusted layer "user" and an untrusted one "repo". Either may be NULL. */
 struct draft *draft_of(const char *user, const char *repo);
+struct draft *draft_under(const char *system, const char *user,
+                          const char *repo); /* With the system's first. */
 const char *diagnostics_text(const struct draft *draft, enum diagnostic_level level); /* One a line. */
 const char *add_grant(struct grants *grants, enum grant_kind kind, bool allow,
                       const char *subject); /* Its id. */

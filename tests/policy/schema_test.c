@@ -11,7 +11,7 @@ static int compare_texts(const void *a, const void *b)
 static void note_keys(const char *policy, struct map *key_sets)
 {
     static const char lead[] = "the keys here are ";
-    const char *listed = strstr(diagnostics_text(draft_of(policy, NULL), DIAGNOSTIC_FAULT), lead);
+    const char *listed = strstr(diagnostics_text(draft_under(policy, NULL, NULL), DIAGNOSTIC_FAULT), lead);
     scoped_strings keys = {0};
 
     if (!listed)
@@ -28,7 +28,7 @@ Test(schema, agrees_with_the_parser_on_every_key_and_type)
 {
     char *cases =
         keep(text_copy(lab_must("/usr/bin/python3 $SOURCE/tests/policy/schema_cases.py "
-                                "$SOURCE/packaging/policy.schema.json $SOURCE/tests/samples/policy-1.json")));
+                                "$SOURCE/packaging/policy.schema.json $SOURCE/tests/policy/every-key.json")));
     struct map key_sets = {0};
     size_t compared = 0;
 
@@ -40,7 +40,7 @@ Test(schema, agrees_with_the_parser_on_every_key_and_type)
         } else if (text_equal(kind, "keys")) {
             cr_assert(map_remove(&key_sets, line), "only the schema has an object with the keys %s", line);
         } else {
-            const char *faults = diagnostics_text(draft_of(line, NULL), DIAGNOSTIC_FAULT);
+            const char *faults = diagnostics_text(draft_under(line, NULL, NULL), DIAGNOSTIC_FAULT);
 
             cr_assert_eq(*faults == '\0', text_equal(kind, "valid"), "the schema says %s: %s%s", kind, faults,
                          line);
