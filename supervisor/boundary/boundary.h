@@ -22,8 +22,9 @@ enum boundary_state {
     STATE_IS_PERSON = 1 << 3,     /* Its client stands for the user, and so may answer asks. */
     STATE_MAY_BE_PERSON = 1 << 4, /* It becomes that if its client can put questions to the user. */
     STATE_ADDS_WORKSPACES = 1 << 5,
-    STATE_ENDED = 1 << 6,
-    STATE_AWAITS_REPLY = 1 << 7, /* Nothing may come. */
+    STATE_RELAYS = 1 << 6, /* It stands between an editor and another agent. */
+    STATE_ENDED = 1 << 7,
+    STATE_AWAITS_REPLY = 1 << 8, /* Nothing may come. */
 };
 
 /* `fields` lists NAME:TYPE, with a ? after a name that is optional. The types are

@@ -7,3 +7,4 @@ int command_agent(int argc, char **argv);
 int command_resume(int argc, char **argv);
 int command_serve(int argc, char **argv);
 int command_mcp(int argc, char **argv);
+int command_acp_relay(int argc, char **argv);
