@@ -213,7 +213,7 @@ int fixture_try(const struct trial_sandbox *box, const char *name, const char *a
                            .on_start = on_start,
                            .on_end = on_end,
                            .context = &trial},
-                          .ends = {{-1, -1, -1}, -1, -1, -1, -1},
+                          .ends = {{-1, -1, -1}, -1, -1, -1, -1, -1},
                           .status = -1,
                           .err = err};
     const struct workspace_call_spec watching = {&rules,       name,           false,   ignore_event, on_view,
@@ -233,8 +233,8 @@ int fixture_try(const struct trial_sandbox *box, const char *name, const char *a
     workspace_call_close(written);
     fd_read_all(trial.ends.stdio[1], 4096, &said);
 
-    int fds[] = {trial.ends.stdio[0], trial.ends.stdio[1], trial.ends.terminal, trial.ends.proxy_listener,
-                 trial.ends.dns_socket};
+    int fds[] = {trial.ends.stdio[0],       trial.ends.stdio[1],   trial.ends.terminal,
+                 trial.ends.proxy_listener, trial.ends.dns_socket, trial.ends.identity_listener};
     const int status = trial.status;
 
     for (size_t i = 0; i < ARRAY_COUNT(fds); i++)

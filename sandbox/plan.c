@@ -62,7 +62,7 @@ static void carry_call(struct carrier *carrier, void *any)
     uint64_t *numbers[] = {&plan->processes,   &plan->memory_mb,    &plan->on_terminal,  &plan->rows,
                            &plan->columns,     &plan->merge_output, &plan->with_channel, &plan->with_proxy,
                            &plan->dns_address, &plan->needs_broker};
-    char **texts[] = {&plan->workdir, &plan->git_config, &plan->store, &plan->shared};
+    char **texts[] = {&plan->workspace, &plan->workdir, &plan->git_config, &plan->store, &plan->shared};
 
     for (size_t i = 0; i < ARRAY_COUNT(numbers); i++)
         CARRY(carrier, *numbers[i]);
@@ -108,6 +108,7 @@ void call_plan_free(struct call_plan *plan)
     strings_free(&plan->variables);
     mount_list_free(&plan->mounts);
     mount_list_free(&plan->masks);
+    free(plan->workspace);
     free(plan->workdir);
     free(plan->git_config);
     free(plan->store);

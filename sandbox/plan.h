@@ -57,6 +57,7 @@ enum call_end_index {
     END_CHANNEL,
     END_PROXY,
     END_DNS,
+    END_IDENTITY,
     END_COUNT,
 };
 
@@ -124,6 +125,7 @@ struct call_plan {
     char *git_config;         /* What a new home's .gitconfig holds. */
     char *store, *shared;     /* The broker's folders; empty for a call without one. */
     uint64_t needs_broker;
+    char *workspace; /* Empty without one. */
     char *workdir;
     uint64_t processes, memory_mb;
     uint64_t on_terminal; /* Bit N: descriptor N. */

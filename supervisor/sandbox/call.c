@@ -129,8 +129,9 @@ static int on_started(void *context, struct message *message, struct error *err)
 {
     struct sandbox_call *call = context;
     struct sandbox_call_ends ends;
-    int *const places[END_COUNT] = {&ends.stdio[0], &ends.stdio[1],       &ends.stdio[2],  &ends.terminal,
-                                    &ends.channel,  &ends.proxy_listener, &ends.dns_socket};
+    int *const places[END_COUNT] = {&ends.stdio[0],   &ends.stdio[1],         &ends.stdio[2],
+                                    &ends.terminal,   &ends.channel,          &ends.proxy_listener,
+                                    &ends.dns_socket, &ends.identity_listener};
     const unsigned present = (unsigned)json_integer(message->body, "ends", 0) & ((1U << END_COUNT) - 1);
     size_t taken = 0;
 
@@ -160,6 +161,7 @@ static int on_ended(void *call, struct message *message, UNUSED struct error *er
 {
     finish(call,
            (struct sandbox_ending){.status = (int)json_integer(message->body, "status", 0) & 0xff,
+                                   .report = message->body,
                                    .has_broker = json_flag(message->body, "broker"),
                                    .limits_hit = (unsigned)json_integer(message->body, "limits", 0),
                                    .left_behind = (unsigned)json_integer(message->body, "left_behind", 0)});
@@ -251,6 +253,7 @@ static int plan_call(struct sandbox_call *call, const struct sandbox_call_spec *
     const struct sandbox *sandbox = call->sandbox;
 
     *plan = (struct call_plan){
+        .workspace = text_copy(sandbox->workspace),
         .workdir = working_folder(sandbox, spec->workdir),
         .processes = spec->processes,
         .memory_mb = spec->memory_mb,

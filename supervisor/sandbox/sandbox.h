@@ -83,6 +83,7 @@ struct sandbox_ending {
     bool has_broker;             /* A broker may have been started for it, and may still be at work. */
     const struct error *failure; /* Why the command never ran. The status is then 125, 126 or 127. */
     bool lost;                   /* The zygote died under it. */
+    const cJSON *report;         /* The "ended" message, with its `notes` and `programs`. May be NULL. */
 };
 
 struct sandbox_call_ends;
@@ -119,9 +120,9 @@ struct sandbox_call_ends {
     int stdio[3];
     int terminal;
     int channel;
-    int proxy_listener; /* Where the call's proxy variables point. -1 in an environment without a workspace.
-                         */
-    int dns_socket;     /* Bound UDP, where the call's resolv.conf points. -1 without capture. */
+    int proxy_listener;    /* Where the call's proxy variables point. -1 without a workspace. */
+    int dns_socket;        /* Bound UDP, where the call's resolv.conf points. -1 without capture. */
+    int identity_listener; /* Where git's stubs ask for the user's keys. */
 };
 
 /* Unless this fails, on_end follows, and before it on_start if the command gets to run. */
