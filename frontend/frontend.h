@@ -5,8 +5,9 @@
  *            to the supervisor, one to the agent, and the pipes of its calls.
  * Distrusts: clients, the agent, and what calls print.
  *
- * The supervisor first sends `start` {mode, task?, schema_file?, json, plan?, ephemeral, resumed, home,
- * history_file}. After a request with a *, nothing may follow until `reply` {error?, code?} has come.
+ * The supervisor first sends `start` {mode, task?, schema_file?, images?, json, plan?, ephemeral, resumed,
+ * home, config_folder, history_file, relayed?}. After a request with a *, nothing may follow until `reply`
+ * {error?, code?} has come.
  *
  *   open*               opens the session: {session, workspace, here?, has_prompt, may_be_person, seconds,
  *                       ask_seconds, provider?, model?, mcp_servers, agents, environments}
@@ -17,15 +18,19 @@
  *   call.launch*        starts its process, and gets its pipes or its terminal; `call.ended` follows
  *   call.kill, call.notes*, call.close*
  *   settle*             the reply comes after every verdict that waits only for the disk
+ *   cli.open*           the reply brings a socket to postern-cli, for one request (frontend/supervisor/cli.h)
  *   agent.start*        the reply brings the channel to the agent; `agent.ended` {why} may follow
+ *   turn.record         records what the user has asked for
  *   agent.plan          stores an agent's mode
  *   agent.forget        drops an agent's parked asks, or all that is known of it and of those below it
  *   environment.open*   one that the session had before, or else one with a home of its own: {workspace}
  *   environment.add*, environment.keep, environment.close
- *   person              from now on, asks are sent as `ask` {ask, text} and `ask.settled` {ask}
+ *   person              from now on, asks are sent as `ask` {ask, kind, scopes?, subject, text} and
+ *                       `ask.settled` {ask}
  *   ask.answer*, ask.give_up
  *   stop                the user has typed Ctrl-Z
- *   end                 the agent and every call are ended. The session closes when the front end exits
+ *   end                 the agent and every call are ended. The session closes when the front end exits;
+ *                       with `next`, the supervisor then resumes that session of the same workspace
  *
  * The supervisor also sends `record` {record}, `notice` {text}, `signal` {number}, `suspend`,
  * `terminal.return`, and `terminal.release`, which is answered with `terminal.released`.
@@ -35,4 +40,6 @@
 
 #define FRONTEND_PROGRAM "postern-frontend"
 #define MCP_SERVER_TOOL "mcp_server"
+#define RELAYED_TOOL "run" /* The agent of `postern acp -- AGENT`. */
+#define PATHS_TOOL "paths"
 #define INSTRUCTIONS_TOOL "instructions"

@@ -13,6 +13,7 @@
 #include "common/listing.h"
 #include "common/status.h"
 #include "common/write_queue.h"
+#include "frontend/acp/acp.h"
 #include "frontend/front_ends.h"
 #include "frontend/supervisor/link.h"
 #include "frontend/terminal/editor.h"
@@ -125,6 +126,8 @@ static int run(const cJSON *start)
     if (confine(&err) < 0)
         return command_fail(EXIT_NO, &err);
     supervisor_open_session();
+    if (text_equal(mode, "acp"))
+        return acp_run_relay();
     if (text_equal(mode, "mcp"))
         return mcp_run();
 

@@ -40,15 +40,6 @@ static void question_free(void *pointer)
     free(question);
 }
 
-static void give_up(const char *ask, const char *reason)
-{
-    cJSON *message = json_typed("ask.give_up");
-
-    json_set_text(message, "ask", ask);
-    json_set_text(message, "reason", reason);
-    supervisor_tell(message);
-}
-
 static void on_answer(void *context, const cJSON *result, const cJSON *error)
 {
     struct question *question = context;
@@ -60,10 +51,11 @@ static void on_answer(void *context, const cJSON *result, const cJSON *error)
     if (text_equal(action, "decline"))
         supervisor_answer(question->ask, "deny", NULL, &err);
     else if (!text_equal(action, "accept"))
-        give_up(question->ask, error ? "the MCP client could not ask" : "the question was dismissed");
+        supervisor_give_up(question->ask,
+                           error ? "the MCP client could not ask" : "the question was dismissed");
     else if (supervisor_answer(question->ask, json_text_or(content, "decision", ""),
                                json_text(content, "scope"), &err) == -EINVAL)
-        give_up(question->ask, "the MCP client's answer was neither allow nor deny");
+        supervisor_give_up(question->ask, "the MCP client's answer was neither allow nor deny");
     question_free(question);
 }
 

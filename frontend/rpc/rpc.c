@@ -25,6 +25,8 @@ struct batch {
 struct rpc_request {
     struct rpc *rpc;
     cJSON *id;
+    char *method;
+    bool was_repaired;
     struct batch *batch;
     LIST_ENTRY(rpc_request) link;
 };
@@ -44,6 +46,8 @@ struct rpc {
     struct buffer line;
     bool skipping; /* The rest of an oversized line. */
     bool paused, ended;
+    bool line_was_repaired;
+    struct rpc *outlet, *inlet; /* See rpc_pace_by. */
     LIST_HEAD(, rpc_request) requests;
     struct map questions;
     int64_t last_question;
@@ -83,7 +87,8 @@ static struct rpc_request *request_new(struct rpc *rpc, cJSON *id, struct batch 
 {
     struct rpc_request *request = NEW(struct rpc_request);
 
-    *request = (struct rpc_request){.rpc = rpc, .id = id, .batch = batch};
+    *request =
+        (struct rpc_request){.rpc = rpc, .id = id, .was_repaired = rpc->line_was_repaired, .batch = batch};
     if (batch)
         batch->holders++;
     LIST_INSERT_HEAD(&rpc->requests, request, link);
@@ -95,11 +100,22 @@ const cJSON *rpc_request_id(const struct rpc_request *request)
     return request->id;
 }
 
+const char *rpc_request_method(const struct rpc_request *request)
+{
+    return request->method;
+}
+
+bool rpc_request_was_repaired(const struct rpc_request *request)
+{
+    return request->was_repaired;
+}
+
 void rpc_forget(struct rpc_request *request)
 {
     LIST_REMOVE(request, link);
     batch_release(request->rpc, request->batch);
     cJSON_Delete(request->id);
+    free(request->method);
     free(request);
 }
 
@@ -129,6 +145,11 @@ void rpc_refuse(struct rpc_request *request, enum rpc_code code, const char *for
     scoped_text text = text_vformat(format, arguments);
     va_end(arguments);
     settle(request, "error", error_object(code, text));
+}
+
+void rpc_refuse_with(struct rpc_request *request, cJSON *error)
+{
+    settle(request, "error", error);
 }
 
 static void send_call(struct rpc *rpc, cJSON *id, const char *method, cJSON *params)
@@ -208,7 +229,8 @@ static void call_method(struct rpc_request *request, const char *name, const cJS
     const struct rpc_method *method = spec->methods;
     scoped_json none = cJSON_CreateObject();
 
-    while (method->name && !text_equal(method->name, name))
+    request->method = text_copy(name);
+    while (method->name && !text_equal(method->name, name) && !text_equal(method->name, "*"))
         method++;
     if (!method->name)
         rpc_refuse(request, RPC_NO_SUCH_METHOD, "there is no method \"%.100s\"", name);
@@ -273,7 +295,12 @@ static void take_line(struct rpc *rpc)
     rpc->skipping = false;
     if (strspn(buffer_text(&line), " \t\r") == line.length)
         return;
-    if (json_parse(line.data, line.length, &message, &err) < 0)
+
+    const bool is_sound = json_parse(line.data, line.length, &message, &err) == 0;
+
+    rpc->line_was_repaired =
+        !is_sound && rpc->spec.repairs_text && json_parse_prose(line.data, line.length, &message, &err) == 0;
+    if (!message)
         rpc_refuse(unknown_request(rpc), RPC_PARSE_ERROR, "%s", err.text);
     else if (cJSON_IsArray(message))
         take_batch(rpc, message);
@@ -304,9 +331,14 @@ static void take_bytes(struct rpc *rpc, const char *bytes, const char *end)
     extend_line(rpc, bytes, (size_t)(end - bytes));
 }
 
+static bool is_behind(const struct rpc *rpc)
+{
+    return rpc && write_queue_backlog(rpc->write_queue) >= BACKLOG_PAUSE;
+}
+
 static void pace_input(struct rpc *rpc)
 {
-    const bool wanted = !rpc->ended && !rpc->paused && write_queue_backlog(rpc->write_queue) < BACKLOG_PAUSE;
+    const bool wanted = !rpc->ended && !rpc->paused && !is_behind(rpc) && !is_behind(rpc->outlet);
 
     if (rpc->input_watch)
         watch_set(rpc->input_watch, wanted ? UV_READABLE : 0);
@@ -322,6 +354,21 @@ void rpc_listen(struct rpc *rpc, bool listening)
     pace_input(rpc);
 }
 
+void rpc_pace_by(struct rpc *rpc, struct rpc *outlet)
+{
+    if (rpc->outlet)
+        rpc->outlet->inlet = NULL;
+    rpc->outlet = outlet;
+    if (outlet)
+        outlet->inlet = rpc;
+    pace_input(rpc);
+}
+
+bool rpc_has_ended(const struct rpc *rpc)
+{
+    return rpc->ended;
+}
+
 static void end_input(struct rpc *rpc)
 {
     if (rpc->ended)
@@ -329,7 +376,8 @@ static void end_input(struct rpc *rpc)
     rpc->ended = true;
     pace_input(rpc);
     fail_questions(rpc);
-    rpc->spec.on_end(rpc->spec.context);
+    if (rpc->spec.on_end)
+        rpc->spec.on_end(rpc->spec.context);
 }
 
 static void read_input(void *context)
@@ -354,10 +402,14 @@ static void on_readable(void *context, UNUSED int events)
 
 static void on_write_queue_news(void *context, enum write_queue_news news)
 {
+    struct rpc *rpc = context;
+
+    if (rpc->inlet)
+        pace_input(rpc->inlet);
     if (news == WRITE_QUEUE_BROKEN)
-        end_input(context);
+        end_input(rpc);
     else
-        pace_input(context);
+        pace_input(rpc);
 }
 
 struct rpc *rpc_open(uv_loop_t *loop, const struct rpc_spec *spec)
@@ -381,7 +433,10 @@ void rpc_close(struct rpc *rpc)
         next = LIST_NEXT(request, link);
         rpc_forget(request);
     }
-    write_queue_close(rpc->write_queue, CLOSE_PATIENCE_MS);
+    rpc_pace_by(rpc, NULL);
+    if (rpc->inlet)
+        rpc_pace_by(rpc->inlet, NULL);
+    write_queue_close(rpc->write_queue, rpc->spec.is_impatient ? 0 : CLOSE_PATIENCE_MS);
     watch_close(rpc->input_watch);
     timer_close(rpc->input_timer);
     timer_close(rpc->orphan_timer);

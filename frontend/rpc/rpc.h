@@ -18,6 +18,7 @@ enum rpc_code {
     RPC_INVALID_REQUEST = -32600,
     RPC_NO_SUCH_METHOD = -32601,
     RPC_INVALID_PARAMS = -32602,
+    RPC_INTERNAL_ERROR = -32603,
     RPC_FAILED = -32000, /* The request was understood, and could not be carried out. */
 };
 
@@ -25,7 +26,7 @@ struct rpc;
 struct rpc_request;
 
 struct rpc_method {
-    const char *name;
+    const char *name; /* "*" takes every method that no earlier row has. */
     /* Borrows params, which is an object, empty if the peer gave none. Settle the request once, now or later,
      * with rpc_reply, rpc_refuse or rpc_forget. That holds for a notification too, whose reply goes nowhere.
      */
@@ -36,23 +37,31 @@ struct rpc_spec {
     int input, output;                /* Borrowed. */
     const struct rpc_method *methods; /* Ends with a zeroed row, and outlives the server. */
     /* Called once: the input has ended, or the peer no longer takes output. No handler runs afterwards, but
-     * open requests can still be settled. */
+     * open requests can still be settled. May be NULL. */
     void (*on_end)(void *context);
     void *context;
+    bool repairs_text; /* NUL and broken characters in a message become U+FFFD, and are no error. */
+    bool is_impatient; /* rpc_close drops what the peer has not taken. */
 };
 
 struct rpc *rpc_open(uv_loop_t *loop, const struct rpc_spec *spec);
 /* Stops reading input, or starts again. A new server reads. */
 void rpc_listen(struct rpc *rpc, bool listening);
+/* For a relay: `rpc` stops reading while the peer of `outlet` is far behind. NULL ends that. */
+void rpc_pace_by(struct rpc *rpc, struct rpc *outlet);
+bool rpc_has_ended(const struct rpc *rpc);
 /* Waits until the peer has taken what is queued (see write_queue_close), and frees open requests and
  * questions. Not from a handler. Accepts NULL. */
 void rpc_close(struct rpc *rpc);
 
-/* ---- Requests from the peer. The three that settle one also free it. */
+/* ---- Requests from the peer. The four that settle one also free it. */
 
 const cJSON *rpc_request_id(const struct rpc_request *request); /* NULL for a notification. */
-void rpc_reply(struct rpc_request *request, cJSON *result);     /* Takes result; NULL stands for {}. */
+const char *rpc_request_method(const struct rpc_request *request);
+bool rpc_request_was_repaired(const struct rpc_request *request);
+void rpc_reply(struct rpc_request *request, cJSON *result); /* Takes result; NULL stands for {}. */
 PRINTF_LIKE(3, 4) void rpc_refuse(struct rpc_request *request, enum rpc_code code, const char *format, ...);
+void rpc_refuse_with(struct rpc_request *request, cJSON *error); /* Takes a whole error object. */
 void rpc_forget(struct rpc_request *request); /* No reply, as for a request that the peer withdrew. */
 
 /* ---- Messages to the peer. Each takes params, which may be NULL. */

@@ -115,8 +115,10 @@ int call_launch(struct call *call, cJSON *fields, int ret_fds[3], struct error *
     scoped_message reply = {0};
 
     call->has_ended = supervisor_ask(about(call, "call.launch", fields), &reply, err) < 0;
-    if (call->has_ended)
+    if (call->has_ended) {
+        call->status = (int)json_integer(reply.body, "status", -1);
         return error_result(err);
+    }
     call->has_ended = reply.fd_count == 0;
     for (size_t i = 0; i < 3; i++)
         ret_fds[i] = i < reply.fd_count ? fd_take(&reply.fds[i]) : -1;

@@ -22,7 +22,7 @@ struct call_origin {
 struct call {
     int64_t number;
     char *tool, *agent;
-    int status; /* For the record of a call without a process; -1 for none. */
+    int status; /* For the record of a call without a process, or why one did not start; else -1. */
     bool has_ended;
     struct strings notes;
     /* The owner may change these at any time. `verdict` is {allowed, outcome?, by, reason, read, write} or

@@ -157,11 +157,17 @@ const cJSON *session_facts(void)
     return peer.facts;
 }
 
+void supervisor_set_next(const char *session)
+{
+    json_set_text(peer.facts, "next", session);
+}
+
 void supervisor_end(int status)
 {
     cJSON *end = json_typed("end");
 
     json_set_integer(end, "status", status);
+    json_set_text(end, "next", json_text(peer.facts, "next"));
     supervisor_tell(end);
     peer.listener_count = 0;
 }
@@ -187,4 +193,13 @@ int supervisor_answer(const char *ask, const char *decision, const char *scope, 
     json_set_text(answer, "decision", decision);
     json_set_text(answer, "scope", scope);
     return supervisor_ask(answer, NULL, err);
+}
+
+void supervisor_give_up(const char *ask, const char *reason)
+{
+    cJSON *message = json_typed("ask.give_up");
+
+    json_set_text(message, "ask", ask);
+    json_set_text(message, "reason", reason);
+    supervisor_tell(message);
 }

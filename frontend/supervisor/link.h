@@ -14,7 +14,10 @@ const cJSON *session_facts(void); /* The fields of `start`, and of the reply to 
 int supervisor_tell(cJSON *message);
 int supervisor_ask(cJSON *request, struct message *ret, struct error *err);
 int supervisor_answer(const char *ask, const char *decision, const char *scope, struct error *err);
+void supervisor_give_up(const char *ask, const char *reason); /* The user could not be asked. */
 void supervisor_end(int status);
+/* After the end, the supervisor resumes this session with the same flags. */
+void supervisor_set_next(const char *session);
 
 typedef void news_handler(void *context, const cJSON *news);
 /* `type` is static. A NULL handler removes it. The type "lost" says that the supervisor has gone. */

@@ -39,6 +39,16 @@ int on_agent_start(void *context, UNUSED struct message *message, struct error *
     return 0;
 }
 
+int on_turn_record(UNUSED void *context, struct message *message, UNUSED struct error *err)
+{
+    const char *event = json_flag(message->body, "steers") ? "turn.steer" : "turn.start";
+
+    cJSON_DeleteItemFromObjectCaseSensitive(message->body, "steers");
+    cJSON_DeleteItemFromObjectCaseSensitive(message->body, "type");
+    record_event(event, NULL, NULL, TAKE(message->body));
+    return 0;
+}
+
 int on_agent_plan(void *context, struct message *message, struct error *err)
 {
     const cJSON *body = message->body;

@@ -15,6 +15,9 @@ enum {
     OPEN_BYTES_MAX = 4 * 1024 * 1024,
 };
 
+/* These only list names for the front end, so they can write nothing and are not recorded. */
+static const char *const listing_tools[] = {INSTRUCTIONS_TOOL, PATHS_TOOL, NULL};
+
 enum stage {
     STAGE_NEW,
     STAGE_ASKING,
@@ -107,7 +110,7 @@ int on_call_open(void *context, struct message *message, struct error *err)
                                        .evidence = json_get(body, "evidence"),
                                        .arguments_digest = json_text(body, "arguments_digest"),
                                        .is_unrecorded =
-                                           text_equal(json_text(body, "tool"), INSTRUCTIONS_TOOL),
+                                           text_is_one_of(json_text(body, "tool"), listing_tools),
                                        .on_closed = on_closed,
                                        .context = served};
 
@@ -257,7 +260,7 @@ static void plan_mcp_server(const struct policy *policy, const char *wanted, str
 {
     for (size_t i = 0; i < policy->agent.mcp_server_count && argv->count == 0; i++) {
         const struct strings *command = &policy->agent.mcp_servers[i].command;
-        scoped_text quoted = shell_quote((const char *const *)command->items);
+        scoped_text quoted = command->count == 0 ? NULL : shell_quote((const char *const *)command->items);
 
         if (text_equal(quoted, wanted))
             strings_add_all(argv, command);
@@ -268,14 +271,19 @@ static void plan_mcp_server(const struct policy *policy, const char *wanted, str
 static void plan_launch(const struct served_call *served, const cJSON *request,
                         struct sandbox_call_spec *spec, struct strings *argv)
 {
-    static const char *const helper_tools[] = {"read_file", "write_file",      "edit_file", "apply_patch",
-                                               "fetch",     INSTRUCTIONS_TOOL, NULL};
+    static const char *const helper_tools[] = {"read_file",   "write_file",      "edit_file",
+                                               "apply_patch", "fetch",           "search",
+                                               PATHS_TOOL,    INSTRUCTIONS_TOOL, NULL};
     const struct call *call = served->call;
 
     if (served->stage == STAGE_ALLOWED && text_equal(call->tool, "shell")) {
         plan_shell(call->command, request, spec, argv);
     } else if (served->stage == STAGE_NEW && text_equal(call->tool, MCP_SERVER_TOOL)) {
         plan_mcp_server(call->environment->all->policy, call->command, argv);
+    } else if (served->stage == STAGE_NEW && text_equal(call->tool, RELAYED_TOOL) &&
+               text_equal(call->command, json_text(served->frontend->spec->start, "relayed"))) {
+        strings_add_all(argv, &served->frontend->options->words);
+        spec->workdir = json_text(request, "workdir");
     } else if (served->stage == STAGE_NEW && text_is_one_of(call->tool, helper_tools)) {
         spec->helper = true;
         strings_add(argv, "postern-tool");
@@ -284,7 +292,7 @@ static void plan_launch(const struct served_call *served, const cJSON *request,
                               : call->tool);
     }
     spec->argv = (const char *const *)argv->items;
-    spec->read_only_workspace = json_flag(request, "plan") || text_equal(call->tool, INSTRUCTIONS_TOOL);
+    spec->read_only_workspace = json_flag(request, "plan") || text_is_one_of(call->tool, listing_tools);
 }
 
 int on_call_launch(void *context, struct message *message, struct error *err)

@@ -1,4 +1,4 @@
-/* The command lines of `postern agent`, `resume`, `serve` and `mcp`. */
+/* The command lines of `postern agent`, `resume`, `serve` and `mcp`, and of the ACP relay. */
 #include "supervisor/session/commands.h"
 
 #include <errno.h>
@@ -44,6 +44,7 @@ static int drive_agent(struct options *options, const struct wishes *wishes, str
     json_set_text(start, "task", wishes->task);
     json_set_text(start, "schema_file", wishes->schema_file);
     json_set_flag(start, "json", wishes->json);
+    json_set_strings(start, "images", &options->images);
     if (wishes->plan || wishes->no_plan)
         json_set_flag(start, "plan", wishes->plan);
     spec.powers |= STATE_DRIVES_AGENT;
@@ -78,7 +79,7 @@ int command_agent(int argc, char **argv)
     if (options_parse(&syntax, true, argc, argv, &options, &err) < 0 ||
         take_task(&options, 0, &wishes, &err) < 0)
         return command_fail(EXIT_USAGE, &err);
-    return drive_agent(&options, &wishes, (struct frontend_spec){"agent", NULL, ASK_TERMINAL});
+    return drive_agent(&options, &wishes, (struct frontend_spec){"agent", NULL, ASK_TERMINAL, .argv = argv});
 }
 
 int command_resume(int argc, char **argv)
@@ -90,6 +91,7 @@ int command_resume(int argc, char **argv)
         {"--output-schema", .value = &wishes.schema_file},
         {"--plan", .on = &wishes.plan},
         {"--no-plan", .on = &wishes.no_plan},
+        {"--instead", .value = &wishes.session}, /* Added to the last command line by /resume. */
         {0},
     };
     const struct flag_syntax syntax = {.help = resume_help, .flags = flags, .most_words = SIZE_MAX};
@@ -100,11 +102,13 @@ int command_resume(int argc, char **argv)
     if (options_parse(&syntax, true, argc, argv, &options, &err) < 0 ||
         take_task(&options, wishes.last ? 0 : 1, &wishes, &err) < 0)
         return command_fail(EXIT_USAGE, &err);
-    if (!wishes.last && options.words.count > 0)
+    if (wishes.session)
+        wishes.last = false;
+    else if (!wishes.last && options.words.count > 0)
         wishes.session = options.words.items[0];
     if (session_find_resumable(wishes.session, wishes.last, &id, &err) < 0)
         return command_fail(EXIT_USAGE, &err);
-    return drive_agent(&options, &wishes, (struct frontend_spec){"agent", id, ASK_TERMINAL});
+    return drive_agent(&options, &wishes, (struct frontend_spec){"agent", id, ASK_TERMINAL, .argv = argv});
 }
 
 /* --last may stand wherever SESSION does, but the flag reader takes no value that looks like a flag. */
@@ -151,4 +155,22 @@ int command_mcp(int argc, char **argv)
     return frontend_run(
         &options,
         &(struct frontend_spec){"mcp", NULL, ASK_NEVER, options.ask == ASK_UNSET ? STATE_MAY_BE_PERSON : 0});
+}
+
+/* `postern acp -- AGENT`, once postern-cli has checked its words. */
+int command_acp_relay(int argc, char **argv)
+{
+    scoped_options options = {0};
+    scoped_json start = cJSON_CreateObject();
+    struct error err;
+
+    if (options_parse(&(struct flag_syntax){.help = "", .words_end_flags = true}, false, argc, argv, &options,
+                      &err) < 0)
+        return command_fail(EXIT_USAGE, &err);
+
+    scoped_text command = options.words.count ? shell_quote((const char *const *)options.words.items) : NULL;
+    const unsigned powers = STATE_RELAYS | (options.ask == ASK_UNSET ? STATE_MAY_BE_PERSON : 0);
+
+    json_set_text(start, "relayed", command);
+    return frontend_run(&options, &(struct frontend_spec){"acp", NULL, ASK_NEVER, powers, .start = start});
 }

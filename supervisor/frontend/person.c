@@ -1,4 +1,5 @@
 /* Answers from a front end whose client stands for the user. */
+#include "state/ask_view.h"
 #include "supervisor/boundary/boundary.h"
 #include "supervisor/frontend/state.h"
 
@@ -10,8 +11,12 @@ static struct approvals *approvals_of(const struct frontend *frontend)
 static void on_ask(void *frontend, const cJSON *ask, const char *text)
 {
     cJSON *message = json_typed("ask");
+    scoped_text subject = view_subject(ask);
 
     json_set_text(message, "ask", json_text(ask, "ask"));
+    json_set_text(message, "kind", json_text(ask, "kind"));
+    json_set(message, "scopes", json_copy(json_get(ask, "scopes")));
+    json_set_text(message, "subject", subject);
     json_set_text(message, "text", text);
     frontend_send(frontend, message);
 }
@@ -28,9 +33,10 @@ int on_person(void *context, UNUSED struct message *message, UNUSED struct error
 {
     struct frontend *frontend = context;
 
-    frontend->state = STATE_READY | STATE_IS_PERSON;
+    if (frontend->state & STATE_MAY_BE_PERSON)
+        approvals_set_mode(approvals_of(frontend), ASK_QUEUE);
+    frontend->state |= STATE_IS_PERSON;
     channel_set_state(frontend->channel, frontend->state);
-    approvals_set_mode(approvals_of(frontend), ASK_QUEUE);
     approvals_set_person(approvals_of(frontend), &(struct approval_person){on_ask, on_settled, frontend});
     return 0;
 }

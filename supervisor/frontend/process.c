@@ -7,6 +7,7 @@
 #include <termios.h>
 
 #include "common/fd.h"
+#include "common/file.h"
 #include "common/helper.h"
 #include "common/loop.h"
 #include "common/status.h"
@@ -36,6 +37,7 @@ struct process {
     struct signal_watch *signals[ARRAY_COUNT(watched_signals)];
     bool wants_session, was_told_to_end, is_stopping, has_exited;
     int status; /* What it said at its end, or -1. */
+    char *next; /* The session that the user goes on with, or NULL. */
     siginfo_t exit;
 };
 
@@ -89,11 +91,28 @@ static int on_settle(void *frontend, UNUSED struct message *message, UNUSED stru
     return 0;
 }
 
+static int on_cli_open(void *context, UNUSED struct message *message, struct error *err)
+{
+    struct frontend *frontend = context;
+    const char *const argv[] = {"postern-cli", "--frontend", recorder_session(), frontend->session->workspace,
+                                NULL};
+    const int socket =
+        helper_start(&(struct helper_spec){argv, (const char *const[]){"HOME=", "XDG_", NULL}}, NULL, err);
+
+    frontend_owe_reply(frontend);
+    if (socket < 0)
+        frontend_reply(frontend, NULL, err);
+    else
+        frontend_reply_fds(frontend, NULL, &socket, 1);
+    return 0;
+}
+
 static int on_end(void *context, struct message *message, UNUSED struct error *err)
 {
     struct process *process = context;
 
     process->status = (int)(json_integer(message->body, "status", 0) & 0xff);
+    process->next = text_copy(json_text(message->body, "next"));
     process->frontend.state = STATE_ENDED;
     channel_set_state(process->frontend.channel, STATE_ENDED);
     end_work(&process->frontend);
@@ -235,9 +254,10 @@ static cJSON *describe_session(const struct frontend *frontend)
     json_set_integer(fields, "ask_seconds", (int64_t)policy->approvals.timeout_seconds);
     json_set_text(fields, "provider", frontend->model.provider);
     for (size_t i = 0; i < policy->agent.mcp_server_count; i++) {
-        scoped_text command = shell_quote((const char *const *)policy->agent.mcp_servers[i].command.items);
+        const struct policy_mcp_server *server = &policy->agent.mcp_servers[i];
+        scoped_text command = server->url ? NULL : shell_quote((const char *const *)server->command.items);
 
-        json_set_text(servers, policy->agent.mcp_servers[i].name, command);
+        json_set_text(servers, server->name, command);
     }
     rights_describe(frontend->rights, fields);
     return fields;
@@ -246,11 +266,13 @@ static cJSON *describe_session(const struct frontend *frontend)
 static void store_launch(const struct frontend *frontend)
 {
     scoped_text path = launch_path(recorder_session());
+    const struct policy *policy = frontend->session->environments.policy;
     struct options settled = *frontend->options;
 
-    settled.provider = frontend->model.provider;
-    settled.model = frontend->model.model;
-    settled.base_url = frontend->model.base_url;
+    /* A resume gives these as flags, which a lock would refuse. */
+    settled.provider = policy_locks(policy, "agent.provider") ? NULL : frontend->model.provider;
+    settled.model = policy_locks(policy, "agent.model") ? NULL : frontend->model.model;
+    settled.base_url = policy_locks(policy, "agent.base_url") ? NULL : frontend->model.base_url;
     disk_store(path, launch_content(&settled, frontend->session->workspace), "this session can't be resumed");
 }
 
@@ -303,7 +325,9 @@ static int start_process(struct process *process, struct error *err)
         {"call.notes", on_call_notes},
         {"call.close", on_call_close},
         {"settle", on_settle},
+        {"cli.open", on_cli_open},
         {"agent.start", on_agent_start},
+        {"turn.record", on_turn_record},
         {"agent.plan", on_agent_plan},
         {"agent.forget", on_agent_forget},
         {"environment.open", on_environment_open},
@@ -344,6 +368,7 @@ static int start_process(struct process *process, struct error *err)
     json_set_flag(start, "ephemeral", !spec->is_stored);
     json_set_flag(start, "resumed", spec->resume_id != NULL);
     json_set_text(start, "home", place_home());
+    json_set_text(start, "config_folder", place_config());
     json_set_text(start, "history_file", history_file);
     frontend_send(&process->frontend, start);
     return 0;
@@ -357,6 +382,20 @@ static int exit_status(const struct process *process)
         return process->status;
     notice("the front end was ended by signal %d", process->exit.si_status);
     return EXIT_NO;
+}
+
+/* The same flags hold again, so the workspace must be the same. Returns only if it fails. */
+static void become_resume(const struct frontend_spec *spec, const char *session, const char *workspace)
+{
+    scoped_strings words = {0};
+
+    strings_add(&words, program_path());
+    strings_add(&words, "resume");
+    for (char **word = spec->argv + 1; *word; word++)
+        strings_add(&words, *word);
+    strings_add_owned(&words, text_format("-C=%s", workspace));
+    strings_add_owned(&words, text_format("--instead=%s", session));
+    execv(program_path(), words.items);
 }
 
 int frontend_run(struct options *options, const struct frontend_spec *spec)
@@ -386,12 +425,16 @@ int frontend_run(struct options *options, const struct frontend_spec *spec)
         tcsetattr(STDIN_FILENO, TCSANOW, &mode);
 
     const int status = result == -EINVAL ? EXIT_USAGE : result < 0 ? EXIT_NO : exit_status(&process);
+    scoped_text workspace = frontend->session ? text_copy(frontend->session->workspace) : NULL;
+    scoped_text next = process.next;
 
     for (size_t i = 0; i < ARRAY_COUNT(process.signals); i++)
         signal_watch_close(process.signals[i]);
     if (frontend->session)
         session_close(frontend->session, status);
     notices_flush(process.was_told_to_end ? 0 : -1);
+    if (next && spec->argv && !process.was_told_to_end)
+        become_resume(spec, next, workspace);
     timer_close(process.deadline);
     fd_drop(&process.pidfd);
     rights_free(frontend->rights);

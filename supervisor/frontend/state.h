@@ -38,7 +38,7 @@ typedef int request_handler(void *frontend, struct message *message, struct erro
 request_handler on_call_open, on_call_ask, on_call_permit, on_call_begin, on_call_launch, on_call_kill,
     on_call_notes, on_call_close;
 /* agents.c */
-request_handler on_agent_start, on_agent_plan, on_agent_forget, on_environment_open, on_environment_keep,
-    on_environment_close;
+request_handler on_agent_start, on_turn_record, on_agent_plan, on_agent_forget, on_environment_open,
+    on_environment_keep, on_environment_close;
 /* person.c */
 request_handler on_person, on_ask_answer, on_ask_give_up;
