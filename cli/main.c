@@ -2,6 +2,7 @@
 #include <stdio.h>
 
 #include "cli/commands.h"
+#include "cli/frontend/frontend.h"
 #include "cli/recover.h"
 #include "common/flags.h"
 #include "common/results.h"
@@ -27,6 +28,7 @@ static const char help[] =
     "  policy     write, check and explain policy\n"
     "  audit      show, verify and export the audit log\n"
     "Connect other programs\n"
+    "  acp        Postern's agent, or another one confined, for an editor\n"
     "  mcp        the sandboxed tools, as an MCP server on stdio\n"
     "  serve      the agent, as JSON-RPC on stdio\n"
     "Maintain\n"
@@ -62,6 +64,8 @@ static const struct command commands[] = {
     {"clean", command_clean},
     {"undo", command_undo},
     {"redo", command_redo},
+    {"acp", command_acp},
+    {"--frontend", command_for_frontend},
     {"--version", command_version},
     {"--recover", command_recover},
     {0},

@@ -20,7 +20,7 @@ static const struct {
     int (*run)(int argc, char **argv);
 } commands[] = {
     {"run", command_run},     {"agent", command_agent}, {"resume", command_resume},
-    {"serve", command_serve}, {"mcp", command_mcp},
+    {"serve", command_serve}, {"mcp", command_mcp},     {"--acp-relay", command_acp_relay},
 };
 
 /* Were one of 0 to 2 closed, the audit log could take its number and receive a command's output. */

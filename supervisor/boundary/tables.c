@@ -30,6 +30,7 @@ const struct boundary frontend_boundary = {
           {"call.kill", STATE_READY, "call:i"}, {"call.notes", STATE_READY, "call:i"},
           {"call.close", STATE_READY, "call:i why:i status?:i"}, {"settle", STATE_DRIVES_AGENT, ""},
           {"agent.start", STATE_DRIVES_AGENT, ""}, {"cli.open", STATE_DRIVES_AGENT | STATE_RELAYS, ""},
+          {"turn.record", STATE_DRIVES_AGENT, "agent:n turn:n task:t model?:n steers:b"},
           {"agent.plan", STATE_DRIVES_AGENT, "agent:n plan:b plan_changes:b"},
           {"agent.forget", STATE_DRIVES_AGENT, "agent:n only_asks:b"},
           {"environment.open", STATE_DRIVES_AGENT, "name:n"},
@@ -40,7 +41,7 @@ const struct boundary frontend_boundary = {
           {"ask.answer", STATE_IS_PERSON, "ask:t decision:t scope?:t"},
           {"ask.give_up", STATE_IS_PERSON, "ask:n reason:n"},
           {"terminal.released", STATE_READY | STATE_ENDED, ""}, {"stop", STATE_DRIVES_AGENT, ""},
-          {"end", STATE_READY, "status:i"})};
+          {"end", STATE_READY, "status:i next?:n"})};
 
 /* netproxy/netproxy.h. The proxy reads every byte that a sandbox sends. It can name a host and a port. */
 const struct boundary proxy_boundary = {
