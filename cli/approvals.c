@@ -217,12 +217,13 @@ static int command_answer(int argc, char **argv)
     struct answer answer;
     struct error err;
 
-    if (read_arguments(flags, "an ask; `postern approvals list` shows them", argc, argv, &words, &err) < 0 ||
-        answer_from_words(decision, scope, &answer, &err) < 0)
+    if (read_arguments(flags, "an ask; `postern approvals list` shows them", argc, argv, &words, &err) < 0)
         return command_fail(EXIT_USAGE, &err);
     json_set_text(request, "ask", words.items[0]);
     json_set_text(request, "decision", decision);
     json_set_text(request, "scope", scope);
+    if (answer_from_words(request, &answer, &err) < 0)
+        return command_fail(EXIT_USAGE, &err);
 
     /* Parked ones first: a session that resumes takes the file, and from then on answers to the old id. The
      * second look is for a session that was suspended in between. */

@@ -148,7 +148,8 @@ struct decision decide_command(const struct policy *policy, const struct grants 
                                const struct script *script)
 {
     const struct decision decision = decide_by_rules(policy, text, script);
-    const struct grant *grant = grants_find_subject(grants, GRANT_COMMAND, text);
+    const struct grant *grant =
+        grants_find_subject(grants, GRANT_COMMAND, text, policy_locks(policy, "commands"));
 
     return grant && decision.verdict != VERDICT_DENY ? decision_by_grant(grant) : decision;
 }

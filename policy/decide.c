@@ -22,8 +22,17 @@ enum need {
     NEED_ONE_ADDRESS,
 };
 
+/* What the rules are searched for. */
+struct query {
+    const struct policy *policy;
+    const struct grants *grants;
+    uint16_t port;
+    const char *program;
+    enum need need;
+};
+
 struct request {
-    const char *method, *path, *loose_path;
+    const char *program, *method, *path, *loose_path;
     bool ambiguous;
 };
 
@@ -88,21 +97,35 @@ static bool found(struct match match)
     return match.rule || match.grant;
 }
 
-static struct match find_deny_as_spelt(const struct policy *policy, const struct grants *grants,
-                                       const struct host *host, uint16_t port)
+static bool denies_program(const struct network_rule *rule, const char *program)
 {
-    struct match match = {.rule = pattern_index_find(&policy->network.deny.whole, host, port, NULL, NULL)};
+    return program == PROGRAM_UNKNOWN || programs_match(&rule->programs, program);
+}
+
+static bool rule_denies(void *query, const void *rule)
+{
+    return denies_program(rule, ((struct query *)query)->program);
+}
+
+static bool grant_denies(UNUSED void *query, const void *grant)
+{
+    return grant_holds(grant, false);
+}
+
+static struct match find_deny_as_spelt(struct query query, const struct host *host)
+{
+    struct match match = {
+        .rule = pattern_index_find(&query.policy->network.deny.whole, host, query.port, rule_denies, &query)};
 
     if (!match.rule)
-        match.grant = pattern_index_find(&grants->deny, host, port, NULL, NULL);
+        match.grant = pattern_index_find(&query.grants->deny, host, query.port, grant_denies, NULL);
     return match;
 }
 
 /* A deny also covers IPv4 inside IPv6. An allow does not: the rest of such an address can lead elsewhere. */
-static struct match find_deny(const struct policy *policy, const struct grants *grants,
-                              const struct host *host, uint16_t port)
+static struct match find_deny(struct query query, const struct host *host)
 {
-    const struct match match = find_deny_as_spelt(policy, grants, host, port);
+    const struct match match = find_deny_as_spelt(query, host);
 
     if (found(match) || !host->is_address)
         return match;
@@ -113,7 +136,7 @@ static struct match find_deny(const struct policy *policy, const struct grants *
     if (address_equal(&unwrapped, &host->address))
         return match;
     host_from_address(&unwrapped, &inner);
-    return find_deny_as_spelt(policy, grants, &inner, port);
+    return find_deny_as_spelt(query, &inner);
 }
 
 static bool meets(enum need need, bool is_one_address, bool private)
@@ -121,30 +144,40 @@ static bool meets(enum need need, bool is_one_address, bool private)
     return need == NEED_ANY || (need == NEED_PRIVATE ? private : is_one_address);
 }
 
-static bool rule_meets(void *need, const void *value)
+static bool rule_allows(void *context, const void *value)
 {
+    const struct query *query = context;
     const struct network_rule *rule = value;
 
-    return meets(*(enum need *)need, rule->is_one_address, rule->private);
+    return meets(query->need, rule->is_one_address, rule->private) &&
+           programs_match(&rule->programs, query->program);
 }
 
-static bool grant_meets(void *need, const void *value)
+/* Under a lock, a session's grant is an answer to an ask, and so counts only for what may be asked. */
+static bool grant_allows(void *context, const void *value)
 {
+    const struct query *query = context;
     const struct grant *grant = value;
+    const bool is_locked = policy_locks(query->policy, "network.allow");
 
-    return meets(*(enum need *)need, pattern_is_one_address(&grant->pattern), grant->private);
+    return meets(query->need, pattern_is_one_address(&grant->pattern), grant->private) &&
+           grant_holds(grant, is_locked) &&
+           !(is_locked &&
+             (query->policy->network.unlisted == DEFAULT_DENY || query->need == NEED_ONE_ADDRESS));
 }
 
-static struct match find_allow(const struct policy *policy, const struct grants *grants,
-                               const struct host *host, uint16_t port, enum need need)
+static struct match find_allow(struct query query, const struct host *host, enum need need)
 {
-    const struct network_rules *rules = &policy->network.allow;
-    struct match match = {.rule = pattern_index_find(&rules->narrow, host, port, rule_meets, &need)};
+    const struct network_rules *rules = &query.policy->network.allow;
+
+    query.need = need;
+
+    struct match match = {.rule = pattern_index_find(&rules->narrow, host, query.port, rule_allows, &query)};
 
     if (!match.rule)
-        match.rule = pattern_index_find(&rules->whole, host, port, rule_meets, &need);
+        match.rule = pattern_index_find(&rules->whole, host, query.port, rule_allows, &query);
     if (!match.rule)
-        match.grant = pattern_index_find(&grants->allow, host, port, grant_meets, &need);
+        match.grant = pattern_index_find(&query.grants->allow, host, query.port, grant_allows, &query);
     return match;
 }
 
@@ -162,22 +195,22 @@ static struct decision by_default(const struct policy *policy)
     return decision;
 }
 
-struct decision decide_host(const struct policy *policy, const struct grants *grants, const struct host *host,
-                            uint16_t port)
+struct decision decide_host_for(const struct policy *policy, const struct grants *grants,
+                                const struct host *host, uint16_t port, const char *program)
 {
-    grants = grants ? grants : &no_grants;
-
-    const struct match deny = find_deny(policy, grants, host, port);
+    const struct query query = {policy, grants ? grants : &no_grants, port, program};
+    const struct match deny = find_deny(query, host);
 
     if (found(deny))
         return by_match(deny, VERDICT_DENY);
 
-    const struct match allow = find_allow(policy, grants, host, port, NEED_ANY);
+    const struct match allow = find_allow(query, host, NEED_ANY);
 
     if (!found(allow) && policy->network.unlisted == DEFAULT_DENY)
         return by_default(policy);
     if (host->is_address) {
-        const struct decision judged = decide_address(policy, grants, host, port, &host->address, false);
+        const struct decision judged =
+            decide_address(policy, grants, host, port, program, &host->address, false);
 
         if (judged.verdict == VERDICT_DENY || (judged.verdict == VERDICT_ASK && !found(allow)))
             return judged;
@@ -185,18 +218,17 @@ struct decision decide_host(const struct policy *policy, const struct grants *gr
     return found(allow) ? by_match(allow, VERDICT_ALLOW) : by_default(policy);
 }
 
-static struct decision judge_private(const struct policy *policy, const struct grants *grants,
-                                     const struct host *host, uint16_t port, const struct host *literal,
+static struct decision judge_private(struct query query, const struct host *host, const struct host *literal,
                                      const char *what)
 {
-    struct match allow = find_allow(policy, grants, host, port, NEED_PRIVATE);
+    struct match allow = find_allow(query, host, NEED_PRIVATE);
 
     if (!found(allow))
-        allow = find_allow(policy, grants, literal, port, NEED_PRIVATE);
+        allow = find_allow(query, literal, NEED_PRIVATE);
     if (found(allow))
         return by_match(allow, VERDICT_ALLOW);
 
-    const bool may_ask = policy->network.unlisted != DEFAULT_DENY;
+    const bool may_ask = query.policy->network.unlisted != DEFAULT_DENY;
     struct decision decision = {may_ask ? VERDICT_ASK : VERDICT_DENY, BY_SYSTEM, .needs_person = may_ask};
 
     decision_explain(&decision, "%s is %s address, which needs a rule marked private", literal->text, what);
@@ -204,17 +236,17 @@ static struct decision judge_private(const struct policy *policy, const struct g
 }
 
 struct decision decide_address(const struct policy *policy, const struct grants *grants,
-                               const struct host *host, uint16_t port, const struct address *address,
-                               bool is_own)
+                               const struct host *host, uint16_t port, const char *program,
+                               const struct address *address, bool is_own)
 {
+    const struct query query = {policy, grants ? grants : &no_grants, port, program};
     const enum address_class class = address_classify(address);
     struct decision refusal = {VERDICT_DENY, BY_SYSTEM};
     struct host literal;
 
-    grants = grants ? grants : &no_grants;
     host_from_address(address, &literal);
 
-    struct match match = find_deny(policy, grants, &literal, port);
+    struct match match = find_deny(query, &literal);
 
     if (found(match))
         return by_match(match, VERDICT_DENY);
@@ -222,14 +254,14 @@ struct decision decide_address(const struct policy *policy, const struct grants 
     case ADDRESS_PUBLIC:
         if (!is_own)
             return (struct decision){VERDICT_ALLOW, BY_SYSTEM, .reason = "a public address"};
-        return judge_private(policy, grants, host, port, &literal, "this machine's own");
+        return judge_private(query, host, &literal, "this machine's own");
     case ADDRESS_PRIVATE:
-        return judge_private(policy, grants, host, port, &literal, "a private");
+        return judge_private(query, host, &literal, "a private");
     case ADDRESS_LOOPBACK:
-        return judge_private(policy, grants, host, port, &literal, "a private loopback");
+        return judge_private(query, host, &literal, "a private loopback");
     case ADDRESS_LINK_LOCAL:
     case ADDRESS_METADATA:
-        match = find_allow(policy, grants, &literal, port, NEED_ONE_ADDRESS);
+        match = find_allow(query, &literal, NEED_ONE_ADDRESS);
         if (found(match))
             return by_match(match, VERDICT_ALLOW);
         decision_explain(&refusal, "%s is a %s address, which needs a rule that names that very address",
@@ -267,7 +299,7 @@ static bool allows_request(void *context, const void *value)
     for (size_t i = 0; i < rule->paths.count && !listed && !request->ambiguous; i++)
         listed = path_pattern_matches(rule->paths.items[i], request->path) &&
                  matches_loosely(rule->paths.items[i], request);
-    return listed && lists_method(rule, request->method);
+    return listed && lists_method(rule, request->method) && programs_match(&rule->programs, request->program);
 }
 
 static bool denies_request(void *context, const void *value)
@@ -279,7 +311,7 @@ static bool denies_request(void *context, const void *value)
     for (size_t i = 0; i < rule->paths.count && !listed; i++)
         listed = path_pattern_matches(rule->paths.items[i], request->path) ||
                  matches_loosely(rule->paths.items[i], request);
-    return listed && lists_method(rule, request->method);
+    return listed && lists_method(rule, request->method) && denies_program(rule, request->program);
 }
 
 static struct decision refuse_request(const struct network_rule *rule)
@@ -292,10 +324,10 @@ static struct decision refuse_request(const struct network_rule *rule)
 }
 
 struct decision decide_request(const struct policy *policy, const struct host *host, uint16_t port,
-                               const char *method, const char *path)
+                               const char *program, const char *method, const char *path)
 {
     scoped_text loose_path = request_path_loosen(path);
-    struct request request = {method, path, loose_path, request_path_is_ambiguous(path)};
+    struct request request = {program, method, path, loose_path, request_path_is_ambiguous(path)};
     const struct network_rule *rule =
         pattern_index_find(&policy->network.deny.narrow, host, port, denies_request, &request);
 

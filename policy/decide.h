@@ -7,6 +7,7 @@
 
 #include "policy/grants.h"
 #include "policy/policy.h"
+#include "policy/programs.h"
 
 enum decided_by {
     BY_RULE,
@@ -30,20 +31,26 @@ struct decision {
 
 /* Deny rules and grants, then allow rules and grants, then the default. A literal address that nothing could
  * allow (link-local, metadata) is denied here, and an unlisted private one is an ask that needs a person. */
-struct decision decide_host(const struct policy *policy, const struct grants *grants, const struct host *host,
-                            uint16_t port);
+struct decision decide_host_for(const struct policy *policy, const struct grants *grants,
+                                const struct host *host, uint16_t port, const char *program);
+
+static inline struct decision decide_host(const struct policy *policy, const struct grants *grants,
+                                          const struct host *host, uint16_t port)
+{
+    return decide_host_for(policy, grants, host, port, PROGRAM_OTHER);
+}
 
 /* Judges an address of a host that has been allowed. `is_own` says that it is one of this machine's.
  * VERDICT_ASK means that it is private and only a person's yes is missing; with no person, it is a refusal by
  * the system, with this reason. */
 struct decision decide_address(const struct policy *policy, const struct grants *grants,
-                               const struct host *host, uint16_t port, const struct address *address,
-                               bool is_own);
+                               const struct host *host, uint16_t port, const char *program,
+                               const struct address *address, bool is_own);
 
 /* Judges one HTTP request to a host that has been allowed, by the methods and paths rules. `path` comes from
  * request_path_normalise. Never asks. */
 struct decision decide_request(const struct policy *policy, const struct host *host, uint16_t port,
-                               const char *method, const char *path);
+                               const char *program, const char *method, const char *path);
 
 const char *decided_by_name(enum decided_by by); /* As the audit log spells it. */
 

@@ -7,7 +7,7 @@
 #include "common/clock.h"
 #include "common/random.h"
 
-static const char *const kind_names[] = {"network", "command", "permission", NULL};
+static const char *const kind_names[] = {"network", "command", "permission", "identity", NULL};
 static const char *const scope_names[] = {"session", "workspace", "everywhere", NULL};
 
 const char *grant_kind_name(enum grant_kind kind)
@@ -33,6 +33,7 @@ int grant_new(const struct grant_spec *spec, struct grant **ret, struct error *e
         .by = (char *)spec->by,
         .reason = (char *)spec->reason,
         .wall_ms = spec->wall_ms,
+        .expires_ms = spec->expires_ms,
     };
     char canonical[PATTERN_SIZE];
 
@@ -70,22 +71,28 @@ void grant_free(struct grant *grant)
     free(grant);
 }
 
+bool grant_has_expired(const struct grant *grant)
+{
+    return grant->expires_ms && grant->expires_ms <= clock_wall_ms();
+}
+
+bool grant_holds(const struct grant *grant, bool is_locked)
+{
+    return !grant_has_expired(grant) && !(is_locked && grant->allow && grant->scope != GRANT_SESSION);
+}
+
 bool grant_covers_host(const struct grant *grant, const struct host *host, uint16_t port)
 {
     return grant->kind == GRANT_NETWORK && pattern_matches(&grant->pattern, host, port);
 }
 
-static bool grant_covers_subject(const struct grant *grant, enum grant_kind kind, const char *subject)
-{
-    return grant->kind == kind && text_equal(grant->subject, subject);
-}
-
 cJSON *grant_to_json(const struct grant *grant)
 {
     cJSON *object = cJSON_CreateObject();
-    char granted[TIMESTAMP_SIZE];
+    char granted[TIMESTAMP_SIZE], expires[TIMESTAMP_SIZE];
 
     timestamp_format(grant->wall_ms, granted);
+    timestamp_format(grant->expires_ms, expires);
     json_set_text(object, "grant", grant->id);
     json_set_text(object, "kind", kind_names[grant->kind]);
     json_set_text(object, "decision", grant->allow ? "allow" : "deny");
@@ -97,6 +104,7 @@ cJSON *grant_to_json(const struct grant *grant)
     json_set_text(object, "by", grant->by);
     json_set_text(object, "reason", grant->reason);
     json_set_text(object, "granted", granted);
+    json_set_text(object, "expires", grant->expires_ms ? expires : NULL);
     return object;
 }
 
@@ -126,7 +134,9 @@ int grant_from_json(const cJSON *object, struct grant **ret, struct error *err)
 
     if (!*id || strlen(id) >= GRANT_ID_SIZE || kind < 0 || scope < 0 || !spec.subject ||
         !(spec.allow || text_equal(decision, "deny")) || (scope == GRANT_WORKSPACE && !spec.workspace) ||
-        !timestamp_parse(json_text_or(object, "granted", ""), &spec.wall_ms))
+        !timestamp_parse(json_text_or(object, "granted", ""), &spec.wall_ms) ||
+        (json_get(object, "expires") &&
+         !timestamp_parse(json_text_or(object, "expires", ""), &spec.expires_ms)))
         return error_say(err, EINVAL, "a grant lacks a field, or has one that is not valid");
     if (grant_new(&spec, ret, err) < 0)
         return error_result(err);
@@ -138,6 +148,8 @@ void grants_add(struct grants *grants, struct grant *grant)
 {
     grant_free(grants_take(grants, grant->id));
     map_put(&grants->by_id, grant->id, grant);
+    if (grant->expires_ms && (!grants->first_expiry_ms || grant->expires_ms < grants->first_expiry_ms))
+        grants->first_expiry_ms = grant->expires_ms;
     if (grant->kind == GRANT_NETWORK)
         pattern_index_add(grant->allow ? &grants->allow : &grants->deny, &grant->pattern, grant);
 }
@@ -157,7 +169,7 @@ const struct grant *grants_get(const struct grants *grants, const char *id)
 }
 
 const struct grant *grants_find_subject(const struct grants *grants, enum grant_kind kind,
-                                        const char *subject)
+                                        const char *subject, bool is_locked)
 {
     const struct grant *found = NULL;
 
@@ -166,7 +178,8 @@ const struct grant *grants_find_subject(const struct grants *grants, enum grant_
     MAP_FOREACH(entry, &grants->by_id) {
         const struct grant *grant = entry->value;
 
-        if (grant_covers_subject(grant, kind, subject) && (!found || !grant->allow))
+        if (grant->kind == kind && text_equal(grant->subject, subject) && grant_holds(grant, is_locked) &&
+            (!found || !grant->allow))
             found = grant;
     }
     return found;

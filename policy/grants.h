@@ -12,6 +12,7 @@ enum grant_kind {
     GRANT_NETWORK,
     GRANT_COMMAND,
     GRANT_PERMISSION,
+    GRANT_IDENTITY,
     GRANT_QUARANTINE, /* Only ever asked; no grant is of this kind. */
 };
 
@@ -27,13 +28,14 @@ struct grant_spec {
     enum grant_scope scope;
     bool allow;
     bool private; /* A person allowed the host's private addresses. */
-    /* Network: a pattern, such as endpoint_format writes. Command: the whole script. Permission: any text
+    /* Network: a pattern, such as endpoint_format writes. Command: the whole script. Else any text
      * that is the same for the same request. */
     const char *subject;
     const char *workspace; /* For GRANT_WORKSPACE. */
     const char *by;        /* "user" or "hook" */
     const char *reason;    /* Or NULL. */
     int64_t wall_ms;
+    int64_t expires_ms; /* On the same clock; 0 for never. */
 };
 
 struct grant {
@@ -42,7 +44,7 @@ struct grant {
     enum grant_scope scope;
     bool allow, private;
     char *subject, *workspace, *by, *reason; /* A network subject is canonical. */
-    int64_t wall_ms;
+    int64_t wall_ms, expires_ms;
     struct pattern pattern; /* For GRANT_NETWORK. */
 };
 
@@ -51,10 +53,13 @@ int grant_new(const struct grant_spec *spec, struct grant **ret, struct error *e
 struct grant *grant_copy(const struct grant *grant);
 void grant_free(struct grant *grant); /* Accepts NULL. */
 
+bool grant_has_expired(const struct grant *grant);
+/* Whether it counts now. Where the key that it would loosen `is_locked`, a saved allow does not. */
+bool grant_holds(const struct grant *grant, bool is_locked);
 bool grant_covers_host(const struct grant *grant, const struct host *host, uint16_t port);
 
-/* {"grant", "kind", "decision", "subject", "scope", "private"?, "workspace"?, "by", "reason"?, "granted"},
- * where scope is "session", "workspace" or "everywhere". */
+/* {"grant", "kind", "decision", "subject", "scope", "private"?, "workspace"?, "by", "reason"?, "granted",
+ * "expires"?}, where scope is "session", "workspace" or "everywhere". */
 cJSON *grant_to_json(const struct grant *grant);
 int grant_from_json(const cJSON *object, struct grant **ret, struct error *err);
 const char *grant_kind_name(enum grant_kind kind);
@@ -64,14 +69,15 @@ const char *grant_scope_name(enum grant_scope scope);
 struct grants {
     struct map by_id;
     struct pattern_index allow, deny;
+    int64_t first_expiry_ms; /* None expires before this; 0 if none does. */
 };
 
 void grants_add(struct grants *grants, struct grant *grant);      /* Takes it, in place of one with its id. */
 struct grant *grants_take(struct grants *grants, const char *id); /* The caller owns it. NULL if absent. */
 const struct grant *grants_get(const struct grants *grants, const char *id);
-/* The grant that settles a command or permission request, or NULL. A deny beats an allow. Accepts NULL. */
+/* The grant that holds for this very subject, or NULL. A deny beats an allow. Accepts NULL. */
 const struct grant *grants_find_subject(const struct grants *grants, enum grant_kind kind,
-                                        const char *subject);
+                                        const char *subject, bool is_locked);
 void grants_free(struct grants *grants);
 
 #define scoped_grants SCOPED(grants_free) struct grants

@@ -143,8 +143,13 @@ char *network_rule_limits(const struct network_rule *rule)
 {
     scoped_text methods = strings_join(&rule->methods, ", ");
     scoped_text paths = strings_join(&rule->paths, ", ");
+    scoped_text programs = strings_join(&rule->programs, ", ");
 
-    return text_format("%s%s%s", methods, *methods && *paths ? " on " : "", paths);
+    return text_format("%s%s%s%s%s", methods, *methods && *paths ? " on " : "", paths,
+                       !*programs                     ? ""
+                       : network_rule_is_narrow(rule) ? " from "
+                                                      : "from ",
+                       programs);
 }
 
 bool credential_covers(const struct policy_credential *credential, const struct host *host, uint16_t port)

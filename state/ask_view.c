@@ -40,6 +40,34 @@ static void add_endpoint(struct buffer *into, const cJSON *view)
                   json_integer(view, "port", 0));
 }
 
+static size_t count_changes(const cJSON *view, const char *change)
+{
+    const cJSON *ref;
+    size_t count = 0;
+
+    cJSON_ArrayForEach(ref, json_get(view, "refs"))
+        count += text_equal(json_text(ref, "change"), change);
+    return count;
+}
+
+/* The warnings come first, where no long remote or list of refs can push them out of sight. */
+static void add_use(struct buffer *into, const cJSON *view)
+{
+    const char *use = json_text_or(view, "use", "");
+
+    if (json_get(view, "refs"))
+        buffer_printf(into, "%spush%s to ", count_changes(view, "forced") ? "FORCE-" : "",
+                      count_changes(view, "deleted") ? " and DELETE" : "");
+    else if (text_equal(use, "push"))
+        buffer_add(into,
+                   json_flag(view, "upload") ? "upload files to " : "see, for a push, the branches of ");
+    else
+        buffer_add(into, text_equal(use, "fetch")   ? "fetch from "
+                         : text_equal(use, "login") ? "log in to "
+                                                    : "sign a git object");
+    buffer_add(into, json_text_or(view, "remote", ""));
+}
+
 char *view_subject(const cJSON *view)
 {
     scoped_buffer subject = {0};
@@ -52,6 +80,8 @@ char *view_subject(const cJSON *view)
         buffer_add(&subject, json_text_or(view, "command", ""));
     } else if (is_kind(view, "quarantine")) {
         buffer_add(&subject, "the quarantined files");
+    } else if (is_kind(view, "identity")) {
+        add_use(&subject, view);
     }
     for (size_t i = 0; i < ARRAY_COUNT(rights); i++) {
         scoped_strings items = {0};
@@ -86,10 +116,11 @@ static void add_lines(struct buffer *into, const char *label, const char *text)
 
 static void add_question(struct buffer *into, const cJSON *view)
 {
-    if (is_kind(view, "network")) {
+    if (is_kind(view, "network") || is_kind(view, "identity")) {
         scoped_text subject = view_subject(view);
 
-        buffer_printf(into, "Allow a connection to %s?\n", subject);
+        buffer_printf(into, "%s to %s?\n",
+                      is_kind(view, "network") ? "Allow a connection" : "Use your identity", subject);
     } else if (is_kind(view, "quarantine")) {
         buffer_add(into, "Let these files out of quarantine? Tools on your machine will run them.\n");
     } else {
@@ -109,6 +140,10 @@ char *view_describe(const cJSON *view)
             add_fact(&text, i ? rights[i] : "host", cJSON_GetStringValue(item));
     if (is_kind(view, "permission"))
         add_fact(&text, "lasts", "for the rest of this session, even if allowed once");
+    cJSON_ArrayForEach(item, json_get(view, "refs"))
+        add_fact(&text, json_text_or(item, "change", ""), json_text(item, "name"));
+    add_fact(&text, "what", json_text(view, "subject"));
+    add_fact(&text, "program", json_text(view, "program"));
     add_lines(&text, "command", json_text(view, "command"));
     add_lines(&text, "changes", json_text(view, "diff"));
     if (!json_text(view, "call"))

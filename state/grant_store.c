@@ -31,7 +31,10 @@ int grant_file_read(const char *path, struct grants *into, struct error *err)
 
         if (grant_from_json(item, &grant, err) < 0)
             return error_wrap(err, "%s is damaged; mend or remove it", path);
-        grants_add(into, grant);
+        if (grant_has_expired(grant))
+            grant_free(grant);
+        else
+            grants_add(into, grant);
     }
     return 0;
 }
@@ -98,7 +101,7 @@ int grant_store_add(const struct grant *grant, struct error *err)
 
     if (lock < 0 || grant_file_read(path, &grants, err) < 0)
         return error_result(err);
-    for (const struct grant *same; (same = grants_find_subject(&grants, grant->kind, grant->subject));)
+    for (const struct grant *same; (same = grants_find_subject(&grants, grant->kind, grant->subject, false));)
         grant_free(grants_take(&grants, same->id));
     grants_add(&grants, grant_copy(grant));
     return grant_file_write(path, &grants, err);

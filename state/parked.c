@@ -10,15 +10,27 @@
 #include "common/store.h"
 #include "state/places.h"
 
-int answer_from_words(const char *decision, const char *scope, struct answer *ret, struct error *err)
+cJSON *answer_words(const char *ask, const char *decision, const char *scope)
+{
+    cJSON *words = cJSON_CreateObject();
+
+    json_set_text(words, "ask", ask);
+    json_set_text(words, "decision", decision);
+    json_set_text(words, "scope", scope);
+    return words;
+}
+
+int answer_from_words(const cJSON *words, struct answer *ret, struct error *err)
 {
     enum review_verdict verdict;
 
-    if (!review_verdict_parse(decision, &verdict) || (verdict != REVIEW_ALLOW && verdict != REVIEW_DENY))
+    if (!review_verdict_parse(json_text(words, "decision"), &verdict) ||
+        (verdict != REVIEW_ALLOW && verdict != REVIEW_DENY))
         return error_say(err, EINVAL, "the decision must be allow or deny");
     *ret = verdict == REVIEW_ALLOW ? answer_make(OUTCOME_ALLOWED, DECIDER_USER, "the user allowed it")
                                    : answer_make(OUTCOME_DENIED, DECIDER_USER, "the user denied it");
-    if (scope && !ask_scope_parse(scope, &ret->scope))
+    ret->seconds = (uint32_t)json_integer(words, "seconds", 0);
+    if (json_text(words, "scope") && !ask_scope_parse(json_text(words, "scope"), &ret->scope))
         return error_say(err, EINVAL, "the scope must be once, session or always");
     return 0;
 }
@@ -77,10 +89,11 @@ static cJSON *read_all(int folder)
 
 static void set_answer(cJSON *file, const struct answer *answer)
 {
-    cJSON *words = cJSON_AddObjectToObject(file, "answer");
+    cJSON *words = answer_words(NULL, answer->outcome == OUTCOME_ALLOWED ? "allow" : "deny",
+                                ask_scope_name(answer->scope));
 
-    json_set_text(words, "decision", answer->outcome == OUTCOME_ALLOWED ? "allow" : "deny");
-    json_set_text(words, "scope", ask_scope_name(answer->scope));
+    json_set_integer(words, "seconds", (int64_t)answer->seconds);
+    json_set(file, "answer", words);
 }
 
 static int remove_file(int folder, const char *name, struct error *err)
@@ -136,8 +149,8 @@ int parked_take(const char *session, const cJSON *binding, const cJSON *asked, s
         answer_copy_text(ret->id, sizeof ret->id, json_text(view, "ask"));
         ret->reviewed = json_flag(file, "reviewed");
         ret->reviews = json_copy(json_get(view, "reviews"));
-        ret->answered = answer_from_words(json_text(words, "decision"), json_text(words, "scope"),
-                                          &ret->answer, err) == 0;
+        ret->answered = answer_from_words(words, &ret->answer, err) == 0;
+        ret->answer.through = "stored";
         return 1;
     }
     return 0;

@@ -33,5 +33,6 @@ void parked_list(const char *session, cJSON *into);
 /* Fails with -ENOENT if there is no such ask, and with -EALREADY if it has an answer. */
 int parked_answer(const char *session, const char *ask, const struct answer *answer, struct error *err);
 
-/* A person's answer, from its words. `scope` may be NULL. Fails with -EINVAL. */
-int answer_from_words(const char *decision, const char *scope, struct answer *ret, struct error *err);
+/* A person's answer is {"ask", "decision", "scope"?, "seconds"?}. The caller owns it. */
+cJSON *answer_words(const char *ask, const char *decision, const char *scope);
+int answer_from_words(const cJSON *words, struct answer *ret, struct error *err); /* Fails with -EINVAL. */

@@ -202,7 +202,7 @@ static void explain(const struct loaded_policy *loaded, struct explanation *expl
     explanation->decision = decide_host(policy, &loaded->grants, host, port);
     if (explanation->decision.verdict == VERDICT_ALLOW && host->is_address) {
         const struct decision judged =
-            decide_address(policy, &loaded->grants, host, port, &host->address, false);
+            decide_address(policy, &loaded->grants, host, port, PROGRAM_OTHER, &host->address, false);
 
         if (judged.verdict != VERDICT_ALLOW)
             explanation->decision = judged;

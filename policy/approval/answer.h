@@ -47,6 +47,8 @@ struct answer {
     enum ask_outcome outcome;
     enum decider by;
     enum ask_scope scope;
+    uint64_t seconds;      /* For how long its grant holds; 0 for as long as its scope. */
+    const char *through;   /* What a person answered through, or NULL. Static. */
     char ask[ASK_ID_SIZE]; /* Empty if no ask was opened. */
     char reason[ASK_REASON_SIZE];
     char rule[PATTERN_SIZE];   /* The rule that gave it, or empty. */
@@ -61,6 +63,7 @@ struct review {
     const char *reason;   /* Never NULL. */
     const char *reviewer; /* The hook's program, or NULL. */
     const char *risk;     /* The guardian's word for it, or NULL. */
+    bool is_system;       /* The system's policy chose this reviewer, and no later layer had a say. */
 };
 
 /* An answer for once. */

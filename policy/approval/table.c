@@ -57,7 +57,9 @@ static void remember(struct ask_table *table, struct ask *ask, uint64_t now)
 {
     if (table->remembered_count == ASKS_REMEMBERED_MAX)
         forget(table, TAILQ_FIRST(&table->remembered));
-    ask->deadline = ask->question.key.owner.call ? UINT64_MAX : now + ASK_OWNERLESS_ONCE_MS;
+    ask->deadline = ask->question.key.owner.call && !ask->question.once_is_brief
+                        ? UINT64_MAX
+                        : now + ASK_OWNERLESS_ONCE_MS;
     ask->question.details = NULL;
     TAILQ_INSERT_TAIL(&table->remembered, ask, link);
     table->remembered_count++;
@@ -218,6 +220,7 @@ static void begin_stage(struct ask_table *table, struct ask *ask, enum ask_stage
 {
     ask->stage = stage;
     ask->reviews_due = stage == STAGE_HOOKS ? ask->question.hooks : stage == STAGE_GUARDIAN;
+    ask->system_reviews_due = stage == STAGE_HOOKS ? ask->question.system_hooks : 0;
     ask->heard = REVIEW_PASS;
     table->driver->begin_stage(table->context, ask);
 }
@@ -238,8 +241,9 @@ static void weigh(struct ask *ask, const struct review *review)
 {
     static const int weight[] = {
         [REVIEW_PASS] = 0, [REVIEW_ALLOW] = 1, [REVIEW_UNAVAILABLE] = 2, [REVIEW_DENY] = 3};
+    const bool may_allow = !ask->question.needs_person && (review->is_system || !ask->question.is_locked);
     const enum review_verdict verdict =
-        review->verdict == REVIEW_ALLOW && ask->question.needs_person ? REVIEW_PASS : review->verdict;
+        review->verdict == REVIEW_ALLOW && !may_allow ? REVIEW_PASS : review->verdict;
     const enum ask_scope scope =
         review->by == DECIDER_HOOK && review->scope == SCOPE_SESSION ? SCOPE_SESSION : SCOPE_ONCE;
     /* Of two allows the narrower holds, and of two denies the wider. */
@@ -368,7 +372,15 @@ void ask_table_review(struct ask_table *table, const char *id, const struct revi
     if (streak && review->verdict != REVIEW_UNAVAILABLE && streak->denials < ASK_GUARDIAN_DENIALS_MAX)
         streak->denials = review->verdict == REVIEW_DENY ? streak->denials + 1 : 0;
     weigh(ask, review);
-    if (--ask->reviews_due == 0)
+
+    const bool is_system_hook = review->by == DECIDER_HOOK && review->is_system;
+
+    ask->system_reviews_due -= is_system_hook;
+    if (is_system_hook && review->verdict == REVIEW_UNAVAILABLE && ask->question.is_locked)
+        ask_finish(table, ask, failure(review->reason), now);
+    else if (ask->early.outcome == OUTCOME_ALLOWED && ask->system_reviews_due == 0)
+        conclude(table, ask, ask->early, now);
+    else if (--ask->reviews_due == 0)
         end_stage(table, ask, now);
 }
 
@@ -378,6 +390,10 @@ int ask_table_answer(struct ask_table *table, const char *id, const struct answe
 
     if (!ask)
         return -ENOENT;
+    if (answer->outcome == OUTCOME_ALLOWED && ask->system_reviews_due > 0) {
+        ask->early = ask->early.outcome == OUTCOME_ALLOWED ? ask->early : *answer;
+        return -EINPROGRESS;
+    }
 
     const enum ask_outcome outcome = conclude(table, ask, *answer, now).outcome;
 

@@ -39,7 +39,10 @@ struct ask_key {
 struct ask_question {
     struct ask_key key;
     uint64_t timeout_ms;
-    size_t hooks; /* How many reviews the hook stage waits for. */
+    size_t hooks;        /* How many reviews the hook stage waits for. */
+    size_t system_hooks; /* How many of those are the system's. No allow counts before they have answered. */
+    bool is_locked;      /* Only the system's reviewers can allow it, and nobody stands in for its hooks. */
+    bool once_is_brief;  /* A `once` lasts a minute, and not for the call. */
     bool guardian;
     bool needs_person; /* Reviewers can deny it, but their allow only passes it on. */
     void *details;     /* The driver's. */
@@ -65,7 +68,8 @@ struct ask {
     struct ask_question question;
     enum ask_stage stage;
     uint64_t deadline; /* Once closed: when its answer is forgotten. */
-    size_t reviews_due;
+    size_t reviews_due, system_reviews_due;
+    struct answer early;       /* If it allows: a person's answer, which waits for the system's hooks. */
     enum review_verdict heard; /* The weightiest verdict of this stage so far. */
     struct answer answer;      /* What that verdict comes to. Once closed: how it ended. */
     TAILQ_HEAD(, table_waiter) waiters;
@@ -110,7 +114,8 @@ void ask_table_hang_up(struct table_waiter *waiter);
 
 /* A review that comes after its stage has ended changes nothing. */
 void ask_table_review(struct ask_table *table, const char *id, const struct review *review, uint64_t now);
-/* Fails with -ENOENT if it is too late, -EPERM if a deny beat it, and -EIO if it could not be recorded. */
+/* Fails with -ENOENT if it is too late, -EPERM if a deny beat it, -EIO if it could not be recorded, and
+ * -EINPROGRESS if it is kept until the system's hooks have answered. */
 int ask_table_answer(struct ask_table *table, const char *id, const struct answer *answer, uint64_t now);
 
 /* Closes the asks that changed rules or grants have settled. */

@@ -68,6 +68,9 @@ void policy_review_allow(const struct policy *policy, const struct network_rule 
         return;
 
     const struct network_rule *deny = pattern_index_find_cover(&policy->network.deny.whole, &pattern);
+
+    deny = deny && deny->programs.count == 0 ? deny : NULL;
+
     const struct network_rule *narrow =
         network_rule_is_narrow(rule) ? NULL
                                      : pattern_index_find_cover(&policy->network.allow.narrow, &pattern);

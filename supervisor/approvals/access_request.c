@@ -4,6 +4,8 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "common/clock.h"
+#include "policy/identity.h"
 #include "supervisor/base/recorder.h"
 
 enum {
@@ -23,6 +25,7 @@ struct access_request access_request_for_network(struct live_policy *policy,
         .has_address = request->address != NULL,
         .address_is_own = request->address_is_own,
         .address = request->address ? *request->address : request->host->address,
+        .program = (char *)request->program,
     };
 }
 
@@ -81,6 +84,8 @@ void access_request_free(struct access_request *access_request)
     free(access_request->text);
     free(access_request->reason);
     free(access_request->diff);
+    free(access_request->program);
+    cJSON_Delete(access_request->identity);
     script_free(&access_request->script);
     strings_free(&access_request->hosts);
     strings_free(&access_request->read);
@@ -102,7 +107,7 @@ static struct decision decide_wide_pattern(const struct policy *policy, const st
 {
     const struct network_rule *deny = pattern_index_find_cover(&policy->network.deny.whole, pattern);
 
-    if (deny) {
+    if (deny && deny->programs.count == 0) {
         struct decision decision =
             plain_decision(VERDICT_DENY, BY_RULE, deny->reason ? deny->reason : "a rule denies it");
 
@@ -143,14 +148,39 @@ static bool asks_for_files(const struct access_request *access_request)
     return access_request->read.count + access_request->write.count > 0;
 }
 
+bool access_request_is_locked(const struct access_request *access_request)
+{
+    const char *key = access_request->kind == GRANT_COMMAND    ? "commands"
+                      : access_request->kind == GRANT_IDENTITY ? identity_key(access_request->identity)
+                      : access_request->kind == GRANT_NETWORK || access_request->hosts.count ? "network.allow"
+                                                                                             : "";
+
+    return policy_locks(live_policy_current(access_request->policy), key);
+}
+
+void access_request_limit_scope(const struct access_request *access_request, struct answer *answer)
+{
+    if (access_request->kind == GRANT_QUARANTINE)
+        answer->scope = SCOPE_ONCE;
+    if (answer->outcome == OUTCOME_ALLOWED && answer->scope == SCOPE_ALWAYS &&
+        access_request_is_locked(access_request))
+        answer->scope = SCOPE_SESSION;
+}
+
 /* All or nothing: the strictest of its parts. */
 static struct decision decide_permission(const struct access_request *access_request)
 {
-    const struct grant *grant = grants_find_subject(live_policy_grants(access_request->policy),
-                                                    GRANT_PERMISSION, access_request->text);
+    const struct policy *policy = live_policy_current(access_request->policy);
+    const struct grant *grant =
+        grants_find_subject(live_policy_grants(access_request->policy), GRANT_PERMISSION,
+                            access_request->text, access_request_is_locked(access_request));
     struct decision strictest = plain_decision(VERDICT_ASK, BY_DEFAULT, "no rule allows it");
     bool needs_person = asks_for_files(access_request);
 
+    /* What can be written can be read. */
+    if ((needs_person && policy_locks(policy, "files.read")) ||
+        (access_request->write.count && policy_locks(policy, "files.write")))
+        return plain_decision(VERDICT_DENY, BY_SYSTEM, SYSTEM_POLICY " locks which files a sandbox is given");
     for (size_t i = 0; i < access_request->hosts.count; i++) {
         const struct decision one = decide_pattern(access_request->policy, access_request->hosts.items[i]);
 
@@ -173,15 +203,18 @@ struct decision access_request_decide(const struct access_request *access_reques
         return decide_command(policy, grants, access_request->text, &access_request->script);
     if (access_request->kind == GRANT_PERMISSION)
         return decide_permission(access_request);
+    if (access_request->kind == GRANT_IDENTITY)
+        return decide_identity(policy, grants, access_request->identity, access_request->text);
     if (access_request->kind == GRANT_QUARANTINE)
         return plain_decision(VERDICT_ASK, BY_DEFAULT, "your machine would run it");
 
-    const struct decision host = decide_host(policy, grants, &access_request->host, access_request->port);
+    const struct decision host =
+        decide_host_for(policy, grants, &access_request->host, access_request->port, access_request->program);
 
     if (!access_request->has_address || host.verdict == VERDICT_DENY)
         return host;
     return decide_address(policy, grants, &access_request->host, access_request->port,
-                          &access_request->address, access_request->address_is_own);
+                          access_request->program, &access_request->address, access_request->address_is_own);
 }
 
 struct answer answer_from_decision(const struct decision *decision)
@@ -240,6 +273,7 @@ int access_request_make_grants(const struct access_request *access_request, cons
         .subject = access_request->text,
         .by = decider_name(answer->by),
         .reason = answer->reason,
+        .expires_ms = answer->seconds ? clock_wall_ms() + (int64_t)answer->seconds * 1000 : 0,
     };
 
     if (access_request->kind == GRANT_PERMISSION && spec.allow) {
@@ -248,7 +282,7 @@ int access_request_make_grants(const struct access_request *access_request, cons
         if (!asks_for_files(access_request)) /* A second grant would bring a revoked host back. */
             return 0;
     }
-    if (answer->scope == SCOPE_ONCE || access_request->kind == GRANT_QUARANTINE)
+    if (answer->scope == SCOPE_ONCE)
         return 0;
     if (access_request->kind == GRANT_NETWORK) {
         endpoint_format(&access_request->host, access_request->port, endpoint);
@@ -303,11 +337,15 @@ void access_request_to_fields(const struct access_request *access_request, cJSON
     case GRANT_PERMISSION:
         set_permissions(access_request, fields);
         break;
+    case GRANT_IDENTITY:
+        json_set_all(fields, access_request->identity);
+        break;
     case GRANT_QUARANTINE:
         json_set_text(fields, "digest", access_request->text);
         break;
     }
     json_set_text(fields, "reason", access_request->reason);
+    json_set_text(fields, "program", access_request->program);
 }
 
 cJSON *access_request_binding(const struct access_request *access_request)

@@ -22,15 +22,18 @@ struct access_request {
     uint16_t port;
     bool has_address, address_is_own;
     struct address address;
+    char *program; /* Also for an identity. NULL if it is not known. */
 
-    /* A command's script, or a permission request in one canonical line. Grants are for this text. */
+    /* A command's script, or a permission or an identity in one canonical line. Grants are for this text. */
     char *text;
     struct script script;
     char *reason;
     char *diff; /* Of quarantined files, whose digest is in `text`. */
+    cJSON *identity;
     struct strings hosts, read, write;
 };
 
+/* Borrows the request's program. */
 struct access_request access_request_for_network(struct live_policy *policy,
                                                  const struct network_request *request);
 /* Fails with -EINVAL, and a message for the model. Free *ret either way. */
@@ -40,6 +43,10 @@ void access_request_free(struct access_request *access_request);
 
 /* What the rules and grants say now. */
 struct decision access_request_decide(const struct access_request *access_request);
+/* Whether the system's policy locks the key that would allow it. */
+bool access_request_is_locked(const struct access_request *access_request);
+/* Narrows an allow to the widest scope that this request takes. */
+void access_request_limit_scope(const struct access_request *access_request, struct answer *answer);
 /* Makes the grants that an answer calls for, and names the first. */
 int access_request_make_grants(const struct access_request *access_request, const struct answer *answer,
                                char ret_grant[GRANT_ID_SIZE], struct error *err);

@@ -6,6 +6,7 @@
 #include "common/clock.h"
 #include "common/loop.h"
 #include "common/random.h"
+#include "state/audit_start.h"
 #include "supervisor/approvals/hooks.h"
 #include "supervisor/approvals/prompt.h"
 #include "supervisor/base/recorder.h"
@@ -44,22 +45,27 @@ void approvals_take_review(void *context, const char *ask, const struct review *
         apply_review(held);
 }
 
-static int answer_open_ask(struct approvals *approvals, const char *id, const struct answer *answer,
+static int answer_open_ask(struct approvals *approvals, const char *id, struct answer *answer,
                            struct error *err)
 {
     char current[ASK_ID_SIZE] = "";
 
     FOREACH_ASK(ask, approvals) {
-        const struct parked_ask *resumed = &((const struct pending *)ask->question.details)->resumed;
+        const struct pending *pending = ask->question.details;
+        const struct parked_ask *resumed = &pending->resumed;
 
         /* Whoever listed it while the session was suspended knows it by its old id. */
         if ((strcmp(ask->id, id) == 0 || (resumed->id[0] && strcmp(resumed->id, id) == 0)) &&
-            !resumed->answered)
+            !resumed->answered) {
             memcpy(current, ask->id, sizeof current);
+            access_request_limit_scope(&pending->access_request, answer);
+        }
     }
     switch (ask_table_answer(approvals->table, current, answer, clock_steady_ms())) {
     case 0:
         return 0;
+    case -EINPROGRESS:
+        return error_say(err, EINPROGRESS, "the ask %s is allowed once the system's hooks have agreed", id);
     case -EPERM:
         return error_say(err, EPERM, "the ask %s was denied: a deny rule, grant or hook beats an allow", id);
     case -EIO:
@@ -111,17 +117,27 @@ static void apply_answer(void *context)
     disk_queue(answering->result == -ENOENT ? answer_parked_ask : NULL, on_answer_kept, answering);
 }
 
-void approvals_answer(struct approvals *approvals, const char *ask, const char *decision, const char *scope,
-                      answer_handler *on_done, void *context)
+void approvals_answer_through(struct approvals *approvals, const char *through, const cJSON *words,
+                              answer_handler *on_done, void *context)
 {
     struct answering *answering = NEW(struct answering);
 
-    *answering = (struct answering){approvals, text_copy(ask), .on_done = on_done, .context = context};
-    answering->result = answer_from_words(decision, scope, &answering->answer, &answering->err);
+    *answering = (struct answering){approvals, text_copy(json_text_or(words, "ask", "")), .on_done = on_done,
+                                    .context = context};
+    answering->result = answer_from_words(words, &answering->answer, &answering->err);
+    answering->answer.through = through;
     if (live_policy_refresh(approvals->policy))
         disk_queue(NULL, apply_answer, answering);
     else
         apply_answer(answering);
+}
+
+void approvals_answer(struct approvals *approvals, const char *ask, const char *decision, const char *scope,
+                      answer_handler *on_done, void *context)
+{
+    scoped_json words = answer_words(ask, decision, scope);
+
+    approvals_answer_through(approvals, "client", words, on_done, context);
 }
 
 void approvals_give_up(struct approvals *approvals, const char *ask, const char *reason)
@@ -194,18 +210,19 @@ static void on_policy_change(void *context, enum policy_change_kind kind, const 
     approvals_want_deferred_work(approvals);
 }
 
-const char *approvals_why_withdrawn(const struct approvals *approvals, const struct host *host, uint16_t port)
+const char *approvals_why_withdrawn(const struct approvals *approvals, const struct host *host, uint16_t port,
+                                    const char *program)
 {
-    const enum verdict verdict =
-        decide_host(live_policy_current(approvals->policy), live_policy_grants(approvals->policy), host, port)
-            .verdict;
+    const enum verdict verdict = decide_host_for(live_policy_current(approvals->policy),
+                                                 live_policy_grants(approvals->policy), host, port, program)
+                                     .verdict;
 
     MAP_FOREACH(entry, &approvals->revoked.by_id) {
         const struct grant *grant = entry->value;
 
         /* A rule that still allows the name does not allow its private address. */
         if (grant_covers_host(grant, host, port) && (grant->private || verdict != VERDICT_ALLOW))
-            return "its grant was revoked";
+            return grant_has_expired(grant) ? "its grant has expired" : "its grant was revoked";
     }
     return verdict == VERDICT_DENY ? "it is now denied" : NULL;
 }
@@ -214,6 +231,12 @@ void approvals_on_withdrawal(struct approvals *approvals, void (*cut)(void *cont
 {
     approvals->cut = cut;
     approvals->cut_context = context;
+}
+
+void approvals_on_exec(struct approvals *approvals, void (*adopt)(void *context, int socket), void *context)
+{
+    approvals->adopt = adopt;
+    approvals->adopt_context = context;
 }
 
 static void apply_policy_change(struct approvals *approvals)
@@ -231,9 +254,10 @@ static void apply_policy_change(struct approvals *approvals)
 static bool use_a_stored_answer(struct approvals *approvals)
 {
     FOREACH_ASK(ask, approvals) {
-        const struct pending copy = *(const struct pending *)ask->question.details;
+        struct pending copy = *(const struct pending *)ask->question.details;
 
-        if (copy.resumed.answered) {
+        if (copy.resumed.answered && ask->early.outcome != OUTCOME_ALLOWED) {
+            access_request_limit_scope(&copy.access_request, &copy.resumed.answer);
             ask_table_answer(approvals->table, copy.id, &copy.resumed.answer, clock_steady_ms());
             return true;
         }
@@ -302,6 +326,7 @@ int approvals_open(struct live_policy *policy, const struct approvals_spec *spec
     }
     approvals->policy = policy;
     approvals->spec = *spec;
+    approvals->user = audit_user_name();
     approvals->may_have_parked = spec->is_resumed;
     approvals->hooks = hooks_open(live_policy_current(policy), approvals_take_review, approvals);
     approvals->prompt = prompt_open(&spec->terminal, approvals);
@@ -358,5 +383,6 @@ void approvals_close(struct approvals *approvals)
     preapprovals_free(&approvals->preapprovals);
     map_free(&approvals->reported, free_heard);
     cJSON_Delete(approvals->unwritten);
+    free(approvals->user);
     free(approvals);
 }

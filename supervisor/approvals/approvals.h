@@ -1,5 +1,6 @@
-/* supervisor/approvals/approvals.h: where a connection, a command or a permission is decided: by deny rules
- * and grants, allow rules and grants, the default, hooks, the guardian, and last a person.
+/* supervisor/approvals/approvals.h: where a connection, a command, a permission or the use of an identity is
+ * decided: by deny rules and grants, allow rules and grants, the default, hooks, the guardian, and last a
+ * person.
  *
  * Distrusts: what is asked, and what hooks and the guardian say of it.
  * Promises:  every request gets exactly one verdict, by its deadline, unless its waiter hangs up.
@@ -54,8 +55,10 @@ void approvals_distrust(struct approvals *approvals, const char *path);
 void approvals_terminal_released(struct approvals *approvals);
 /* `cut` runs when rules or grants have changed, and asks approvals_why_withdrawn about each connection. */
 void approvals_on_withdrawal(struct approvals *approvals, void (*cut)(void *context), void *context);
-const char *approvals_why_withdrawn(const struct approvals *approvals, const struct host *host,
-                                    uint16_t port);
+const char *approvals_why_withdrawn(const struct approvals *approvals, const struct host *host, uint16_t port,
+                                    const char *program);
+/* `adopt` takes the socket of each `postern exec` that reaches the session, after its first message. */
+void approvals_on_exec(struct approvals *approvals, void (*adopt)(void *context, int socket), void *context);
 /* These two close the owner's asks. Their waiters' handlers run inside. */
 void approvals_end_call(struct approvals *approvals, struct call *call, enum call_end why);
 void approvals_end_environment(struct approvals *approvals, struct environment *environment);
@@ -80,6 +83,14 @@ struct network_request {
      * VERDICT_ASK, and the `is_own` that it was given. Else NULL. */
     const struct address *address;
     bool address_is_own;
+    const char *program; /* The executable that connected, or PROGRAM_UNKNOWN. */
+};
+
+struct identity_request {
+    struct environment *environment;
+    struct call *call;   /* Or NULL. */
+    const cJSON *asked;  /* As policy/identity.h has it; other members are left out. It is checked here. */
+    const char *program; /* Or NULL. */
 };
 
 struct permission_request {
@@ -92,6 +103,9 @@ struct permission_request {
 /* The caller writes `net.decision`. */
 struct ask_waiter *approvals_ask_network(struct approvals *approvals, const struct network_request *request,
                                          approval_handler *on_verdict, void *context, struct approval *ret);
+/* Writes `identity.decision`. The reason of a refusal names the cure. */
+struct ask_waiter *approvals_ask_identity(struct approvals *approvals, const struct identity_request *request,
+                                          approval_handler *on_verdict, void *context, struct approval *ret);
 /* Takes `split`. Writes `command.decision` for a script that is refused, or allowed by a grant, without an
  * ask. */
 struct ask_waiter *approvals_ask_command(struct approvals *approvals, struct call *call, const char *script,
@@ -120,8 +134,8 @@ void approvals_report_refusal(struct approvals *approvals, const struct network_
  */
 struct approval_person {
     /* An ask now waits for a person. It has the fields of `ask.open`, with "session", "environment", "call",
-     * "agent", "expires" and "reviews": [{"by", "verdict", "reason"}...]. `text` says the same in a few
-     * escaped lines. */
+     * "agent", "expires", "scopes" (those that an allow may have) and "reviews": [{"by", "verdict",
+     * "reason"}...]. `text` says the same in a few escaped lines. */
     void (*on_ask)(void *context, const cJSON *ask, const char *text);
     /* An ask that on_ask told of has closed, however that came about. May be NULL. */
     void (*on_settled)(void *context, const char *ask);
@@ -132,7 +146,8 @@ struct approval_person {
 void approvals_set_person(struct approvals *approvals, const struct approval_person *person);
 
 /* `failure` is NULL if the answer stands. Its code is EINVAL for other words than those below, ENOENT if the
- * answer comes too late, EPERM if a deny stood against the allow, and EIO if it could not be recorded. */
+ * answer comes too late, EPERM if a deny stood against the allow, EIO if it could not be recorded, and
+ * EINPROGRESS if it waits for the system's hooks. */
 typedef void answer_handler(void *context, const struct error *failure);
 /* A person's answer to an open or parked ask. `decision` is "allow" or "deny"; `scope` is "once", "session",
  * "always" or NULL. on_done, which may be NULL, follows from the loop when the answer is on disk. */

@@ -19,6 +19,7 @@ enum {
 struct client {
     struct approvals *approvals;
     struct channel *channel; /* NULL once it has been let go. */
+    int socket;              /* The channel's. */
     cJSON *reply;            /* Set while its request waits for the disk. */
     TAILQ_ENTRY(client) link;
 };
@@ -112,11 +113,15 @@ static int on_request(void *context, struct message *message, UNUSED struct erro
     const cJSON *request = message->body;
     const char *action = json_text(request, "action");
 
+    if (text_equal(action, "exec") && client->approvals->adopt) {
+        client->approvals->adopt(client->approvals->adopt_context, fcntl(client->socket, F_DUPFD_CLOEXEC, 0));
+        let_go(client);
+        return 0;
+    }
     channel_set_state(client->channel, STATE_ENDED);
     client->reply = json_typed("reply");
     if (text_equal(action, "answer")) {
-        approvals_answer(client->approvals, json_text_or(request, "ask", ""), json_text(request, "decision"),
-                         json_text(request, "scope"), on_answered, client);
+        approvals_answer_through(client->approvals, "command", request, on_answered, client);
         return 0;
     }
     if (text_equal(action, "list"))
@@ -158,6 +163,7 @@ static void on_connection(void *context, UNUSED int events)
     struct client *client = NEW(struct client);
 
     client->approvals = approvals;
+    client->socket = socket;
     client->channel = boundary_open(&control_boundary, fd_take(&socket), routes, on_client_end, client);
     TAILQ_INSERT_TAIL(&control->clients, client, link);
     control->client_count++;

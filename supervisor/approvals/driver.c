@@ -36,6 +36,8 @@ static cJSON *fields_for(const struct ask *ask)
     } else if (access_request->kind == GRANT_COMMAND) {
         json_set(fields, "command", view_shortened(access_request->text));
     }
+    json_set_text(fields, "use", json_text(access_request->identity, "use"));
+    json_set_text(fields, "remote", json_text(access_request->identity, "remote"));
     return fields;
 }
 
@@ -46,7 +48,7 @@ static cJSON *open_fields(const struct ask *ask)
     cJSON *fields = fields_for(ask);
 
     access_request_to_fields(access_request, fields);
-    if (access_request->kind == GRANT_NETWORK && access_request->call)
+    if ((access_request->kind == GRANT_NETWORK || access_request->identity) && access_request->call)
         json_set(fields, "command", view_shortened(access_request->call->command));
     if (pending->resumed.id[0])
         json_set_text(fields, "resumes", pending->resumed.id);
@@ -66,8 +68,12 @@ cJSON *ask_view(const struct ask *ask)
     static const char *const stages[] = {
         [STAGE_HOOKS] = "hooks", [STAGE_GUARDIAN] = "guardian", [STAGE_PERSON] = "person"};
     const struct pending *pending = pending_of(ask);
-    cJSON *view = open_fields(ask);
+    cJSON *view = open_fields(ask), *scopes = cJSON_AddArrayToObject(view, "scopes");
+    struct answer widest = {OUTCOME_ALLOWED, .scope = SCOPE_ALWAYS};
 
+    access_request_limit_scope(&pending->access_request, &widest);
+    for (enum ask_scope scope = SCOPE_ONCE; scope <= widest.scope; scope++)
+        cJSON_AddItemToArray(scopes, cJSON_CreateString(ask_scope_name(scope)));
     json_set_text(view, "session", recorder_session());
     json_set_text(view, "workspace", pending->access_request.environment->workspace);
     record_set_owner(view, pending->access_request.environment, pending->access_request.call);
@@ -133,6 +139,8 @@ static cJSON *close_fields(const struct ask *ask, const struct answer *answer)
 
     json_set_text(fields, "outcome", ask_outcome_name(answer->outcome));
     json_set_text(fields, "by", decider_name(answer->by));
+    json_set_text(fields, "user", answer->by == DECIDER_USER ? pending_of(ask)->approvals->user : NULL);
+    json_set_text(fields, "through", answer->through);
     json_set_text(fields, "scope", ask_scope_name(answer->scope));
     json_set_text(fields, "reason", answer->reason);
     json_set_text(fields, "rule", answer->rule[0] ? answer->rule : NULL);
@@ -163,12 +171,17 @@ static int record_close(void *context, const struct ask *ask, const struct answe
 
 /* ---- Stages */
 
+static bool can_be_parked(enum grant_kind kind)
+{
+    return kind == GRANT_COMMAND || kind == GRANT_PERMISSION;
+}
+
 bool approvals_have_person(const struct approvals *approvals, enum grant_kind kind)
 {
     const enum ask_mode mode = approvals->spec.mode;
 
     if (mode == ASK_SUSPEND) /* A connection can't be parked. */
-        return kind != GRANT_NETWORK && approvals->spec.can_suspend;
+        return (can_be_parked(kind) || kind == GRANT_QUARANTINE) && approvals->spec.can_suspend;
     return mode == ASK_TERMINAL || mode == ASK_QUEUE;
 }
 
@@ -190,6 +203,13 @@ static bool is_settled(UNUSED void *approvals, const struct ask *ask, struct ans
     return true;
 }
 
+/* Without a base URL of its own, a guardian goes where the user's flags and variables say. */
+static bool guardian_is_fixed(const struct policy *policy)
+{
+    return policy_locks(policy, "approvals.guardian.model") &&
+           policy_locks(policy, "approvals.guardian.base_url") && policy->approvals.guardian.base_url;
+}
+
 static void on_guardian_verdict(void *context, const struct guardian_verdict *verdict)
 {
     static const enum review_verdict verdicts[] = {
@@ -199,11 +219,12 @@ static void on_guardian_verdict(void *context, const struct guardian_verdict *ve
         [GUARDIAN_PASS] = REVIEW_PASS,
     };
     struct pending *pending = context;
-    const struct review review = {.by = DECIDER_GUARDIAN,
-                                  .verdict = verdicts[verdict->decision],
-                                  .reason =
-                                      verdict->reason[0] ? verdict->reason : "the guardian gave no reason",
-                                  .risk = verdict->risk};
+    const struct review review = {
+        .by = DECIDER_GUARDIAN,
+        .is_system = guardian_is_fixed(live_policy_current(pending->approvals->policy)),
+        .verdict = verdicts[verdict->decision],
+        .reason = verdict->reason[0] ? verdict->reason : "the guardian gave no reason",
+        .risk = verdict->risk};
     char ask[ASK_ID_SIZE];
 
     memcpy(ask, pending->id, sizeof ask);
@@ -329,8 +350,7 @@ static void release(void *context, const struct ask *ask, const struct answer *a
         approvals->person.on_settled(approvals->person.context, ask->id);
     if (answer->by == DECIDER_GUARDIAN && answer->outcome == OUTCOME_ALLOWED)
         tell_of_guardian(ask, answer);
-    if (answer->outcome == OUTCOME_SUSPENDED && pending->access_request.kind != GRANT_NETWORK &&
-        pending->access_request.kind != GRANT_QUARANTINE)
+    if (answer->outcome == OUTCOME_SUSPENDED && can_be_parked(pending->access_request.kind))
         park(approvals, ask);
     if (pending->access_request.call)
         time_limit_resume(&pending->access_request.call->time_limit);

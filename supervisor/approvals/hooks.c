@@ -11,6 +11,7 @@
 #include "common/helper.h"
 #include "common/loop.h"
 #include "hook/hook.h"
+#include "state/audit_redact.h"
 #include "supervisor/base/recorder.h"
 #include "supervisor/boundary/boundary.h"
 
@@ -75,7 +76,8 @@ static void job_finish(struct job *job, const cJSON *verdict, const char *reason
     struct review review = {.by = DECIDER_HOOK,
                             .verdict = REVIEW_UNAVAILABLE,
                             .reason = *reason ? reason : "the hook gave no reason",
-                            .reviewer = hook_of(job)->command.items[0]};
+                            .reviewer = hook_of(job)->command.items[0],
+                            .is_system = hook_of(job)->is_system};
     char ask[ASK_ID_SIZE];
 
     review_verdict_parse(json_text(verdict, "verdict"), &review.verdict);
@@ -150,7 +152,11 @@ static void start_queued(void *context)
 
 static void enqueue(struct lane *lane, const char *ask, const cJSON *object)
 {
-    scoped_text line = json_print(object);
+    scoped_json redacted = json_copy(object);
+
+    audit_redact(redacted);
+
+    scoped_text line = json_print(redacted);
 
     for (size_t i = 0; i < lane->hooks->policy->approvals.hook_count; i++) {
         struct job *job = NEW(struct job);

@@ -37,8 +37,14 @@ static const struct choice {
     {"n", "no", "deny", "once"},   {"d", "deny", "deny", "session"},     {"x", "never", "deny", "always"},
 };
 
-static const char choices_text[] = "  allow:  [y] once   [s] this session   [a] always\n"
-                                   "  deny:   [n] once   [d] this session   [x] always\n";
+/* By the number of scopes that an allow may have. Quarantine takes only one. */
+static const char *const choices_texts[] = {
+    [1] = "  [y] let them in   [n] keep them in quarantine\n",
+    [2] = "  allow:  [y] once   [s] this session\n"
+          "  deny:   [n] once   [d] this session   [x] always\n",
+    [3] = "  allow:  [y] once   [s] this session   [a] always\n"
+          "  deny:   [n] once   [d] this session   [x] always\n",
+};
 
 struct question {
     cJSON *view;
@@ -87,9 +93,9 @@ static const struct question *first_question(const struct prompt *prompt)
     return prompt->questions.first->value;
 }
 
-static bool takes_only_once(const struct prompt *prompt)
+static int scope_count(const struct prompt *prompt)
 {
-    return text_equal(json_text(first_question(prompt)->view, "kind"), "quarantine");
+    return cJSON_GetArraySize(json_get(first_question(prompt)->view, "scopes"));
 }
 
 /* ---- Drawing */
@@ -144,8 +150,7 @@ static void draw_question(struct prompt *prompt, bool whole)
     }
     if (whole)
         screen_keep(screen);
-    draw_text(screen,
-              takes_only_once(prompt) ? "  [y] let them in   [n] keep them in quarantine\n" : choices_text);
+    draw_text(screen, choices_texts[scope_count(prompt)]);
     draw_input(prompt);
 }
 
@@ -209,11 +214,11 @@ static void give_up(struct prompt *prompt, const char *reason)
 
 static void choose(struct prompt *prompt, const struct choice *choice)
 {
-    scoped_text ask = text_copy(prompt->questions.first->key);
+    scoped_json words = answer_words(prompt->questions.first->key, choice->decision, choice->scope);
 
     /* If the answer does not stand, the line that replaces the question says what did. */
     prompt->answering = true;
-    approvals_answer(prompt->approvals, ask, choice->decision, choice->scope, NULL, NULL);
+    approvals_answer_through(prompt->approvals, "terminal", words, NULL, NULL);
     prompt->answering = false;
 }
 
@@ -226,7 +231,7 @@ static void enter_line(struct prompt *prompt, const char *typed)
         draw_question(prompt, true);
     for (size_t i = 0; i < ARRAY_COUNT(choices); i++)
         if ((strcasecmp(line, choices[i].key) == 0 || strcasecmp(line, choices[i].word) == 0) &&
-            (text_equal(choices[i].scope, "once") || !takes_only_once(prompt)))
+            (text_equal(choices[i].scope, "once") || scope_count(prompt) > 1))
             choose(prompt, &choices[i]);
 }
 

@@ -1,5 +1,10 @@
 /* The way in: rules and grants first, and the table for what they leave open. */
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+
 #include "common/clock.h"
+#include "policy/identity.h"
 #include "supervisor/approvals/hooks.h"
 #include "supervisor/approvals/state.h"
 #include "supervisor/base/recorder.h"
@@ -22,6 +27,7 @@ struct ask_waiter {
     int result;
     struct error err;
     struct approval approval;
+    cJSON *identity_record; /* What its `identity.decision` says, but for the verdict. */
 };
 
 static struct approval approval_from(const struct answer *answer, bool shows_address)
@@ -133,6 +139,7 @@ static struct ask_waiter *waiter_new(struct approvals *approvals, const struct a
                                   .context = context,
                                   .asked = {approvals, *access_request},
                                   .shows_address = access_request->has_address};
+    waiter->asked.access_request.program = text_copy(access_request->program);
     return waiter;
 }
 
@@ -141,7 +148,24 @@ static void waiter_free(struct ask_waiter *waiter)
     pending_clear(&waiter->asked);
     cJSON_Delete(waiter->binding);
     cJSON_Delete(waiter->fields);
+    cJSON_Delete(waiter->identity_record);
     free(waiter);
+}
+
+static void record_identity(struct ask_waiter *waiter)
+{
+    struct approval *approval = &waiter->approval;
+    const size_t length = strlen(approval->reason);
+
+    if (!waiter->identity_record)
+        return;
+    if (text_equal(approval->by, "default"))
+        snprintf(approval->reason + length, sizeof approval->reason - length,
+                 "; answer it on a terminal or with --ask queue, or add it to %s in the policy",
+                 identity_key(waiter->identity_record));
+    approval_to_fields(approval, waiter->identity_record);
+    if (record_event("identity.decision", NULL, NULL, TAKE(waiter->identity_record)) < 0)
+        refuse("the decision could not be written to the audit log", approval);
 }
 
 static void deliver(void *context)
@@ -150,8 +174,10 @@ static void deliver(void *context)
 
     if (waiter->approval.allowed && record_sync_failed())
         refuse("the audit log could not be written", &waiter->approval);
-    if (waiter->on_verdict)
+    if (waiter->on_verdict) {
+        record_identity(waiter);
         waiter->on_verdict(waiter->context, &waiter->approval);
+    }
     waiter_free(waiter);
 }
 
@@ -167,24 +193,41 @@ static void wake(struct table_waiter *in_table, const struct answer *answer)
         deliver(waiter);
 }
 
+static struct ask_question question_for(const struct pending *asked)
+{
+    static uint64_t uses;
+    const struct access_request *request = &asked->access_request;
+    const struct policy *policy = live_policy_current(request->policy);
+    const bool has_stored_answer = asked->resumed.answered;
+    struct ask_question question = {
+        .key = access_request_key(request),
+        .timeout_ms = policy->approvals.timeout_seconds * 1000,
+        .is_locked = access_request_is_locked(request) || policy_locks(policy, "approvals.hooks"),
+        .needs_person = request->needs_person,
+    };
+
+    /* A push or a signature is asked about each time. A fetch takes several requests. */
+    if (json_get(request->identity, "refs") || text_equal(json_text(request->identity, "use"), "sign"))
+        snprintf(question.key.subject, sizeof question.key.subject, "%" PRIu64, ++uses);
+    question.once_is_brief = request->identity && !text_equal(json_text(request->identity, "use"), "login");
+    if (asked->resumed.reviewed || request->kind == GRANT_QUARANTINE)
+        return question;
+    for (size_t i = 0; i < policy->approvals.hook_count; i++)
+        question.system_hooks += policy->approvals.hooks[i].is_system;
+    question.hooks = has_stored_answer && !question.system_hooks ? 0 : policy->approvals.hook_count;
+    question.guardian = policy->approvals.guardian.model && !has_stored_answer && !request->identity;
+    return question;
+}
+
 /* Returns false, with waiter->approval set, if the table had an answer at once. */
 static bool enter_table(struct ask_waiter *waiter)
 {
     struct pending *asked = &waiter->asked, *pending = NEW(struct pending);
     struct approvals *approvals = asked->approvals;
-    const struct policy *policy = live_policy_current(approvals->policy);
-    const bool reviewed =
-        asked->resumed.answered || asked->resumed.reviewed || asked->access_request.kind == GRANT_QUARANTINE;
+    struct ask_question question = question_for(asked);
     struct answer answer;
-    const struct ask_question question = {
-        .key = access_request_key(&asked->access_request),
-        .timeout_ms = policy->approvals.timeout_seconds * 1000,
-        .hooks = reviewed ? 0 : policy->approvals.hook_count,
-        .guardian = !reviewed && policy->approvals.guardian.model,
-        .needs_person = asked->access_request.needs_person,
-        .details = pending,
-    };
 
+    question.details = pending;
     *pending = *asked;
     waiter->in_table.wake = wake;
 
@@ -206,6 +249,7 @@ static struct ask_waiter *wait_or_answer(struct ask_waiter *waiter, bool waits, 
 {
     if (waits)
         return waiter;
+    record_identity(waiter);
     *ret = waiter->approval;
     waiter_free(waiter);
     return NULL;
@@ -227,7 +271,8 @@ static const struct answer *find_preapproval(struct approvals *approvals,
 {
     const struct ask_key key = access_request_key(access_request);
 
-    if (access_request->needs_person || ask_table_recall(approvals->table, &key, clock_steady_ms()))
+    if (access_request->needs_person || access_request->identity ||
+        ask_table_recall(approvals->table, &key, clock_steady_ms()))
         return NULL;
     return preapprovals_redeem(&approvals->preapprovals, access_request);
 }
@@ -269,7 +314,20 @@ static void on_rules_reloaded(void *context)
 }
 
 /* Whatever would be refused or asked is first checked against the files, so that the `postern policy allow`
- * which a refusal suggests holds at once. An allow costs no system call. */
+ * which a refusal suggests holds at once. */
+static struct ask_waiter *refresh_and_decide(struct ask_waiter *waiter, struct approval *ret)
+{
+    waiter->is_queued = live_policy_refresh(waiter->asked.approvals->policy);
+    if (waiter->is_queued)
+        disk_queue(NULL, on_rules_reloaded, waiter);
+    return wait_or_answer(
+        waiter,
+        waiter->is_queued ||
+            decide_for_connection(waiter, access_request_decide(&waiter->asked.access_request)),
+        ret);
+}
+
+/* An allow costs no system call. */
 struct ask_waiter *approvals_ask_network(struct approvals *approvals, const struct network_request *request,
                                          approval_handler *on_verdict, void *context, struct approval *ret)
 {
@@ -280,15 +338,25 @@ struct ask_waiter *approvals_ask_network(struct approvals *approvals, const stru
         *ret = settle(approvals, &access_request, &decision);
         return NULL;
     }
+    return refresh_and_decide(waiter_new(approvals, &access_request, on_verdict, context), ret);
+}
 
-    struct ask_waiter *waiter = waiter_new(approvals, &access_request, on_verdict, context);
+struct ask_waiter *approvals_ask_identity(struct approvals *approvals, const struct identity_request *request,
+                                          approval_handler *on_verdict, void *context, struct approval *ret)
+{
+    struct access_request asked = {approvals->policy, GRANT_IDENTITY, request->environment, request->call,
+                                   .program = (char *)request->program};
+    struct error err;
+    const int result = identity_read(request->asked, &asked.identity, &asked.text, &err);
+    struct ask_waiter *waiter = waiter_new(approvals, &asked, on_verdict, context);
 
-    waiter->is_queued = live_policy_refresh(approvals->policy);
-    if (waiter->is_queued)
-        disk_queue(NULL, on_rules_reloaded, waiter);
-    return wait_or_answer(
-        waiter, waiter->is_queued || decide_for_connection(waiter, access_request_decide(&access_request)),
-        ret);
+    waiter->identity_record = json_copy(asked.identity);
+    json_set_text(waiter->identity_record, "program", request->program);
+    record_set_owner(waiter->identity_record, request->environment, request->call);
+    if (result == 0)
+        return refresh_and_decide(waiter, ret);
+    refuse(err.text, &waiter->approval);
+    return wait_or_answer(waiter, false, ret);
 }
 
 /* ---- Commands and permissions, which can be parked */

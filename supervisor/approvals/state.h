@@ -29,6 +29,9 @@ struct approvals {
     bool may_have_parked;
     void (*cut)(void *context);
     void *cut_context;
+    void (*adopt)(void *context, int socket);
+    void *adopt_context;
+    char *user; /* The account whose answers this session takes. */
 
     struct timer *timer;    /* For the next deadline, and for what can't be done from inside another call. */
     bool has_deferred_work; /* Some of what follows is waiting for it. */
@@ -65,6 +68,10 @@ int approvals_keep_answer(struct approvals *approvals, const struct access_reque
 /* Tries again to write the `ask.close` records that failed. */
 void approvals_catch_up(struct approvals *approvals);
 bool approvals_have_person(const struct approvals *approvals, enum grant_kind kind);
+
+/* approvals_answer, for a person who answers `through` something other than a front end's client. */
+void approvals_answer_through(struct approvals *approvals, const char *through, const cJSON *words,
+                              answer_handler *on_done, void *context);
 
 void approvals_forget_reports(struct approvals *approvals, uint64_t owner);
 

@@ -57,6 +57,7 @@ int connection_record(struct connection *connection, const struct approval *verd
     cJSON *fields = endpoint_fields(connection);
 
     json_set_text(fields, "via", connection->leads_in ? "publish" : routes[connection->via]);
+    json_set_text(fields, "program", connection->program);
     approval_to_fields(verdict, fields);
     if (connection->request.path) {
         json_set_text(fields, "method", connection->request.method);
@@ -100,6 +101,7 @@ void connection_end(struct connection *connection, const char *error)
     fd_drop(&connection->socket);
     connection_request_clear(connection);
     free(connection->verdict);
+    free(connection->program);
     free(connection->addresses);
     free(connection);
     drains_check(network);
@@ -190,7 +192,8 @@ void connections_cut(void *context)
         later = entry->later;
         if (connection->asking || connection->via == VIA_PORT ||
             !(connection->allowed || connection->verdict) ||
-            !(reason = approvals_why_withdrawn(network->approvals, &connection->host, connection->port)))
+            !(reason = approvals_why_withdrawn(network->approvals, &connection->host, connection->port,
+                                               connection->program)))
             continue;
         if (!connection->allowed) {
             connection_deny_by_system(connection, REFUSAL_DENIED, "%s", reason);

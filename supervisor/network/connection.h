@@ -36,6 +36,8 @@ struct connection {
     bool leads_in; /* A published port's. */
     struct host host;
     uint16_t port;
+    uint16_t client_port; /* Of the client's own socket, in the sandbox. */
+    char *program;        /* The executable that holds that socket, or PROGRAM_UNKNOWN. */
     struct connection_request request;
     bool inspected;
 

@@ -22,7 +22,7 @@ static const struct grants *grants_of(const struct connection *connection)
 static struct network_request question(struct connection *connection)
 {
     return (struct network_request){connection->environment, connection->call, &connection->host,
-                                    connection->port};
+                                    connection->port, .program = connection->program};
 }
 
 /* The command that would let a refused connection through. The caller owns it. */
@@ -38,6 +38,8 @@ static char *cure_for(const struct connection *connection, const struct approval
         return text_format("postern approvals revoke %s", verdict->grant);
     if (text_equal(verdict->by, "rule"))
         return text_format("remove the deny rule that `postern policy explain %s` shows", word);
+    if (policy_locks(policy_of(connection), "network.allow"))
+        return text_copy("ask your administrator, as " SYSTEM_POLICY " locks the network rules");
     if (host_is_localhost(&connection->host))
         return text_format("add --host-port %u", connection->port);
     return text_format("postern policy allow %s%s", word, is_private ? " --private" : "");
@@ -267,7 +269,7 @@ static void judge_addresses(struct connection *connection, const struct addresse
     for (const struct address *address = found->items; address < found->items + found->count; address++) {
         const struct decision decision =
             decide_address(policy_of(connection), grants_of(connection), &connection->host, connection->port,
-                           address, address_is_own(address));
+                           connection->program, address, address_is_own(address));
 
         if (decision.verdict == VERDICT_ALLOW)
             usable.items[usable.count++] = *address;
@@ -335,13 +337,13 @@ static struct decision decide_methods(struct connection *connection)
 {
     struct connection_request *request = &connection->request;
     struct decision decision = decide_request(policy_of(connection), &connection->host, connection->port,
-                                              request->method, request->path);
+                                              connection->program, request->method, request->path);
 
     for (size_t i = 0; i < request->overrides.count && decision.verdict == VERDICT_ALLOW; i++) {
         const char *method = request->overrides.items[i];
 
-        decision =
-            decide_request(policy_of(connection), &connection->host, connection->port, method, request->path);
+        decision = decide_request(policy_of(connection), &connection->host, connection->port,
+                                  connection->program, method, request->path);
         if (decision.verdict != VERDICT_ALLOW) {
             free(request->method);
             request->method = text_format("%.*s", METHOD_MAX, method);
@@ -406,7 +408,8 @@ static void judge_port(struct connection *connection)
 {
     static const struct addresses loopback = {2, {{{[10] = 0xff, 0xff, 127, 0, 0, 1}}, {{[15] = 1}}}};
     const struct decision decision =
-        decide_host(policy_of(connection), grants_of(connection), &connection->host, connection->port);
+        decide_host_for(policy_of(connection), grants_of(connection), &connection->host, connection->port,
+                        connection->program);
     struct approval verdict = {.allowed = true, .by = "rule"};
 
     if (!connection->leads_in && decision.verdict == VERDICT_DENY &&

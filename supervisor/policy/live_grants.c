@@ -19,8 +19,8 @@ static int record_grant(const char *change, const struct grant *grant)
         if (pattern->ports == PORTS_ONE)
             json_set_integer(fields, "port", pattern->port);
     }
-    if (text_equal(change, "revoke"))
-        json_set_text(fields, "by", "user");
+    if (text_equal(change, "revoke") || text_equal(change, "expire"))
+        json_set_text(fields, "by", text_equal(change, "revoke") ? "user" : "system");
     return live_record(change, fields);
 }
 
@@ -51,10 +51,14 @@ static char *session_grants_path(void)
 void live_grants_resume(struct live_policy *live)
 {
     scoped_text path = session_grants_path();
+    scoped_grants earlier = {0};
     struct error err;
 
-    if (live->keeps_grants && grant_file_read(path, &live->grants, &err) < 0)
+    if (live->keeps_grants && grant_file_read(path, &earlier, &err) < 0)
         notice("warning: this session's earlier answers are forgotten: %s", err.text);
+    MAP_FOREACH(entry, &earlier.by_id) /* An allow may be older than a lock, so it is asked again. */
+        if (!((struct grant *)entry->value)->allow || live->policy->locked.count == 0)
+            grants_add(&live->grants, grant_copy(entry->value));
 }
 
 static void keep_session_grants(const struct live_policy *live)
@@ -69,21 +73,26 @@ static void keep_session_grants(const struct live_policy *live)
 /* Two sessions that save the same answer replace each other's grant, which must cut no connection. */
 static bool is_replaced(const struct grants *grants, const struct grant *gone)
 {
-    const struct grant *same = grants_find_subject(grants, gone->kind, gone->subject);
+    const struct grant *same = grants_find_subject(grants, gone->kind, gone->subject, false);
 
     return same && same->scope == gone->scope && same->allow == gone->allow && same->private >= gone->private;
 }
 
 static void take_revoked(struct live_policy *live, const struct grants *saved, struct grants *revoked)
 {
+    int64_t *first_expiry = &live->grants.first_expiry_ms;
+
+    *first_expiry = 0;
     MAP_FOREACH(entry, &live->grants.by_id) {
         const struct grant *grant = entry->value;
 
-        if (grant->scope != GRANT_SESSION && !grants_get(saved, grant->id))
+        if (grant_has_expired(grant) || (grant->scope != GRANT_SESSION && !grants_get(saved, grant->id)))
             grants_add(revoked, grant_copy(grant));
+        else if (grant->expires_ms && (!*first_expiry || grant->expires_ms < *first_expiry))
+            *first_expiry = grant->expires_ms;
     }
     MAP_FOREACH(entry, &revoked->by_id) {
-        record_grant("revoke", entry->value);
+        record_grant(grant_has_expired(entry->value) ? "expire" : "revoke", entry->value);
         grant_free(grants_take(&live->grants, entry->key));
     }
 }
@@ -107,18 +116,22 @@ static void take_added(struct live_policy *live, const struct grants *saved, str
 void live_grants_refresh(struct live_policy *live)
 {
     scoped_grants saved = {0}, revoked = {0}, added = {0};
+    const bool one_has_expired =
+        live->grants.first_expiry_ms && live->grants.first_expiry_ms <= clock_wall_ms();
     struct error err;
 
     /* A grant that is not in its file yet would look revoked. */
-    if (live->saves_waiting > 0 || !renew_stamps(live))
+    if (live->saves_waiting > 0 || !(renew_stamps(live) || one_has_expired))
         return;
-    if (grant_store_list(live->sources.workspace, &saved, &err) < 0) {
+
+    const bool is_readable = grant_store_list(live->sources.workspace, &saved, &err) == 0;
+
+    if (!is_readable)
         notice("warning: the last good grants stay in force: %s", err.text);
-        return;
-    }
     /* Every change is in force before any listener hears of one. */
-    take_revoked(live, &saved, &revoked);
-    take_added(live, &saved, &added);
+    take_revoked(live, is_readable ? &saved : &live->grants, &revoked);
+    if (is_readable)
+        take_added(live, &saved, &added);
     MAP_FOREACH(entry, &revoked.by_id)
         if (!is_replaced(&saved, entry->value))
             live_tell(live, POLICY_GRANT_REVOKED, entry->value);

@@ -23,7 +23,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
                        size);
         draft_finish(&draft);
         decide_host(draft.policy, NULL, &host, 443);
-        decide_request(draft.policy, &host, 443, "GET", "/v1/a");
+        decide_request(draft.policy, &host, 443, PROGRAM_UNKNOWN, "GET", "/v1/a");
         if (!trusted && loosens(draft.policy))
             abort();
     }

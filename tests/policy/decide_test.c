@@ -11,7 +11,7 @@ static const char *resolved(const struct policy *policy, const char *name, const
 {
     const struct host host = host_of(name), literal = host_of(address);
 
-    return summary_of(decide_address(policy, NULL, &host, 443, &literal.address, is_own));
+    return summary_of(decide_address(policy, NULL, &host, 443, PROGRAM_OTHER, &literal.address, is_own));
 }
 
 static bool permits(const struct policy *policy, const char *method, const char *target)
@@ -21,7 +21,7 @@ static bool permits(const struct policy *policy, const char *method, const char 
     struct error err;
 
     return request_path_normalise(target, strlen(target), &path, &err) == 0 &&
-           decide_request(policy, &host, 443, method, path).verdict == VERDICT_ALLOW;
+           decide_request(policy, &host, 443, PROGRAM_OTHER, method, path).verdict == VERDICT_ALLOW;
 }
 
 Test(decide, patterns_and_ports)

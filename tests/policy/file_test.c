@@ -201,7 +201,8 @@ Test(file, only_a_rule_that_could_decide_nothing_is_dropped)
     const struct host host = host_of("b.test");
 
     cr_assert(draft->policy->network.deny.count == 3 && draft->policy->network.allow.count == 4);
-    cr_assert_str_eq(summary_of(decide_request(draft->policy, &host, 443, "PUT", "/")), "allow rule");
+    cr_assert_str_eq(summary_of(decide_request(draft->policy, &host, 443, PROGRAM_OTHER, "PUT", "/")),
+                     "allow rule");
     cr_assert_str_eq(decide(draft->policy, NULL, "10.0.0.1"), "allow rule");
     cr_assert_str_eq(decide_host(draft->policy, NULL, &host, 443).reason, "allowed by a rule from user");
 }
