@@ -178,6 +178,11 @@ void approvals_distrust(struct approvals *approvals, const char *path)
     hooks_distrust(approvals->hooks, path);
 }
 
+const struct strings *approvals_writable(const struct approvals *approvals)
+{
+    return hooks_distrusted(approvals->hooks);
+}
+
 void approvals_terminal_released(struct approvals *approvals)
 {
     prompt_hear_of_release(approvals->prompt);

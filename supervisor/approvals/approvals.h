@@ -52,6 +52,7 @@ enum ask_mode approvals_mode(const struct approvals *approvals);
 void approvals_set_mode(struct approvals *approvals, enum ask_mode mode); /* For the asks that follow. */
 /* A sandbox can now write this real path, so no hook is run from it. */
 void approvals_distrust(struct approvals *approvals, const char *path);
+const struct strings *approvals_writable(const struct approvals *approvals); /* All such paths. */
 void approvals_terminal_released(struct approvals *approvals);
 /* `cut` runs when rules or grants have changed, and asks approvals_why_withdrawn about each connection. */
 void approvals_on_withdrawal(struct approvals *approvals, void (*cut)(void *context), void *context);

@@ -175,6 +175,11 @@ void hooks_distrust(struct hooks *hooks, const char *path)
         strings_add(&hooks->distrusted, path);
 }
 
+const struct strings *hooks_distrusted(const struct hooks *hooks)
+{
+    return &hooks->distrusted;
+}
+
 void hooks_review(struct hooks *hooks, const char *ask, const cJSON *object)
 {
     enqueue(&hooks->reviews, ask, object);

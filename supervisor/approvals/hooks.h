@@ -21,6 +21,7 @@ void hooks_close(struct hooks *hooks);
 
 /* From now on a sandbox can write this path too, so no hook is run from it. */
 void hooks_distrust(struct hooks *hooks, const char *path);
+const struct strings *hooks_distrusted(const struct hooks *hooks);
 
 /* Gives `object` to every hook. */
 void hooks_review(struct hooks *hooks, const char *ask, const cJSON *object);

@@ -12,6 +12,7 @@
 #include "supervisor/network/state.h"
 
 struct dial;
+struct login_use;
 
 enum {
     METHOD_MAX = 32
@@ -39,6 +40,7 @@ struct connection {
     uint16_t client_port; /* Of the client's own socket, in the sandbox. */
     char *program;        /* The executable that holds that socket, or PROGRAM_UNKNOWN. */
     struct connection_request request;
+    struct login_use *login; /* What its request asks of the user's logins, or NULL. */
     bool inspected;
 
     /* At most one of these is under way. */
