@@ -32,7 +32,7 @@ LINK = $(CC) -pie -Wl,-z,relro,-z,now,-z,noexecstack,--as-needed,--gc-sections $
 
 # Loading these as shared libraries would add half to a run's start-up, so they are linked in where the
 # distribution has archives of them. SHARED=1 loads them all, as a distribution's own package would want.
-SMALL_LIBRARIES := uv idn2 unistring md md4c yaml csv nl-route-3 nl-3 nftnl cap-ng
+SMALL_LIBRARIES := uv idn2 unistring md pcre2-8 md4c yaml csv nl-route-3 nl-3 nftnl cap-ng
 archive_of = $(if $(SHARED)$(SANITIZE),,$(filter /%,$(foreach name,$(1) $(1)_a, \
              $(shell $(CC) -print-file-name=lib$(name).a 2>/dev/null))))
 
@@ -67,11 +67,15 @@ endef
 .PHONY: all
 all: programs
 
-$(eval $(call program,$(BUILD)/bin/postern,supervisor/main.c,supervisor state sandbox workspace policy,$(call archive_of,resolv)))
+$(eval $(call program,$(BUILD)/bin/postern,supervisor/main.c,supervisor streams state sandbox workspace policy,$(call archive_of,resolv)))
 $(eval $(call program,$(LIBEXEC)/postern-frontend,frontend/main.c,frontend policy))
-$(eval $(call program,$(LIBEXEC)/postern-cli,cli/main.c,cli state workspace policy))
+$(eval $(call program,$(LIBEXEC)/postern-cli,cli/main.c,cli streams state workspace policy))
 $(eval $(call program,$(LIBEXEC)/postern-policy,cli/layers/main.c,cli state policy))
 $(eval $(call program,$(LIBEXEC)/postern-hook,hook/main.c,hook policy))
+$(eval $(call program,$(LIBEXEC)/postern-identity,identity/main.c,identity))
+$(eval $(call program,$(LIBEXEC)/postern-git,identity/stub/main.c,identity))
+$(eval $(call program,$(LIBEXEC)/postern-terminal,streams/filter/main.c,streams))
+$(eval $(call program,$(LIBEXEC)/postern-shell,sandbox/shell/main.c,sandbox))
 $(eval $(call program,$(LIBEXEC)/postern-doctor,doctor/main.c,doctor supervisor state sandbox workspace policy))
 $(eval $(call program,$(LIBEXEC)/postern-sandbox,sandbox/zygote/main.c,sandbox))
 $(eval $(call program,$(LIBEXEC)/postern-tool,sandbox/tool/main.c,sandbox))

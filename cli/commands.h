@@ -1,6 +1,7 @@
 /* cli/commands.h: the commands. Each gets the words from its own name on, and returns the exit status. */
 #pragma once
 
+int command_exec(int argc, char **argv);
 int command_sessions(int argc, char **argv);
 int command_approvals(int argc, char **argv);
 int command_policy(int argc, char **argv);

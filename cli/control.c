@@ -26,7 +26,7 @@ void control_sessions(struct strings *into)
             strings_add(into, names.items[i]);
 }
 
-static int connect_to(const char *session, struct error *err)
+int control_connect(const char *session, struct error *err)
 {
     scoped_text path = control_folder();
     scoped_fd folder = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
@@ -44,7 +44,7 @@ static int connect_to(const char *session, struct error *err)
 
 int control_request(const char *session, const cJSON *request, cJSON **ret_reply, struct error *err)
 {
-    scoped_fd peer = connect_to(session, err);
+    scoped_fd peer = control_connect(session, err);
     SCOPED(message_reader_free) struct message_reader reader = {0};
     scoped_message reply = {0};
 

@@ -17,6 +17,8 @@ static const char help[] =
     "\n"
     "Work\n"
     "  run        one command in the sandbox\n"
+    "  shell      your shell in the sandbox\n"
+    "  exec       one more command in a live session's sandbox\n"
     "  agent      the coding agent, on one task or in a conversation\n"
     "  resume     carry on an agent session\n"
     "  sessions   list sessions\n"
@@ -56,6 +58,7 @@ static int command_recover(UNUSED int argc, UNUSED char **argv)
 }
 
 static const struct command commands[] = {
+    {"exec", command_exec},
     {"sessions", command_sessions},
     {"changes", command_changes},
     {"approvals", command_approvals},

@@ -19,8 +19,13 @@ static const struct {
     const char *name;
     int (*run)(int argc, char **argv);
 } commands[] = {
-    {"run", command_run},     {"agent", command_agent}, {"resume", command_resume},
-    {"serve", command_serve}, {"mcp", command_mcp},     {"--acp-relay", command_acp_relay},
+    {"run", command_run},
+    {"shell", command_run},
+    {"agent", command_agent},
+    {"resume", command_resume},
+    {"serve", command_serve},
+    {"mcp", command_mcp},
+    {"--acp-relay", command_acp_relay},
 };
 
 /* Were one of 0 to 2 closed, the audit log could take its number and receive a command's output. */
@@ -34,7 +39,7 @@ static bool fill_standard_descriptors(void)
 
 int main(int argc, char **argv)
 {
-    const bool runs = argc > 1 && strcmp(argv[1], "run") == 0;
+    const bool runs = argc > 1 && (text_equal(argv[1], "run") || text_equal(argv[1], "shell"));
     const int unable = runs ? EXIT_NOTHING_RAN : EXIT_NO;
     struct error err;
 

@@ -15,7 +15,7 @@
 #include "workspace/workspace.h"
 
 static const char UNDO_HELP[] =
-    "Usage: postern undo [SESSION|--last] [--call ID] [--since T] [--path PATH] [--dry-run]\n"
+    "Usage: postern undo [SESSION|--last] [--call ID] [--since T] [--until T] [--path PATH] [--dry-run]\n"
     "\n"
     "Put back what a session changed: content, modes, links, folders, ignored files and git's own.\n"
     "Without SESSION, it takes this workspace's newest session that has changes left to undo.\n"
@@ -24,6 +24,7 @@ static const char UNDO_HELP[] =
     "\n"
     "  --call ID     only that call's changes\n"
     "  --since T     only those since an age such as 10m, or a time such as 2026-01-31T09:00Z\n"
+    "  --until T     only those before such an age or time\n"
     "  --path PATH   only this file or folder; repeatable\n"
     "  --dry-run     list what would be done, and do nothing\n"
     "  --json        list each path, one object a line\n"
@@ -107,28 +108,30 @@ static int run_in_workspace(const char *type, const char *folder, const cJSON *f
 
 int command_undo(int argc, char **argv)
 {
-    const char *call = NULL, *since = NULL, *folder = NULL;
+    const char *call = NULL, *since = NULL, *until = NULL, *folder = NULL;
     bool last = false, dry_run = false, json = false;
     scoped_strings paths = {0};
-    const struct flag flags[] = {{"--last", .on = &last},       {"--call", .value = &call},
-                                 {"--since", .value = &since},  {"--path", .values = &paths},
-                                 {"--dry-run", .on = &dry_run}, {"--json", .on = &json},
-                                 {"-C", .value = &folder},      {0}};
+    const struct flag flags[] = {
+        {"--last", .on = &last},      {"--call", .value = &call},   {"--since", .value = &since},
+        {"--until", .value = &until}, {"--path", .values = &paths}, {"--dry-run", .on = &dry_run},
+        {"--json", .on = &json},      {"-C", .value = &folder},     {0}};
     scoped_strings words = {0};
     scoped_text session = NULL;
     scoped_json fields = cJSON_CreateObject();
     struct job_outcome outcome = {0};
-    int64_t since_ms = 0;
+    int64_t since_ms = 0, until_ms = 0;
     struct error err;
 
     if (flags_parse(&(struct flag_syntax){.help = UNDO_HELP, .flags = flags, .most_words = 1}, argc, argv,
                     &words, &err) < 0 ||
         (since && since_parse(since, &since_ms, &err) < 0) ||
+        (until && since_parse(until, &until_ms, &err) < 0) ||
         ((words.count || last) &&
          session_find_for_review(words.count ? words.items[0] : NULL, last, &session, &err) < 0))
         return command_fail(EXIT_USAGE, &err);
     json_set_text(fields, "call", call);
     json_set_integer(fields, "since_ms", since_ms);
+    json_set_integer(fields, "until_ms", until_ms);
     json_set_flag(fields, "dry_run", dry_run);
     json_set_flag(fields, "json", json);
     set_paths(fields, &paths, folder);

@@ -86,6 +86,16 @@ static int open_proxy(struct call_plan *plan, struct ends *ends, struct error *e
     return 0;
 }
 
+static int open_identity_port(struct call_plan *plan, struct ends *ends, struct error *err)
+{
+    uint16_t port = 0;
+
+    if ((ends->outer[END_IDENTITY] = loopback_bind(SOCK_STREAM, INADDR_LOOPBACK, &port, err)) < 0)
+        return error_wrap(err, "open the port for git's stub");
+    strings_add_owned(&plan->variables, text_format("POSTERN_GIT_PORT=%u", port));
+    return 0;
+}
+
 int ends_open(struct call_plan *plan, struct ends *ret, struct error *err)
 {
     uint16_t dns_port = DNS_PORT;
@@ -97,7 +107,7 @@ int ends_open(struct call_plan *plan, struct ends *ret, struct error *err)
         if (open_stream(plan, fd, ret, err) < 0)
             return error_result(err);
     if ((plan->with_channel && open_channel(ret, err) < 0) ||
-        (plan->with_proxy && open_proxy(plan, ret, err) < 0))
+        (plan->with_proxy && (open_proxy(plan, ret, err) < 0 || open_identity_port(plan, ret, err) < 0)))
         return error_result(err);
     if (plan->dns_address &&
         (ret->outer[END_DNS] = loopback_bind(SOCK_DGRAM, (in_addr_t)plan->dns_address, &dns_port, err)) < 0)

@@ -85,6 +85,11 @@ const struct boundary init_boundary = {
 const struct boundary hook_boundary = {"postern-hook",
                                        RULES({"verdict", ALWAYS, "verdict:n scope:n reason:t"})};
 
+/* identity/identity.h. It has read what git's stub sent, and uses the user's keys only on a yes from here. */
+const struct boundary identity_boundary = {
+    "postern-identity", RULES({"proxy", STATE_STARTING, ""}, {"host", STATE_STARTING, "host:n port:i"},
+                              {"use", STATE_STARTING, "use:n remote?:n subject?:n refs?:O"})};
+
 /* state/policy_job.h. It has parsed the user's policy, and what its child let through of a repository's. */
 const struct boundary policy_boundary = {"postern-policy",
                                          RULES({"built", ALWAYS, "", 1}, {"failed", ALWAYS, "text:t"})};
@@ -92,3 +97,7 @@ const struct boundary policy_boundary = {"postern-policy",
 /* state/control.h. The peer is the user's own `postern approvals`: no sandbox can reach the socket. */
 const struct boundary control_boundary = {
     "`postern approvals`", RULES({"request", ALWAYS, "action:n ask?:t decision?:n scope?:n grant?:t"})};
+const struct boundary exec_boundary = {
+    "`postern exec`", RULES({"command", STATE_STARTING,
+                             "words:T workdir?:n input:b output:b errors:b rows:i columns:i merge_output:b"},
+                            {"signal", STATE_READY, "signal:i"})};

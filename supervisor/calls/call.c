@@ -6,6 +6,7 @@
 
 #include "common/clock.h"
 #include "common/loop.h"
+#include "identity/identity.h"
 #include "sandbox/plan.h"
 #include "supervisor/base/recorder.h"
 #include "supervisor/calls/environment.h"
@@ -115,8 +116,8 @@ void call_report(struct call *call, const char *event, const cJSON *fields, cons
     if (!message)
         return;
     call_note(call, "%s", message);
-    /* `run` prints its call's notes at the end; elsewhere only the model would read them. */
-    if (!text_equal(call->tool, "run"))
+    /* `run` and `exec` print their call's notes at the end; elsewhere only the model would read them. */
+    if (!text_equal(call->tool, "run") && !text_equal(call->tool, "exec"))
         notice("%s", message);
 }
 
@@ -178,6 +179,20 @@ static void note_ending(struct call *call, const struct sandbox_ending *ending)
         call_note(call, "the sandbox's own process died, which ended the command");
 }
 
+static void hear_report(struct call *call, const cJSON *report)
+{
+    const cJSON *note;
+
+    cJSON_ArrayForEach(note, json_get(report, "notes"))
+        call_note(call, "%s", note->valuestring);
+    if (json_get(report, "programs") && call->process->began) {
+        cJSON *fields = cJSON_CreateObject();
+
+        json_set(fields, "programs", json_copy(json_get(report, "programs")));
+        record_event("call.programs", NULL, call, fields);
+    }
+}
+
 static void close_by_itself(void *call)
 {
     call_close(call, CALL_ABANDONED);
@@ -204,8 +219,10 @@ static void offer_quarantine(void *context)
     struct call *call = context;
     struct call_process *process = call->process;
 
-    if (!process->has_quarantined || process->is_closing || process->timed_out || process->is_lost ||
-        process->status > 128 || !(process->offer = offer_open(call, on_offer_end)))
+    /* The prompt would be on another terminal than that of `exec`. */
+    if (!process->has_quarantined || text_equal(call->tool, "exec") || process->is_closing ||
+        process->timed_out || process->is_lost || process->status > 128 ||
+        !(process->offer = offer_open(call, on_offer_end)))
         close_by_itself(call);
 }
 
@@ -255,6 +272,7 @@ static void on_end(void *context, const struct sandbox_ending *ending)
     struct call_process *process = call->process;
 
     note_ending(call, ending);
+    hear_report(call, ending->report);
     if (ending->failure && !process->is_closing)
         fail(call, ending->status, ending->failure);
     if (!process->is_closing)
@@ -298,7 +316,10 @@ static void on_view(void *context, const struct workspace_view *view, const stru
     scoped_strings variables = {0};
     struct error err = view ? (struct error){EIO, "the sandbox's own process died"} : *why;
 
+    strings_add(&variables, "GIT_SSH=" IDENTITY_STUB_INSIDE);
     strings_add_all(&variables, &policy->env.set);
+    if (spec.set_variables)
+        strings_add_all(&variables, spec.set_variables);
     network_prepare_call(call->environment->all->network, &variables, &spec.binds, &spec.bind_count);
     spec.files = &(struct sandbox_files){process->read, process->write};
     spec.view = view;
@@ -379,6 +400,31 @@ void call_launch(struct call *call, const struct call_launch *launch)
     process->awaits_sandbox = true;
     if (call->environment->is_ready)
         call_hear_of_sandbox(call, NULL);
+}
+
+struct call *call_run(struct environment *environment, struct call_origin *origin,
+                      const struct call_command *command)
+{
+    const bool is_shell = command->words->count == 0;
+    const char *const *argv =
+        is_shell ? (const char *const[]){"postern-shell", NULL} : (const char *const *)command->words->items;
+    const struct stream_plan *streams = &command->streams;
+    scoped_text shown = shell_quote(argv);
+
+    origin->command = shown;
+
+    struct call *call = call_open(environment, origin);
+
+    call_launch(call, &(struct call_launch){{.argv = argv,
+                                             .helper = is_shell,
+                                             .workdir = command->workdir,
+                                             .on_terminal = {streams->on_terminal[0], streams->on_terminal[1],
+                                                             streams->on_terminal[2]},
+                                             .window = streams->window,
+                                             .merge_output = streams->merge_output,
+                                             .on_stop = command->on_stop},
+                                            .on_start = command->on_start});
+    return call;
 }
 
 void call_signal(struct call *call, int signal)

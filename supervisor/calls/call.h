@@ -5,6 +5,7 @@
 #pragma once
 
 #include "common/call.h"
+#include "streams/plan.h"
 #include "supervisor/base/owner.h"
 #include "supervisor/sandbox/sandbox.h"
 
@@ -31,7 +32,8 @@ struct call_origin {
 
 struct call_launch {
     /* Only these are the caller's to set: argv, helper, workdir, read_only_workspace, on_terminal, window,
-     * merge_output and on_stop. The rest comes from the policy. */
+     * merge_output, set_variables (which must outlast the call) and on_stop. The rest comes from the policy.
+     */
     struct sandbox_call_spec sandbox;
     const struct file_rights *rights; /* May be NULL. */
     uint64_t timeout_seconds;         /* 0 for none; the policy's limit applies either way. */
@@ -39,6 +41,18 @@ struct call_launch {
     void (*on_start)(void *context, const struct sandbox_call_ends *ends);
 };
 
+/* A command that the user typed. */
+struct call_command {
+    const struct strings *words; /* With none, it is the user's shell. */
+    const char *workdir;
+    struct stream_plan streams;
+    void (*on_start)(void *context, const struct sandbox_call_ends *ends);
+    void (*on_stop)(void *context);
+};
+
+/* Opens and launches a call, and fills in the origin's command. */
+struct call *call_run(struct environment *environment, struct call_origin *origin,
+                      const struct call_command *command);
 struct call *call_open(struct environment *environment, const struct call_origin *origin);
 
 /* Writes `call.start`. Only a call without a process needs to call this itself. */

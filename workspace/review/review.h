@@ -10,7 +10,7 @@
  *   apply              {session, environments}
  *   restore, discard   {session, environments, call?, paths, expect?}
  *   offer              {session, call}     what a restore would let in, as "diff" and "digest" in the result
- *   undo               {session?, call?, since_ms?, paths, dry_run, json}
+ *   undo               {session?, call?, since_ms?, until_ms?, paths, dry_run, json}
  *   redo               {dry_run, json}
  *   land               {session, layers, call?, is_last}    applies a call's writes where there is no broker
  *   close              {session, layers}                    the end of a staged session

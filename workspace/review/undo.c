@@ -196,7 +196,8 @@ static int plan_session(struct review *review, struct undo *undo, const char *se
 {
     struct history *history = &undo->history;
     const struct selection selection = {
-        session, review->call, .since_ms = json_integer(review->request, "since_ms", 0), .only_left = true};
+        session, review->call, .since_ms = json_integer(review->request, "since_ms", 0),
+        .until_ms = json_integer(review->request, "until_ms", 0), .only_left = true};
     bool was_undone = false;
 
     forget_plan(undo);

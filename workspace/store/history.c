@@ -251,7 +251,8 @@ static bool selects_entry(const struct history *history, const struct selection 
     if (selection->only_left && (map_find(&history->undone, &entry->tick, sizeof entry->tick) ||
                                  (!entry->sealed && !entry->journal->ended)))
         return false;
-    return entry->time_ms >= selection->since_ms;
+    return entry->time_ms >= selection->since_ms &&
+           (!selection->until_ms || entry->time_ms < selection->until_ms);
 }
 
 static int by_tick(const void *first, const void *second)

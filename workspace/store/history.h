@@ -33,7 +33,7 @@ struct change {
 /* Which entries to take. Zeroed fields select everything. */
 struct selection {
     const char *session, *call, *journal;
-    int64_t since_ms;
+    int64_t since_ms, until_ms;
     bool only_left; /* Leave out what has been undone, and what a running call has not sealed. */
 };
 

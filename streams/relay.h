@@ -1,4 +1,4 @@
-/* supervisor/run/relay.h: moves bytes from one descriptor to another, at the pace of the slower. */
+/* streams/relay.h: moves bytes from one descriptor to another, at the pace of the slower. */
 #pragma once
 
 #include <stdbool.h>

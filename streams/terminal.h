@@ -1,4 +1,4 @@
-/* supervisor/run/terminal.h: joins the user's terminal to the one that was made for a call.
+/* streams/terminal.h: joins the user's terminal to the one that was made for a call.
  *
  * The keyboard is taken, in raw mode, when the command is interactive: its input and output are both the
  * terminal, or it turns line editing or echo off, as a pager does. Otherwise the terminal stays as it is, so
@@ -6,21 +6,18 @@
  */
 #pragma once
 
-#include "supervisor/sandbox/sandbox.h"
+#include <uv.h>
+
+#include "streams/plan.h"
 
 struct terminal;
 
-struct terminal_listener {
-    void (*on_drained)(void *context); /* The call's terminal has ended, and all of its output is shown. */
-    void *context;
-};
+/* From where Postern's own descriptors lead. */
+struct stream_plan terminal_plan(void);
 
-/* Sets on_terminal and window from where Postern's own descriptors lead. */
-void terminal_plan(struct sandbox_call_spec *spec);
-
-/* Takes `inner`. */
-struct terminal *terminal_open(uv_loop_t *loop, int inner, const struct sandbox_call_spec *spec,
-                               const struct terminal_listener *listener);
+/* Takes `inner`. Its output passes through postern-terminal. If that can't start, none is shown, and
+ * `ret_failure` gets the errno. */
+struct terminal *terminal_open(uv_loop_t *loop, int inner, const struct stream_plan *plan, int *ret_failure);
 /* Whether a line typed on this terminal is Postern's to read, not a shell's or a pager's. */
 bool terminal_offers_lines(int fd);
 

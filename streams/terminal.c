@@ -1,14 +1,18 @@
-#include "supervisor/run/terminal.h"
+#include "streams/terminal.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
+#include <sys/stat.h>
 #include <termios.h>
 #include <unistd.h>
 
 #include "common/clock.h"
 #include "common/fd.h"
+#include "common/helper.h"
 #include "common/loop.h"
-#include "supervisor/run/relay.h"
+#include "common/message.h"
+#include "streams/relay.h"
 
 enum {
     LOOK_AGAIN_MS = 100,
@@ -24,20 +28,30 @@ struct terminal {
     struct termios as_found;
     bool interactive, paused, input_stopped;
     uint64_t typed_ms;
-    struct terminal_listener listener;
 };
 
-static int screen_of(const struct sandbox_call_spec *spec)
+static int screen_of(const struct stream_plan *plan)
 {
-    return spec->on_terminal[STDOUT_FILENO] ? STDOUT_FILENO : STDERR_FILENO;
+    return plan->on_terminal[STDOUT_FILENO] ? STDOUT_FILENO : STDERR_FILENO;
 }
 
-void terminal_plan(struct sandbox_call_spec *spec)
+/* With 2>&1, two pipes would lose the order of the lines. */
+static bool outputs_are_one(void)
 {
-    spec->on_terminal[STDOUT_FILENO] = isatty(STDOUT_FILENO);
-    spec->on_terminal[STDERR_FILENO] = isatty(STDERR_FILENO);
-    spec->on_terminal[STDIN_FILENO] = isatty(STDIN_FILENO) && spec->on_terminal[STDOUT_FILENO];
-    ioctl(screen_of(spec), TIOCGWINSZ, &spec->window);
+    struct stat out, err;
+
+    return fstat(STDOUT_FILENO, &out) == 0 && fstat(STDERR_FILENO, &err) == 0 && out.st_dev == err.st_dev &&
+           out.st_ino == err.st_ino;
+}
+
+struct stream_plan terminal_plan(void)
+{
+    const bool shows_output = isatty(STDOUT_FILENO);
+    struct stream_plan plan = {{shows_output && isatty(STDIN_FILENO), shows_output, isatty(STDERR_FILENO)},
+                               .merge_output = !shows_output && outputs_are_one()};
+
+    ioctl(screen_of(&plan), TIOCGWINSZ, &plan.window);
+    return plan;
 }
 
 /* A terminal that is not the controlling one has no foreground to lose. */
@@ -138,40 +152,51 @@ static size_t drop_doubled_returns(void *context, char *bytes, size_t length)
     return terminal->input ? length : text_drop_returns(bytes, length);
 }
 
-static void on_output_end(void *context, UNUSED int failure)
+/* Returns where the filtered output comes from. */
+static int start_filter(int inner, struct error *err)
 {
-    struct terminal *terminal = context;
+    scoped_fd filter =
+        helper_start(&(struct helper_spec){(const char *const[]){"postern-terminal", NULL}}, NULL, err);
 
-    terminal->listener.on_drained(terminal->listener.context);
+    if (filter >= 0 && message_write(filter, "", 1, &inner, 1) < 0)
+        return error_set(err, EPIPE, "hand the terminal over");
+    return fd_take(&filter);
 }
 
 /* The keyboard is read through a descriptor of its own where possible, so that a read can never block. */
-static int open_keyboard(const struct sandbox_call_spec *spec)
+static int open_keyboard(const struct stream_plan *plan)
 {
-    const int given = spec->on_terminal[STDIN_FILENO] ? STDIN_FILENO : screen_of(spec);
+    const int given = plan->on_terminal[STDIN_FILENO] ? STDIN_FILENO : screen_of(plan);
     const int own = tcgetpgrp(given) > 0 ? open("/dev/tty", O_RDWR | O_NONBLOCK | O_CLOEXEC) : -1;
 
     return own >= 0 ? own : fcntl(given, F_DUPFD_CLOEXEC, 0);
 }
 
-struct terminal *terminal_open(uv_loop_t *loop, int inner, const struct sandbox_call_spec *spec,
-                               const struct terminal_listener *listener)
+struct terminal *terminal_open(uv_loop_t *loop, int inner, const struct stream_plan *plan, int *ret_failure)
 {
     struct terminal *terminal = NEW(struct terminal);
 
     *terminal = (struct terminal){.loop = loop,
                                   .inner = inner,
-                                  .screen = screen_of(spec),
-                                  .keyboard = open_keyboard(spec),
-                                  .interactive = spec->on_terminal[STDIN_FILENO],
-                                  .listener = *listener};
+                                  .screen = screen_of(plan),
+                                  .keyboard = open_keyboard(plan),
+                                  .interactive = plan->on_terminal[STDIN_FILENO]};
     fd_set_nonblocking(inner);
     terminal->look_again = timer_new(loop, follow_command, terminal);
     terminal->resized = signal_watch_new(loop, SIGWINCH, on_resized, terminal);
-    terminal->output = relay_open(loop, &(struct relay_spec){.from = inner,
+
+    struct error err;
+    scoped_fd filtered = start_filter(inner, &err);
+
+    if (filtered < 0) {
+        *ret_failure = err.code;
+        terminal->input_stopped = true;
+        fd_drop(&terminal->inner); /* That hangs the command up. */
+    }
+    terminal->output = relay_open(loop, &(struct relay_spec){.from = filtered,
                                                              .to = terminal->screen,
                                                              .filter = drop_doubled_returns,
-                                                             .on_end = on_output_end,
+
                                                              .context = terminal});
     follow_command(terminal);
     return terminal;

@@ -1,4 +1,4 @@
-#include "supervisor/run/relay.h"
+#include "streams/relay.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -6,8 +6,8 @@
 #include <unistd.h>
 
 #include "common/fd.h"
+#include "common/work.h"
 #include "common/write_queue.h"
-#include "supervisor/base/work.h"
 
 enum {
     CHUNK = 64 * 1024,

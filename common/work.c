@@ -1,4 +1,4 @@
-#include "supervisor/base/work.h"
+#include "common/work.h"
 
 #include <pthread.h>
 #include <sys/queue.h>

@@ -1,4 +1,4 @@
-#include "supervisor/run/input.h"
+#include "streams/input.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -9,8 +9,8 @@
 
 #include "common/fd.h"
 #include "common/write_queue.h"
-#include "supervisor/run/relay.h"
-#include "supervisor/run/terminal.h"
+#include "streams/relay.h"
+#include "streams/terminal.h"
 
 enum {
     LOAN_MAX = 4096,

@@ -1,4 +1,4 @@
-/* supervisor/run/input.h: relays our standard input to a command, and leaves what it did not read.
+/* streams/input.h: relays our standard input to a command, and leaves what it did not read.
  *
  * A relay has to read ahead, which would make `while read x; do postern run ...; done` end after one round.
  * So a file is wound back at the end, and a pipe is only peeked into until the command has read from it.

@@ -1,0 +1,19 @@
+/* postern-git: what git in a sandbox runs in place of ssh, ssh-keygen and gpg. Nothing outside trusts it. */
+#include "common/flags.h"
+#include "common/text.h"
+#include "identity/stub/stub.h"
+
+enum {
+    EXIT_FAILED = 255 /* As ssh has it. */
+};
+
+int main(int argc, char **argv)
+{
+    const char *first = argc > 1 ? argv[1] : "";
+    struct error err;
+    const int status = text_equal(first, "-Y")         ? stub_ssh_keygen(argc, argv, &err)
+                       : text_starts_with(first, "--") ? stub_gpg(argc, argv, &err)
+                                                       : stub_ssh(argc, argv, &err);
+
+    return status < 0 ? command_fail(EXIT_FAILED, &err) : status;
+}
