@@ -1,0 +1,156 @@
+#include "sandbox/zygote/causes.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/statvfs.h>
+#include <unistd.h>
+
+#include "common/file.h"
+#include "common/listing.h"
+
+enum {
+    NOTES_MAX = 3,
+    WORDS_MAX = 256,
+};
+
+/* Elsewhere, a word that begins with a slash is more often a pattern or part of an address. */
+static const char *const data_folders[] = {"/home", "/root", "/mnt",  "/media", "/srv", "/data",
+                                           "/run",  "/var",  "/snap", "/dev",   "/sys", NULL};
+
+static bool is_there(const char *path)
+{
+    struct stat status;
+
+    return lstat(path, &status) == 0 || errno != ENOENT;
+}
+
+/* Whether the host's own files are at this place. */
+static bool is_hosts(const struct call_plan *plan, const char *path)
+{
+    const struct mount_entry *nearest = NULL;
+
+    for (const struct mount_entry *entry = plan->mounts.items;
+         entry < plan->mounts.items + plan->mounts.count; entry++)
+        if (path_is_within(path, entry->target) &&
+            (!nearest || strlen(entry->target) >= strlen(nearest->target)))
+            nearest = entry;
+    return nearest && !text_starts_with(nearest->source, STAGE "/");
+}
+
+static bool may_be_users(const struct call_plan *plan, const char *home, const char *path)
+{
+    scoped_text top = text_copy_part(path, 1 + strcspn(path + 1, "/"));
+
+    return path_is_within(path, home) || text_is_one_of(top, data_folders) ||
+           (path_is_within(plan->workspace, top) && !text_equal(top, "/tmp"));
+}
+
+static bool is_read_only(const char *path)
+{
+    scoped_text folder = path_parent(path);
+    struct statvfs status;
+
+    return statvfs(folder, &status) == 0 && status.f_flag & ST_RDONLY;
+}
+
+static void note_path(const struct call_plan *plan, const char *home, const char *word, struct strings *notes)
+{
+    const char *in_home = text_starts_with(word, "~/")       ? word + 2
+                          : text_starts_with(word, "$HOME/") ? word + strlen("$HOME/")
+                                                             : NULL;
+
+    if (!in_home && word[0] != '/' && !text_starts_with(word, "../"))
+        return;
+
+    scoped_text path = path_normalise(in_home ? home : plan->workdir, in_home ? in_home : word);
+    scoped_text note = NULL;
+
+    if (is_there(path) || path_is_within(path, plan->workspace))
+        return;
+    if (is_hosts(plan, path) && !text_starts_with(path, "/proc/") && is_read_only(path))
+        note = text_format("%s is not there, and the sandbox can't write its folder; --write gives it one",
+                           path);
+    else if (!is_hosts(plan, path) && may_be_users(plan, home, path))
+        note = text_format(
+            "the sandbox has the workspace, but not %s; give it that or its folder with --read or --write",
+            path);
+    if (note && !strings_contain(notes, note))
+        strings_add_owned(notes, TAKE(note));
+}
+
+/* No wall sees a failed read, so this goes by the paths that the command's own words name. */
+static void find_absent_paths(const struct call_plan *plan, const char *home, struct strings *notes)
+{
+    const size_t most = notes->count + NOTES_MAX;
+    size_t words = 0;
+
+    for (size_t i = 0; i < plan->argv.count; i++) {
+        scoped_text argument = text_copy(plan->argv.items[i]);
+
+        for (char *rest = argument, *word;
+             notes->count < most && words++ < WORDS_MAX && (word = strsep(&rest, " \t\n'\"=;|&<>()"));)
+            if (!strpbrk(word, "*?[{`\\") && !strchr(word + !!word[0], '$'))
+                note_path(plan, home, word, notes);
+    }
+}
+
+static bool has_changed(const char *path, const struct timespec *since)
+{
+    struct stat status;
+
+    return lstat(path, &status) == 0 &&
+           (status.st_ctim.tv_sec > since->tv_sec ||
+            (status.st_ctim.tv_sec == since->tv_sec && status.st_ctim.tv_nsec >= since->tv_nsec));
+}
+
+static bool leads_to_mount(const struct call_plan *plan, const char *path)
+{
+    for (size_t i = 0; i < plan->mounts.count; i++)
+        if (path_is_within(plan->mounts.items[i].target, path))
+            return true;
+    return false;
+}
+
+/* Where the workspace lies in the home, the folder around it is the private home's, and takes writes. */
+static void find_writes_beside(const struct call_plan *plan, const char *home, const struct timespec *began,
+                               struct strings *notes)
+{
+    scoped_text folder = path_parent(plan->workspace);
+    scoped_strings names = {0}, written = {0};
+
+    if (text_equal(folder, "/tmp") || is_hosts(plan, folder) || !has_changed(folder, began))
+        return;
+    (void)folder_list(AT_FDCWD, folder, &names);
+    for (size_t i = 0; i < names.count && written.count < NOTES_MAX; i++) {
+        scoped_text path = path_join(folder, names.items[i]);
+
+        /* Programs keep their settings and caches in the home by design. */
+        if (!(names.items[i][0] == '.' && text_equal(folder, home)) && has_changed(path, began) &&
+            !leads_to_mount(plan, path))
+            strings_add(&written, path);
+    }
+
+    scoped_text list = strings_join(&written, ", ");
+
+    if (written.count)
+        strings_add_owned(
+            notes,
+            text_format(
+                "written beside the workspace, and so only in the sandbox: %s; to keep such a file, write it in "
+                "the workspace or in a folder given with --write",
+                list));
+}
+
+void causes_find(const struct call_plan *plan, int status, const struct timespec *began,
+                 struct strings *notes)
+{
+    const char *home = getenv("HOME") ?: "/";
+
+    if (!plan->workspace || !plan->workspace[0])
+        return;
+    find_writes_beside(plan, home, began, notes);
+    if (status > 0 && status < 128)
+        find_absent_paths(plan, home, notes);
+}
