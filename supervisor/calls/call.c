@@ -10,6 +10,7 @@
 #include "sandbox/plan.h"
 #include "supervisor/base/recorder.h"
 #include "supervisor/calls/environment.h"
+#include "supervisor/calls/identity.h"
 #include "supervisor/calls/offer.h"
 #include "supervisor/network/network.h"
 #include "supervisor/workspace/parts.h"
@@ -31,6 +32,7 @@ struct call_process {
     bool awaits_sandbox;
     struct workspace_call *files;
     struct sandbox_call *running;
+    struct identity_port *identity;
     bool awaits_files;
     struct offer *offer;
     bool is_closing;
@@ -280,6 +282,7 @@ static void on_end(void *context, const struct sandbox_ending *ending)
     process->is_lost = ending->lost;
     time_limit_stop(&call->time_limit);
     sandbox_call_close(TAKE(process->running));
+    identity_port_close(TAKE(process->identity));
     end_files(call, ending->has_broker);
 }
 
@@ -302,6 +305,7 @@ static void on_start(void *context, const struct sandbox_call_ends *ends)
     process->limit_seconds = wanted && (!most || wanted < most) ? wanted : most;
     if (process->limit_seconds)
         time_limit_start(&call->time_limit, process->limit_seconds * 1000, on_time_limit, call);
+    process->identity = identity_port_open(call, ends->identity_listener, ends->proxy_listener);
     network_add_call(call->environment->all->network, call, ends->proxy_listener, ends->dns_socket);
     workspace_call_started(process->files);
     process->launch.on_start(process->origin.context, ends);
@@ -480,6 +484,7 @@ static void finish_closing(void *context)
     scoped_strings notes = {0};
 
     sandbox_call_close(TAKE(process->running));
+    identity_port_close(TAKE(process->identity));
     workspace_call_close(TAKE(process->files));
     offer_close(TAKE(process->offer));
     approvals_end_call(call->environment->all->approvals, call, process->why);

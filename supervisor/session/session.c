@@ -16,6 +16,7 @@
 #include "state/places.h"
 #include "supervisor/base/recorder.h"
 #include "supervisor/base/work.h"
+#include "supervisor/calls/exec.h"
 #include "supervisor/network/network.h"
 
 static int choose_ask_mode(enum ask_mode asked, struct approvals_spec *spec, struct error *err)
@@ -139,6 +140,7 @@ static int open_parts(struct session *session, const struct options *options, co
 
     if (recorder_open(err) < 0)
         return error_result(err);
+    approvals_listen(environments->approvals);
     LOOP_UNTIL(opening.is_over);
     if (opening.result < 0)
         return opening.result;
@@ -149,8 +151,7 @@ static int open_parts(struct session *session, const struct options *options, co
         return error_say(err, EIO, "nothing ran, because the audit log can't be written");
     session->started = true;
     live_policy_follow(session->policy, approvals.can_suspend);
-    if (approvals.can_suspend) /* A resumed session has grants to list and revoke before it asks. */
-        approvals_listen(environments->approvals);
+    approvals_on_exec(environments->approvals, exec_adopt, environments);
     return 0;
 }
 
