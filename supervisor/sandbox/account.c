@@ -70,6 +70,14 @@ int account_find(const char *user, struct account *ret, struct error *err)
     return 0;
 }
 
+char *account_home(const char *user)
+{
+    SCOPED(account_free) struct account account = {0};
+
+    /* A user who can't be had is refused when the sandbox starts. */
+    return text_copy(account_find(user, &account, &(struct error){0}) < 0 ? "/home" : account.home);
+}
+
 void account_free(struct account *account)
 {
     free(account->name);

@@ -16,6 +16,7 @@ struct account {
 
 /* `user` is --user, or NULL. Free the account even after a failure. */
 int account_find(const char *user, struct account *ret, struct error *err);
+char *account_home(const char *user); /* Only the home, which the caller owns. */
 void account_free(struct account *account);
 
 /* Texts that the caller owns. Other users have no ids in a sandbox, and a directory service is out of reach.

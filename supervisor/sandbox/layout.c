@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 
 #include "common/file.h"
+#include "identity/identity.h"
 #include "supervisor/sandbox/nesting.h"
 
 struct layout {
@@ -237,8 +238,12 @@ static void add_base(const struct sandbox *sandbox, struct call_plan *plan)
 void layout_plan_base(struct sandbox *sandbox, struct mount_list *ret_early)
 {
     scoped_mounts pins = {0}; /* Each call finds these again. */
+    scoped_text named = libexec_path(IDENTITY_STUB);
+    scoped_text stub = path_real(named);
 
     layout_add_base(&sandbox->account, &sandbox->base, &sandbox->system);
+    if (sandbox->workspace)
+        mount_list_add(&sandbox->base, MOUNT_BIND, MOUNT_POSTERNS, stub, IDENTITY_STUB_INSIDE);
     nesting_arrange(&sandbox->base, &pins);
     for (struct mount_entry *entry = sandbox->base.items; entry < sandbox->base.items + sandbox->base.count;
          entry++) {

@@ -1,0 +1,312 @@
+#include "settings/collect/host_files.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "common/fd.h"
+#include "common/file.h"
+#include "common/listing.h"
+
+enum {
+    LINKS_MAX = 40,
+    TEXT_BYTES_MAX = 4 * 1024 * 1024,
+    COPY_BYTES_MAX = 16 * 1024, /* Past this, a mount costs a start less than a copy does. */
+};
+
+char *host_path(const struct collection *all, const char *given)
+{
+    const char *below = text_starts_with(given, "~/") ? given + 2
+                        : *given == '/'               ? path_below(given, all->named_home)
+                                                      : NULL;
+
+    return below           ? path_normalise(all->job.home, below + strspn(below, "/"))
+           : *given == '/' ? path_normalise("/", given)
+                           : NULL;
+}
+
+char *host_path_in_home(struct collection *all, const char *below_home)
+{
+    const char *in_config = path_below(below_home, ".config");
+    const char *moved = in_config ? collection_variable(all, "XDG_CONFIG_HOME") : NULL;
+    scoped_text config = moved ? host_path(all, moved) : NULL;
+
+    return config ? path_join(config, in_config) : path_join(all->job.home, below_home);
+}
+
+char *inner_path(const struct collection *all, const char *path)
+{
+    const char *below = path_is_within(path, all->job.inner_home) ? NULL : path_below(path, all->job.home);
+
+    return below ? path_join(all->job.inner_home, below) : text_copy(path);
+}
+
+/* Replaces the path's first link by its target. Returns the link's own path, or NULL if there is none. */
+static char *follow_first_link(char **path)
+{
+    for (const char *end = *path; *end;) {
+        end = strchrnul(end + 1, '/');
+
+        scoped_text link = text_copy_part(*path, (size_t)(end - *path));
+        char target[PATH_MAX] = "";
+
+        if (readlink(link, target, sizeof target - 1) < 0)
+            continue;
+
+        scoped_text folder = path_parent(link);
+        scoped_text rest = text_format("%s%s", target, end);
+
+        free(*path);
+        *path = path_normalise(folder, rest);
+        return TAKE(link);
+    }
+    return NULL;
+}
+
+char *host_resolve(struct collection *all, const char *path)
+{
+    collection_watch(all, path);
+
+    scoped_text real = realpath(path, NULL);
+    scoped_text step = text_copy(path);
+
+    for (int count = 0; real && count < LINKS_MAX; count++) {
+        scoped_text link = follow_first_link(&step);
+        const char *changing = link ? path_holder(link, &all->changing) : NULL;
+
+        if (!link)
+            return text_equal(step, real) ? TAKE(real) : NULL;
+        if (changing && !path_is_within(real, changing))
+            return NULL;
+    }
+    return NULL;
+}
+
+bool host_is_changing(const struct collection *all, const char *path)
+{
+    scoped_text real = *path == '/' ? realpath(path, NULL) : NULL;
+
+    return real && path_holder(real, &all->changing);
+}
+
+int host_read_text(struct collection *all, const char *path, struct buffer *into, struct error *err)
+{
+    scoped_text real = host_resolve(all, path);
+    struct stat status;
+
+    if (stat(path, &status) < 0 || !S_ISREG(status.st_mode))
+        return 0;
+    if (!real)
+        return error_say(err, EPERM, "it is reached through a link that commands can change");
+    if (file_read(AT_FDCWD, real, TEXT_BYTES_MAX, into, err) < 0)
+        return error_result(err);
+    if (strlen(buffer_text(into)) != into->length)
+        return error_say(err, EINVAL, "it is not UTF-8 text; save it as that");
+    if (text_starts_with(buffer_text(into), "\xef\xbb\xbf"))
+        buffer_consume(into, 3);
+    if (into->length)
+        buffer_truncate(into, text_drop_returns(into->data, into->length));
+    return 1;
+}
+
+/* The private home covers what a system folder has at its path. */
+static bool is_shown(const struct collection *all, const char *path)
+{
+    static char *system[] = {SYSTEM_FOLDERS};
+
+    return path_holder(path, &all->changing) || path_holder(path, &all->shown) ||
+           (path_holder(path, &(struct strings){system, ARRAY_COUNT(system)}) &&
+            !path_is_within(path, all->job.inner_home));
+}
+
+static void add_link(struct collection *all, const char *place, const char *target)
+{
+    const char *below = path_below(place, all->job.inner_home);
+
+    if (below)
+        collection_put(all, HOME_LINK, below, target, strlen(target));
+    else
+        collection_mount(all, SETTINGS_LINK, target, place);
+    strings_add(&all->shown, place);
+}
+
+char *host_set_aside(struct collection *all, const char *real)
+{
+    char *aside = text_format(SETTINGS_ASIDE "%s", real);
+
+    collection_mount(all, SETTINGS_BIND, real, aside);
+    return aside;
+}
+
+static bool holds_private_key(const char *text)
+{
+    for (const char *mark = text; (mark = strstr(mark, "-----BEGIN ")); mark++)
+        if ((mark == text || mark[-1] == '\n') && memmem(mark, strcspn(mark, "\n"), "PRIVATE KEY", 11))
+            return true;
+    return false;
+}
+
+static bool bring_file(struct collection *all, const char *place, const char *real, const struct stat *status)
+{
+    const bool is_program = status->st_mode & 0111;
+    const char *below = path_below(place, all->job.inner_home);
+    scoped_buffer bytes = {0};
+    const bool is_read = file_read(AT_FDCWD, real, is_program ? COPY_BYTES_MAX : TEXT_BYTES_MAX, &bytes,
+                                   &(struct error){0}) == 0;
+
+    if (holds_private_key(buffer_text(&bytes))) {
+        report_left_out(all, real, "it holds a private key");
+        return false;
+    }
+    /* A compiled program is not copied, so that a `programs` rule can tell that it is the host's. */
+    if (below && is_read && bytes.length <= COPY_BYTES_MAX &&
+        !text_starts_with(buffer_text(&bytes), "\177ELF")) {
+        collection_put(all, is_program ? HOME_PROGRAM : HOME_FILE, below, buffer_text(&bytes), bytes.length);
+    } else {
+        scoped_text aside = host_set_aside(all, real);
+
+        add_link(all, place, aside);
+    }
+    return true;
+}
+
+static bool may_be_given(const struct collection *all, const char *real)
+{
+    return !path_is_within(all->job.home, real) && !path_is_within(all->job.inner_home, real) &&
+           !text_equal(real, "/tmp") && !text_equal(real, "/var/tmp");
+}
+
+/* A link that a sandbox sees leads there where it does on the host. Returns the first path on the way that a
+ * sandbox lacks, or NULL if it has them all. */
+static char *first_missing(const struct collection *all, const char *path)
+{
+    scoped_text step = text_copy(path);
+
+    for (int count = 0; count < LINKS_MAX; count++) {
+        if (!is_shown(all, step))
+            return TAKE(step);
+
+        scoped_text link = follow_first_link(&step);
+
+        if (!link)
+            break;
+    }
+    return NULL;
+}
+
+bool host_bring(struct collection *all, const char *path)
+{
+    scoped_text real = host_resolve(all, path);
+    scoped_text missing = real ? first_missing(all, path) : NULL;
+    scoped_text place = missing ? inner_path(all, missing) : NULL;
+    struct stat status;
+
+    if (!missing)
+        return real != NULL;
+    if (stat(real, &status) < 0 || !may_be_given(all, real))
+        return false;
+    if (!is_shown(all, real) && !S_ISDIR(status.st_mode))
+        return S_ISREG(status.st_mode) && bring_file(all, place, real, &status);
+    if (!is_shown(all, real)) {
+        collection_mount(all, SETTINGS_BIND, real, real);
+        strings_add(&all->shown, real);
+    }
+    if (!text_equal(place, real))
+        add_link(all, place, real);
+    return true;
+}
+
+/* The folder of node modules or the virtual environment that holds a program, or NULL. */
+static char *package_of(const char *program)
+{
+    const char *modules = strstr(program, "/node_modules/");
+    scoped_text bin = path_parent(program);
+    scoped_text root = path_parent(bin);
+    scoped_text marker = path_join(root, "pyvenv.cfg");
+
+    return modules ? text_copy_part(program, (size_t)(modules - program) + strlen("/node_modules"))
+           : access(marker, F_OK) == 0 ? TAKE(root)
+                                       : NULL;
+}
+
+void host_bring_program(struct collection *all, const char *path)
+{
+    scoped_text missing = first_missing(all, path);
+    scoped_text real = missing ? host_resolve(all, path) : NULL;
+    struct stat status;
+
+    if (!real || stat(real, &status) < 0 || !S_ISREG(status.st_mode) || !(status.st_mode & 0111))
+        return;
+
+    scoped_text package = is_shown(all, real) ? NULL : package_of(real);
+    scoped_text python = package ? path_join(package, "bin/python") : NULL;
+    scoped_text folder = path_parent(real);
+    scoped_text shown_folder = path_for_user(all, folder);
+    scoped_text note = text_format("alone; if it needs the files beside it, add --read %s", shown_folder);
+
+    if (package && host_bring(all, package))
+        host_bring(all, python);
+    if (host_bring(all, path))
+        report_carried(all, path, is_shown(all, folder) ? NULL : note);
+}
+
+void host_bring_linked(struct collection *all, const char *folder, bool any_kind)
+{
+    scoped_text real = host_resolve(all, folder);
+    scoped_strings names = {0};
+
+    if (!real || path_holder(real, &all->changing) || !may_be_given(all, real) ||
+        folder_list(AT_FDCWD, real, &names) < 0)
+        return;
+    for (size_t i = 0; i < names.count; i++) {
+        scoped_text entry = path_join(is_shown(all, real) ? real : folder, names.items[i]);
+
+        if (readlink(entry, &(char){0}, 1) < 0)
+            continue;
+        if (any_kind)
+            host_bring(all, entry);
+        else
+            host_bring_program(all, entry);
+    }
+}
+
+bool host_bring_authority(struct collection *all, const char *path)
+{
+    static const char begin[] = "-----BEGIN CERTIFICATE-----", end[] = "-----END CERTIFICATE-----";
+    scoped_buffer text = {0};
+    scoped_buffer certificates = {0};
+    scoped_text real = host_resolve(all, path);
+    scoped_text place = inner_path(all, path);
+    const char *below = path_below(place, all->job.inner_home);
+
+    if (host_read_text(all, path, &text, &(struct error){0}) == 0) {
+        /* A folder may hold keys too, so only the files that OpenSSL looks up by their hash come along. */
+        scoped_strings names = {0};
+
+        if (real && !is_shown(all, real))
+            (void)folder_list(AT_FDCWD, real, &names);
+        for (size_t i = 0; i < names.count; i++) {
+            scoped_text entry = path_join(path, names.items[i]);
+
+            if (strspn(names.items[i], "0123456789abcdef") == 8 && names.items[i][8] == '.')
+                host_bring(all, entry);
+        }
+        return real && (!is_shown(all, real) || host_bring(all, path));
+    }
+    for (const char *first = buffer_text(&text), *last;
+         (first = strstr(first, begin)) && (last = strstr(first, end)); first = last)
+        buffer_printf(&certificates, "%.*s%s\n", (int)(last - first), first, end);
+    if (!real || certificates.length == 0)
+        return false;
+    collection_list(all, "authorities", real);
+    if (!holds_private_key(text.data) || is_shown(all, real))
+        return host_bring(all, path);
+    if (below)
+        collection_put(all, HOME_FILE, below, certificates.data, certificates.length);
+    else
+        collection_mount(all, SETTINGS_TEXT, certificates.data, place);
+    report_left_out(all, real, "its private key; the certificates come along");
+    return true;
+}

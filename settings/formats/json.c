@@ -1,0 +1,81 @@
+/* JSON as agents keep their settings: with comments, and commas before a closing bracket. */
+#include "common/json.h"
+
+#include <errno.h>
+#include <string.h>
+
+#include "settings/formats/formats.h"
+
+static void add_members(const cJSON *from, struct node *into)
+{
+    const cJSON *member;
+
+    cJSON_ArrayForEach(member, from) {
+        const enum node_kind kind = cJSON_IsArray(member)    ? NODE_LIST
+                                    : cJSON_IsObject(member) ? NODE_TABLE
+                                    : cJSON_IsString(member) ? NODE_TEXT
+                                                             : NODE_BARE;
+        scoped_text bare = kind == NODE_BARE ? json_print(member) : NULL;
+
+        add_members(member, node_add(into, kind, member->string, bare ? bare : member->valuestring));
+    }
+}
+
+/* cJSON_Minify drops comments too, but loses its place after a backslash that ends a string. */
+static void make_strict(const char *text, struct buffer *into)
+{
+    for (bool in_string = false; *text;) {
+        const size_t length = in_string && *text == '\\' && text[1] ? 2 : 1;
+
+        if (!in_string && text_starts_with(text, "//")) {
+            text = strchrnul(text, '\n');
+        } else if (!in_string && text_starts_with(text, "/*") && strstr(text + 2, "*/")) {
+            text = strstr(text + 2, "*/") + 2;
+        } else {
+            if (!in_string && strchr("]}", *text) && into->length && into->data[into->length - 1] == ',')
+                buffer_truncate(into, into->length - 1);
+            if (in_string || !strchr(" \t\n", *text))
+                buffer_append(into, text, length);
+            in_string ^= *text == '"';
+            text += length;
+        }
+    }
+}
+
+static int parse(const char *text, struct node *root, struct error *err)
+{
+    scoped_buffer strict = {0};
+    scoped_json value = NULL;
+
+    make_strict(text, &strict);
+    if (strict.length && (json_parse(strict.data, strict.length, &value, err) < 0 || !cJSON_IsObject(value)))
+        return error_say(err, EINVAL, "it is not a valid JSON object");
+    add_members(value, root);
+    return 0;
+}
+
+static void print(const struct node *parent, struct buffer *into)
+{
+    const char *separator = "\n";
+
+    buffer_add(into, parent->kind == NODE_LIST ? "[" : "{");
+    FOREACH_KEPT(node, parent)
+    {
+        buffer_printf(into, "%s%*s", separator, (int)node->depth * 2, "");
+        if (node->name) {
+            print_quoted(node->name, into);
+            buffer_add(into, ": ");
+        }
+        if (node->kind == NODE_TEXT)
+            print_quoted(node->text, into);
+        else if (node->text)
+            buffer_add(into, node->text);
+        else
+            print(node, into);
+        separator = ",\n";
+    }
+    buffer_printf(into, "\n%*s%s%s", (int)parent->depth * 2, "", parent->kind == NODE_LIST ? "]" : "}",
+                  parent->parent ? "" : "\n");
+}
+
+const struct format json_format = {"json", parse, print};
