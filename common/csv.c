@@ -81,7 +81,7 @@ struct reading {
     int width;
     cJSON *rows;
     cJSON *widest; /* The likeliest header among the rows that were not it. */
-    size_t *row_numbers, widest_number;
+    size_t *row_numbers, header_number;
     size_t row_count, cell_count, skipped, line;
     size_t breaks_in_cells; /* These begin a line, but no row. */
 
@@ -157,13 +157,14 @@ static void consider_header(struct reading *reading)
     if (!wanted_with_count(reading->wanted, reading->row, 0, 0)) {
         reading->columns = TAKE(reading->row);
         reading->width = reading->row_width;
+        reading->header_number = row_number(reading);
         return;
     }
     reading->skipped++;
     if (reading->row_width > cJSON_GetArraySize(reading->widest)) {
         cJSON_Delete(reading->widest);
         reading->widest = TAKE(reading->row);
-        reading->widest_number = row_number(reading);
+        reading->header_number = row_number(reading);
     }
 }
 
@@ -240,7 +241,7 @@ static int explain_missing_header(const struct reading *reading, const char **re
 
     *ret_missing = wanted_with_count(reading->wanted, reading->widest, 0, 0);
     return error_say(err, EINVAL, "no column is named \"%s\"; the header seems to be row %zu, %s",
-                     *ret_missing, reading->widest_number, clipped);
+                     *ret_missing, reading->header_number, clipped);
 }
 
 static int check_reading(const struct reading *reading, const char **ret_missing, struct error *err)
@@ -310,6 +311,7 @@ static int read_table(const char *text, const struct strings *wanted, struct csv
     ret->columns = TAKE(best.columns);
     ret->rows = TAKE(best.rows);
     ret->row_numbers = TAKE(best.row_numbers);
+    ret->header_number = best.header_number;
     ret->row_count = best.row_count;
     ret->rows_above_header = best.skipped;
     return 0;

@@ -19,7 +19,7 @@ struct csv {
     cJSON *columns;      /* [NAME] */
     cJSON *rows;         /* [[CELL]], trimmed. A row may have fewer cells than there are columns. */
     size_t *row_numbers; /* As a spreadsheet shows them, which counts the header and empty rows. */
-    size_t row_count, rows_above_header;
+    size_t header_number, row_count, rows_above_header;
     bool has_mark;       /* The file began with a byte-order mark. */
     const char *missing; /* After a failure: the wanted column that the likeliest header lacks, or NULL. */
 };

@@ -1,0 +1,23 @@
+/* batch/settings.h: a batch's command line. Most of it is handed on to `postern`, which judges it. */
+#pragma once
+
+#include <stdint.h>
+
+#include "common/flags.h"
+
+struct settings {
+    const char *tasks;  /* The one word beside the flags. */
+    const char *folder; /* -o */
+    const char *policy_file, *user;
+    uint64_t jobs; /* 0 if not given. */
+    bool retries_failed, queues_asks;
+    struct strings shared, for_agent; /* As --flag=value: for every session; for the agent as well. */
+    struct strings clone_allow;
+    struct strings words; /* Holds `tasks` and `policy_file`. */
+};
+
+/* `own_flags` are the subcommand's. --help prints `help`, and then the options that are read here. */
+int settings_parse(const char *help, const struct flag *own_flags, int argc, char **argv,
+                   struct settings *ret, struct error *err);
+void settings_free(struct settings *settings);
+#define scoped_settings SCOPED(settings_free) struct settings

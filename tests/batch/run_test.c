@@ -1,0 +1,205 @@
+#include <signal.h>
+
+#include "tests/batch/support.h"
+#include "tests/support/model_server.h"
+
+#define HEADER "name,repository,ref,command,task\n"
+#define RUN "postern batch run tasks.csv -o results"
+#define OUTCOMES " --json | jq -r '\"\\(.name) \\(.outcome) \\(.status)\"'"
+
+TestSuite(run, .init = batch_enter, .fini = lab_leave);
+
+Test(run, each_task_has_its_own_copy_and_its_result)
+{
+    lab_write("tasks.csv", HEADER "edit,shop,,echo two >>README; echo said; echo warned >&2\n"
+                                  "look,shop,,cat README; exit 3\n"
+                                  "gone,nowhere,,true\n");
+
+    const struct outcome outcome = lab_sh(RUN " -j 1");
+
+    assert_status(outcome, 1);
+    assert_contains(outcome.out, "look  failed (3)");
+    assert_contains(outcome.out, "gone  not cloned");
+    assert_contains(outcome.err, "[3/3]");
+    cr_assert_eq(json_integer(result_of("edit"), "status", -1), 0);
+    cr_assert_eq(json_integer(result_of("look"), "status", -1), 3);
+    assert_contains(json_text(result_of("gone"), "error"), "nowhere");
+    lab_expect("said\nwarned\none\n",
+               "cd results; cat edit/stdout.txt edit/stderr.txt look/stdout.txt look/*.patch");
+    lab_expect("one\none\ntwo\n", "cd shop; cat README; git apply ../results/edit/changes.patch; cat README");
+    lab_expect("", "ls %s-batch; ls %s/workspaces", lab.state, lab.state);
+    lab_must("cmp results/edit/audit.jsonl %s/sessions/%s/audit.jsonl", lab.state,
+             json_text(result_of("edit"), "session"));
+    assert_contains(lab_read("results/edit/clone/audit.jsonl"), "git clone");
+    assert_contains(lab_read("results/gone/audit.jsonl"), "git clone");
+}
+
+Test(run, a_task_sees_neither_its_source_nor_the_results_nor_a_stash)
+{
+    lab_must("cd shop && echo hidden >notes && git stash -qu && git rev-parse stash >../stash");
+    lab_write("probe", "#!/bin/sh\ncat README\nls \"$1/shop\" \"$1/results\"\ngit cat-file -t \"$2\"\n");
+    lab_must("echo \"" HEADER "a,shop,,$PWD/probe $PWD $(cat stash)\" >tasks.csv");
+    lab_sh(RUN " --read probe");
+    cr_assert_str_eq(lab_read("results/a/stdout.txt"), "one\n");
+    assert_contains(lab_must("cd shop && ../probe %s $(cat ../stash)", lab.workspace), "batch.json");
+}
+
+Test(run, a_ref_is_a_branch_a_tag_a_commit_or_any_other)
+{
+    lab_must("cd shop && git tag v1 && git checkout -qb next && echo next >README && git commit -qam next && "
+             "git checkout -q --detach && echo pull >README && git commit -qam pull && "
+             "git update-ref refs/pull/1/head HEAD && git checkout -q main");
+    lab_must("echo \"" HEADER "a,shop,next,cat README\nb,shop,v1,cat README\n"
+             "c,file://$PWD/shop,$(git -C shop rev-parse --short next),cat README\n"
+             "d,shop,refs/pull/1/head,cat README\ne,shop,main,cat README\nf,shop,README,true\" >tasks.csv");
+    assert_status(
+        lab_sh("cd / && postern batch run %s/tasks.csv -o %s/results", lab.workspace, lab.workspace), 1);
+    lab_expect("next\none\nnext\npull\none\n", "cat results/*/stdout.txt");
+    cr_assert_str_eq(json_text(result_of("f"), "outcome"), "not cloned");
+    lab_expect(text_format("%s\n", json_text(result_of("a"), "commit")), "git -C shop rev-parse next");
+}
+
+Test(run, the_patch_has_commits_and_binary_files_but_nothing_ignored_or_quarantined)
+{
+    lab_must("cd shop && mkdir .vscode && echo {} >.vscode/tasks.json && echo kept >data.secret && "
+             "git add -A && git commit -qm more");
+    lab_write("policy.json", "{\"files\": {\"hide\": [\"*.secret\"]}}");
+    lab_write("tasks.csv", HEADER "a,shop,,git mv README READ; git commit -qm moved; printf '\\0\\1' >blob; "
+                                  "mkdir build; touch build/out; echo run >.envrc; echo A=1 >.env.test\n"
+                                  "b,shop,,cat .vscode/tasks.json\n"
+                                  "c,shop,,rm -rf .git\n");
+    lab_expect("a ok 0\nb ok 0\nc failed 1\n", RUN " --policy policy.json" OUTCOMES);
+    lab_expect("A  .env.test\nR  README -> READ\nA  blob\n",
+               "cd shop && git apply --index ../results/a/changes.patch && git status --short --ignored");
+    assert_contains(lab_read("results/a/with-quarantined.patch"), "+++ b/.envrc");
+    lab_expect("{}\n", "cat results/b/stdout.txt results/b/stderr.txt");
+    assert_contains(json_text(result_of("c"), "error"), "the patch is not complete");
+}
+
+Test(run, the_policy_decides_hosts_for_the_clone_and_for_the_task)
+{
+    lab_start_hosts();
+    lab_must("git clone -q --bare shop $LAB/www/shop.git && git -C $LAB/www/shop.git update-server-info");
+    lab_write("tasks.csv", HEADER "a,http://git.test/shop.git,,curl -sf http://git.test/shop.git/HEAD\n");
+    assert_contains(lab_sh(RUN).out, "not cloned");
+    assert_contains(lab_sh(RUN " --clone-allow git.test").out, "was refused git.test");
+    lab_must(RUN " --allow git.test --retry-failed");
+    cr_assert_str_eq(lab_read("results/a/stdout.txt"), "ref: refs/heads/main\n");
+    lab_expect("2\n", "ls results/.attempts/*/result.json | wc -l");
+}
+
+Test(run, asks_reach_the_queue)
+{
+    lab_start_hosts();
+    lab_write("tasks.csv", HEADER "a,shop,,curl -sf http://docs.test/\n");
+
+    struct process *batch = lab_start(RUN " --ask queue");
+
+    assert_eventually(strstr(lab_sh("postern approvals list").out, "docs.test"));
+    lab_must("postern approvals allow $(postern approvals list --json | jq -r .ask)");
+    assert_status(process_finish(batch), 0);
+}
+
+Test(run, the_agent_gets_its_task_as_text)
+{
+    model_server_start("[{'round': 0, 'first': '--help $(id)', 'calls': [shell('echo two >>README')]},"
+                       " {'round': 1, 'text': 'Done.'}]");
+    lab_write("tasks.csv", HEADER "a,shop,,,--help $(id)\nb,shop,,true\n");
+    lab_expect("a not run 125\nb ok 0\n", RUN OUTCOMES);
+    assert_contains(json_text(result_of("a"), "error"), "--model");
+    lab_must(RUN " %s", model_flags("chat"));
+    cr_assert_str_eq(lab_read("results/a/stdout.txt"), "Done.\n");
+    assert_contains(lab_read("results/a/changes.patch"), "+two");
+    assert_model_content();
+}
+
+Test(run, again_it_runs_only_what_is_new_or_changed)
+{
+    lab_write("tasks.csv", HEADER "a,shop,,true\nb,shop,,false\nc,shop,,echo old\n");
+    lab_sh(RUN);
+
+    const char *before = lab_must("cat results/[ab]/result.json");
+
+    lab_write("tasks.csv", HEADER "a,shop,,true\nb,shop,,false\nc,shop,,echo new\nd,shop,,true\n");
+    assert_status(lab_sh(RUN), 1);
+    lab_expect(before, "cat results/[ab]/result.json");
+    lab_expect("new\nold\n", "cat results/c/stdout.txt results/.attempts/c.*/stdout.txt");
+    lab_expect("[\"a\",\"b\",\"c\",\"d\"]\n", "jq -c .tasks results/batch.json");
+}
+
+static struct process *start_stubborn_tasks(void)
+{
+    lab_write("tasks.csv", HEADER "a,shop,,true\n"
+                                  "b,shop,,trap '' TERM; echo up; sleep ${NAP:-0}\n"
+                                  "c,shop,,echo up; sleep ${NAP:-0}\n"
+                                  "d,shop,,true\n");
+
+    struct process *batch = lab_start("exec " RUN " -j 2 --env NAP=4321");
+
+    assert_eventually(count_in(lab_sh("cat results/.attempts/*/stdout.txt").out, "up") == 2);
+    return batch;
+}
+
+Test(run, an_interrupt_leaves_nothing_running_and_keeps_the_logs)
+{
+    struct process *batch = start_stubborn_tasks();
+
+    assert_contains(lab_sh(RUN).err, "another batch is running");
+    kill(batch->pid, SIGINT);
+
+    const struct outcome outcome = process_finish(batch);
+
+    assert_status(outcome, 130);
+    assert_contains(outcome.err, "1 ok, 0 failed, 3 unfinished");
+    assert_eventually(lab_sh("pgrep -x 'sleep|postern.*' -r D,R,S -u %d", lab.uid).status == 1);
+    lab_expect("a\nbatch.json\n", "ls results; ls %s-batch", lab.state);
+    lab_expect("2\n", "ls results/.attempts/*/audit.head | wc -l");
+    lab_must(RUN);
+}
+
+Test(run, a_killed_batch_takes_its_tasks_along)
+{
+    struct process *batch = start_stubborn_tasks();
+
+    kill(batch->pid, SIGKILL);
+    process_finish(batch);
+    assert_eventually(lab_sh("pgrep -x 'sleep|postern.*' -r D,R,S -u %d", lab.uid).status == 1);
+    lab_must(RUN);
+}
+
+Test(run, limits_end_a_task_and_cut_its_output)
+{
+    lab_write("tasks.csv", HEADER "loud,shop,,head -c 70000000 /dev/zero\n");
+    assert_contains(lab_must(RUN), "its output is cut");
+    lab_expect("67108864\n", "stat -c %%s results/loud/stdout.txt");
+    lab_write("tasks.csv", HEADER "slow,shop,,sleep 600\n");
+    lab_expect("slow timed out 124\n", RUN " --timeout 4" OUTCOMES);
+}
+
+Test(run, nothing_runs_after_a_fault_in_the_options_or_the_folder)
+{
+    lab_write("tasks.csv", HEADER "a,shop,,true\nshop,shop,,true\n");
+    for (const char *const *flags =
+             (const char *const[]){"--allow 'not a host'", "--ask terminal", "--staged", "-j 0",
+                                   "--policy absent.json", "-o .", NULL};
+         *flags; flags++)
+        assert_status(lab_sh(RUN " %s", *flags), 2);
+    lab_expect("one\n", "find . -name result.json; cat shop/README");
+}
+
+Test(run, the_first_version_of_the_results_still_opens)
+{
+    lab_must("cp -r $SOURCE/tests/samples/batch-v1 results");
+    lab_write("tasks.csv", HEADER "shop,https://git.example.com/shop.git,,make test\n");
+    lab_expect("shop failed 2\n", RUN OUTCOMES);
+}
+
+TestSuite(root, .init = batch_enter_as_root, .fini = lab_leave);
+
+Test(root, runs_tasks_as_a_spare_or_a_named_user)
+{
+    lab_write("tasks.csv", HEADER "a,shop,,id -un; echo two >>README\n");
+    lab_must(RUN " && " RUN "-named --user lab");
+    lab_expect("postern\nlab\n+two\n+two\n",
+               "cat results/a/stdout.txt results-named/a/stdout.txt; grep -h two results*/a/changes.patch");
+}
