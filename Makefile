@@ -38,7 +38,7 @@ archive_of = $(if $(SHARED)$(SANITIZE),,$(filter /%,$(foreach name,$(1) $(1)_a, 
 
 # --as-needed leaves each program with only the libraries that it calls.
 LIBRARIES = $(eval LIBRARIES := $(foreach name,$(SMALL_LIBRARIES),$(firstword $(call archive_of,$(name)) -l$(name))) \
-            -lcjson -ledit -lexpat -lz -lmnl -lcurl -lssl -lcrypto $(if $(LLHTTP_PACKAGED),-lllhttp) -lresolv -lm -pthread)$(LIBRARIES)
+            -lcjson -ledit -lexpat -lyaml -lz -lmnl -lcurl -lssl -lcrypto $(if $(LLHTTP_PACKAGED),-lllhttp) -lresolv -lm -pthread)$(LIBRARIES)
 
 # ---- Sources
 
@@ -67,17 +67,18 @@ endef
 .PHONY: all
 all: programs
 
-$(eval $(call program,$(BUILD)/bin/postern,supervisor/main.c,supervisor streams state sandbox workspace policy,$(call archive_of,resolv)))
+$(eval $(call program,$(BUILD)/bin/postern,supervisor/main.c,supervisor streams state sandbox settings workspace policy,$(call archive_of,resolv)))
 $(eval $(call program,$(LIBEXEC)/postern-frontend,frontend/main.c,frontend policy))
-$(eval $(call program,$(LIBEXEC)/postern-cli,cli/main.c,cli streams state workspace policy))
+$(eval $(call program,$(LIBEXEC)/postern-cli,cli/main.c,cli streams state settings workspace policy))
 $(eval $(call program,$(LIBEXEC)/postern-policy,cli/layers/main.c,cli state policy))
+$(eval $(call program,$(LIBEXEC)/postern-settings,settings/main.c,settings workspace))
 $(eval $(call program,$(LIBEXEC)/postern-hook,hook/main.c,hook policy))
 $(eval $(call program,$(LIBEXEC)/postern-identity,identity/main.c,identity))
 $(eval $(call program,$(LIBEXEC)/postern-git,identity/stub/main.c,identity))
 $(eval $(call program,$(LIBEXEC)/postern-terminal,streams/filter/main.c,streams))
 $(eval $(call program,$(LIBEXEC)/postern-shell,sandbox/shell/main.c,sandbox))
-$(eval $(call program,$(LIBEXEC)/postern-doctor,doctor/main.c,doctor supervisor state sandbox workspace policy))
-$(eval $(call program,$(LIBEXEC)/postern-sandbox,sandbox/zygote/main.c,sandbox))
+$(eval $(call program,$(LIBEXEC)/postern-doctor,doctor/main.c,doctor supervisor state sandbox settings workspace policy))
+$(eval $(call program,$(LIBEXEC)/postern-sandbox,sandbox/zygote/main.c,sandbox settings))
 $(eval $(call program,$(LIBEXEC)/postern-tool,sandbox/tool/main.c,sandbox))
 $(eval $(call program,$(LIBEXEC)/postern-workspace,workspace/main.c,workspace))
 $(eval $(call program,$(LIBEXEC)/postern-proxy,netproxy/main.c,netproxy policy llhttp))

@@ -94,6 +94,11 @@ const struct boundary identity_boundary = {
 const struct boundary policy_boundary = {"postern-policy",
                                          RULES({"built", ALWAYS, "", 1}, {"failed", ALWAYS, "text:t"})};
 
+/* settings/settings.h. It has read the user's own settings. */
+const struct boundary settings_boundary = {
+    "postern-settings",
+    RULES({"built", ALWAYS, "", 1}, {"secret", ALWAYS, "value?:t"}, {"failed", ALWAYS, "text:t"})};
+
 /* state/control.h. The peer is the user's own `postern approvals`: no sandbox can reach the socket. */
 const struct boundary control_boundary = {
     "`postern approvals`", RULES({"request", ALWAYS, "action:n ask?:t decision?:n scope?:n grant?:t"})};
