@@ -77,9 +77,10 @@ const struct boundary zygote_boundary = {
     RULES({"ready", STATE_STARTING, "landlock:b landlock_sockets:b broker_fault?:t capture_fault?:t", 1},
           {"socket", STATE_READY, "", 1}, {"covered", STATE_READY, ""}, FAILED)};
 const struct boundary init_boundary = {
-    "a call's init", RULES({"started", STATE_STARTING, "ends:i", MESSAGE_FDS_MAX},
-                           {"failed", STATE_STARTING, "code:i text:t status:i"}, {"stopped", STATE_READY, ""},
-                           {"ended", STATE_READY, "status:i limits:i left_behind:i broker:b"})};
+    "a call's init",
+    RULES({"started", STATE_STARTING, "ends:i", MESSAGE_FDS_MAX},
+          {"failed", STATE_STARTING, "code:i text:t status:i"}, {"stopped", STATE_READY, ""},
+          {"ended", STATE_READY, "status:i limits:i left_behind:i broker:b notes?:N programs?:o"})};
 
 /* hook/hook.h. It has read what one of the user's hooks printed. */
 const struct boundary hook_boundary = {"postern-hook",

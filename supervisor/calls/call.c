@@ -187,12 +187,8 @@ static void hear_report(struct call *call, const cJSON *report)
 
     cJSON_ArrayForEach(note, json_get(report, "notes"))
         call_note(call, "%s", note->valuestring);
-    if (json_get(report, "programs") && call->process->began) {
-        cJSON *fields = cJSON_CreateObject();
-
-        json_set(fields, "programs", json_copy(json_get(report, "programs")));
-        record_event("call.programs", NULL, call, fields);
-    }
+    if (json_get(report, "programs") && call->process->began)
+        record_event("call.programs", NULL, call, json_copy(json_get(report, "programs")));
 }
 
 static void close_by_itself(void *call)
