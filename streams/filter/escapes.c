@@ -126,7 +126,8 @@ static void decode(struct escapes *escapes, unsigned char byte, struct buffer *i
     const bool is_control =
         is_continuation && byte < 0xa0 && (escapes->holds_lead || !escapes->continuations);
 
-    if (escapes->holds_lead && !is_control)
+    /* A lead byte without the rest of its character is dropped, or it could join a later byte. */
+    if (escapes->holds_lead && is_continuation && !is_control)
         take(escapes, C1_LEAD, into);
     /* A bare one is more often a stray byte, which must not swallow the text after it. */
     if (is_control && escapes->holds_lead) {
