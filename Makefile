@@ -79,6 +79,7 @@ $(eval $(call program,$(LIBEXEC)/postern-terminal,streams/filter/main.c,streams)
 $(eval $(call program,$(LIBEXEC)/postern-shell,sandbox/shell/main.c,sandbox))
 $(eval $(call program,$(LIBEXEC)/postern-doctor,doctor/main.c,doctor supervisor state sandbox settings workspace policy))
 $(eval $(call program,$(LIBEXEC)/postern-sandbox,sandbox/zygote/main.c,sandbox settings))
+$(eval $(call program,$(LIBEXEC)/postern-batch,batch/main.c,batch state))
 $(eval $(call program,$(LIBEXEC)/postern-tool,sandbox/tool/main.c,sandbox))
 $(eval $(call program,$(LIBEXEC)/postern-workspace,workspace/main.c,workspace))
 $(eval $(call program,$(LIBEXEC)/postern-proxy,netproxy/main.c,netproxy policy llhttp))
@@ -247,6 +248,13 @@ deb:
 	@scripts/install-packages build deb
 	@$(MAKE) --no-print-directory -s -j$(JOBS) SHARED=1 BUILD=build/shared programs manuals
 	packaging/make-deb build/shared $(VERSION)
+
+.PHONY: image test-kubernetes
+image: deb
+	packaging/image/build build/shared $(VERSION)
+
+test-kubernetes: image
+	tests/kubernetes/run build/shared $(VERSION)
 
 clean:
 	rm -rf build

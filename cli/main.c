@@ -1,9 +1,13 @@
 /* postern-cli: the commands that open no session. `postern` hands over to it. */
+#include <errno.h>
 #include <stdio.h>
+#include <string.h>
+#include <unistd.h>
 
 #include "cli/commands.h"
 #include "cli/frontend/frontend.h"
 #include "cli/recover.h"
+#include "common/file.h"
 #include "common/flags.h"
 #include "common/results.h"
 #include "common/status.h"
@@ -21,6 +25,7 @@ static const char help[] =
     "  exec       one more command in a live session's sandbox\n"
     "  agent      the coding agent, on one task or in a conversation\n"
     "  resume     carry on an agent session\n"
+    "  batch      a command or the agent on many repositories, here or on Kubernetes\n"
     "  sessions   list sessions\n"
     "  changes    list or diff what a session changed; apply staged writes; restore quarantined files\n"
     "  undo       put back what a session changed\n"
@@ -57,6 +62,15 @@ static int command_recover(UNUSED int argc, UNUSED char **argv)
     return 0;
 }
 
+static int command_batch(UNUSED int argc, char **argv)
+{
+    scoped_text program = libexec_path("postern-batch");
+
+    execv(program, argv);
+    tell_user("start %s: %s", program, strerror(errno));
+    return EXIT_NO;
+}
+
 static const struct command commands[] = {
     {"exec", command_exec},
     {"sessions", command_sessions},
@@ -69,6 +83,7 @@ static const struct command commands[] = {
     {"redo", command_redo},
     {"acp", command_acp},
     {"--frontend", command_for_frontend},
+    {"batch", command_batch},
     {"--version", command_version},
     {"--recover", command_recover},
     {0},
