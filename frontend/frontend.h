@@ -25,7 +25,7 @@
  *   agent.forget        drops an agent's parked asks, or all that is known of it and of those below it
  *   environment.open*   one that the session had before, or else one with a home of its own: {workspace}
  *   environment.add*, environment.keep, environment.close
- *   person              from now on, asks are sent as `ask` {ask, kind, scopes?, subject, text} and
+ *   person              from now on, asks are sent as `ask` {ask, scopes, subject, text} and
  *                       `ask.settled` {ask}
  *   ask.answer*, ask.give_up
  *   stop                the user has typed Ctrl-Z

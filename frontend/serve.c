@@ -2,6 +2,7 @@
 #include <errno.h>
 #include <unistd.h>
 
+#include "common/shorten.h"
 #include "common/status.h"
 #include "frontend/front_ends.h"
 #include "frontend/rpc/rpc.h"
@@ -73,8 +74,8 @@ static void forward(struct server *server, const char *type, struct rpc_request 
 
 static void turn_submit(void *context, struct rpc_request *request, const cJSON *params)
 {
-    const char *const *names =
-        NAMES("mode", "text", "agent", "expected_turn", "settings", "output_schema", "context");
+    const char *const *names = NAMES("mode", "text", "agent", "expected_turn", "settings", "output_schema",
+                                     "context", "attachments");
     const cJSON *member;
 
     cJSON_ArrayForEach(member, params)
@@ -96,6 +97,12 @@ static void agent_load(void *context, struct rpc_request *request, const cJSON *
 {
     if (takes(request, params, NAMES("agent")))
         forward(context, "load", request, params);
+}
+
+static void agent_history(void *context, struct rpc_request *request, const cJSON *params)
+{
+    if (takes(request, params, NAMES(NULL)))
+        forward(context, "history", request, params);
 }
 
 static void session_compact(void *context, struct rpc_request *request, const cJSON *params)
@@ -141,6 +148,42 @@ static void ask_answer(UNUSED void *context, struct rpc_request *request, const 
                &err);
 }
 
+static void ask_dismiss(UNUSED void *context, struct rpc_request *request, const cJSON *params)
+{
+    if (!takes(request, params, NAMES("ask", "reason?")))
+        return;
+
+    scoped_text ask = text_shorten(json_text(params, "ask"), LABEL_MAX);
+    scoped_text reason =
+        text_shorten(json_text_or(params, "reason", "the question was dismissed"), LABEL_MAX);
+
+    supervisor_give_up(ask, reason);
+    rpc_reply(request, NULL);
+}
+
+static void emit(const struct server *server, const char *type, const cJSON *fields)
+{
+    cJSON *event = json_copy(fields);
+
+    json_set_text(event, "type", type);
+    json_set_text(event, "session", json_text(session_facts(), "session"));
+    rpc_notify(server->rpc, "event", event);
+}
+
+static void on_ask(void *server, const cJSON *ask)
+{
+    emit(server, "ask.wait", ask);
+}
+
+static void ask_watch(void *server, struct rpc_request *request, const cJSON *params)
+{
+    if (!takes(request, params, NAMES(NULL)))
+        return;
+    supervisor_listen("ask", on_ask, server);
+    supervisor_tell(json_typed("person"));
+    rpc_reply(request, NULL);
+}
+
 static void environment_add(void *context, struct rpc_request *request, const cJSON *params)
 {
     const struct server *server = context;
@@ -157,8 +200,11 @@ static const struct rpc_method methods[] = {
     {"turn/submit", turn_submit},
     {"turn/cancel", turn_cancel},
     {"ask/answer", ask_answer},
+    {"ask/dismiss", ask_dismiss},
+    {"ask/watch", ask_watch},
     {"environment/add", environment_add},
     {"agent/load", agent_load},
+    {"agent/history", agent_history},
     {"session/compact", session_compact},
     {"session/continue", session_continue},
     {"session/drain", session_drain},
@@ -181,6 +227,11 @@ static void on_event(void *context, const cJSON *event)
     rpc_notify(server->rpc, "event", json_copy(event));
 }
 
+static void on_idle(void *server, const cJSON *idle)
+{
+    emit(server, "session.idle", idle);
+}
+
 static void on_ready(void *context, UNUSED const cJSON *start)
 {
     const struct server *server = context;
@@ -196,8 +247,11 @@ int serve_run(struct driver *driver)
                                   .methods = methods,
                                   .on_end = on_input_end,
                                   .context = &server};
-    const struct driver_front front = {
-        .on_ready = on_ready, .on_event = on_event, .outlasts_suspension = true, .context = &server};
+    const struct driver_front front = {.on_ready = on_ready,
+                                       .on_event = on_event,
+                                       .on_idle = on_idle,
+                                       .outlasts_suspension = true,
+                                       .context = &server};
 
     server.rpc = rpc_open(uv_default_loop(), &spec);
     rpc_listen(server.rpc, false);

@@ -14,7 +14,6 @@ static void on_ask(void *frontend, const cJSON *ask, const char *text)
     scoped_text subject = view_subject(ask);
 
     json_set_text(message, "ask", json_text(ask, "ask"));
-    json_set_text(message, "kind", json_text(ask, "kind"));
     json_set(message, "scopes", json_copy(json_get(ask, "scopes")));
     json_set_text(message, "subject", subject);
     json_set_text(message, "text", text);

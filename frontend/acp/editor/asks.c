@@ -24,7 +24,7 @@ struct question {
 
 static bool is_offered(const struct question *question, const struct choice *choice)
 {
-    return question->scopes.count == 0 || strings_contain(&question->scopes, choice->scope);
+    return strings_contain(&question->scopes, choice->scope);
 }
 
 static void on_reply(void *context, const cJSON *result, const cJSON *error)
@@ -88,8 +88,6 @@ void asks_show(struct asks *asks, const char *session, const cJSON *ask)
     *question =
         (struct question){asks, text_copy(id), text_copy(session), text_format(OWN_ID_PREFIX "ask-%s", id)};
     json_get_strings(ask, "scopes", &question->scopes);
-    if (question->scopes.count == 0 && text_equal(json_text(ask, "kind"), "quarantine"))
-        strings_add(&question->scopes, "once");
     map_put(&asks->open, id, question);
 
     scoped_text title = title_of(ask);
