@@ -102,7 +102,8 @@ const struct boundary settings_boundary = {
 
 /* state/control.h. The peer is the user's own `postern approvals`: no sandbox can reach the socket. */
 const struct boundary control_boundary = {
-    "`postern approvals`", RULES({"request", ALWAYS, "action:n ask?:t decision?:n scope?:n grant?:t"})};
+    "`postern approvals`",
+    RULES({"request", ALWAYS, "action:n ask?:t decision?:n scope?:n seconds?:i grant?:t"})};
 const struct boundary exec_boundary = {
     "`postern exec`", RULES({"command", STATE_STARTING,
                              "words:T workdir?:n input:b output:b errors:b rows:i columns:i merge_output:b"},
