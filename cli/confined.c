@@ -19,16 +19,23 @@ enum {
     MEANWHILE_MS = 250
 };
 
-void become_reader(void)
+void become_reader_of(const char *folder, int *kept)
 {
     scoped_strings readable = {0};
     struct error err;
 
-    closefrom(STDERR_FILENO + 1);
+    if (*kept >= 0)
+        *kept = dup2(*kept, STDERR_FILENO + 1);
+    closefrom(STDERR_FILENO + 1 + (*kept >= 0));
     tzset();
-    strings_add(&readable, place_state());
+    strings_add(&readable, folder);
     if (confine_to_reading(&readable, &err) < 0)
         exit(command_fail(EXIT_NO, &err));
+}
+
+void become_reader(void)
+{
+    become_reader_of(place_state(), &(int){-1});
 }
 
 bool fork_reader(void (*meanwhile)(void), int *ret_status)

@@ -6,11 +6,11 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "cli/audit/write/record.h"
 #include "common/fd.h"
 #include "common/journal.h"
 #include "common/line_reader.h"
 #include "common/map.h"
-#include "state/audit_log.h"
 #include "state/places.h"
 
 struct unfinished {
@@ -98,7 +98,7 @@ static int recover_session(int live, const char *session, struct error *err)
         return error_set(err, errno, "open %s", path);
     if (journal_has_writer(fd))
         return 0;
-    if (audit_log_open(session, &log, err) < 0)
+    if (audit_reopen(session, &log, err) < 0)
         return err->code == EWOULDBLOCK ? 0 : error_result(err);
 
     const bool recovered =

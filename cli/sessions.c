@@ -121,7 +121,8 @@ int command_sessions(int argc, char **argv)
     if (sessions_list(&sessions, &err) < 0)
         return command_fail(EXIT_NO, &err);
     for (size_t i = 0; i < sessions.count; i++) {
-        if (only_agent && !session_is_resumable(sessions.items[i]))
+        if (text_ends_with(sessions.items[i], AUDIT_ADMIN_SUFFIX) ||
+            (only_agent && !session_is_resumable(sessions.items[i])))
             continue;
 
         scoped_json row = describe(sessions.items[i]);

@@ -11,7 +11,8 @@
 #include "common/fd.h"
 #include "common/file.h"
 #include "common/journal.h"
-#include "state/audit_head.h"
+#include "state/audit_chain.h"
+#include "state/audit_helper.h"
 #include "state/audit_redact.h"
 #include "state/places.h"
 
@@ -22,7 +23,7 @@ enum {
 struct audit_log {
     struct journal journal;
     char *session;
-    int folder;
+    int folder, helper;
     struct audit_head head;
 };
 
@@ -98,6 +99,7 @@ static void log_free(struct audit_log *log)
 {
     journal_close(&log->journal);
     fd_drop(&log->folder);
+    fd_drop(&log->helper);
     free(log->session);
     free(log);
 }
@@ -133,13 +135,21 @@ int audit_log_open(const char *session, struct audit_log **ret, struct error *er
     struct audit_log *log = NEW(struct audit_log);
 
     log->session = text_copy(session);
-    log->folder = log->journal.fd = -1;
+    log->folder = log->helper = log->journal.fd = -1;
     if (open_files(log, folder, err) < 0) {
         log_free(log);
         return error_wrap(err, "open the audit log of session %s", session);
     }
     *ret = log;
     return 0;
+}
+
+int audit_log_protect(struct audit_log *log, const char *signing_key, bool syslog, struct error *err)
+{
+    if (!signing_key && !syslog)
+        return 0;
+    log->helper = audit_helper_start(log->session, log->journal.size, signing_key, syslog, err);
+    return log->helper < 0 ? log->helper : 0;
 }
 
 int audit_log_copy_descriptor(const struct audit_log *log)
@@ -205,6 +215,9 @@ static int write_record(struct audit_log *log, cJSON *record, struct error *err)
 int audit_log_append(struct audit_log *log, const char *event, cJSON *fields, cJSON **ret_record,
                      struct error *err)
 {
+    SCOPED(audit_chain_unlock) struct audit_chain chain = {.lock = -1, .file = -1};
+    /* Once the system log has gone, nothing new may begin, but what has happened is still written down. */
+    const bool permits = text_ends_with(event, ".start") || text_ends_with(event, ".decision");
     scoped_json record = make_header(log, event);
     const cJSON *field;
 
@@ -217,8 +230,12 @@ int audit_log_append(struct audit_log *log, const char *event, cJSON *fields, cJ
         json_set_all(with_secrets, fields);
     audit_redact(fields);
     json_move_all(record, fields);
-    if (write_record(log, record, err) < 0)
+    if ((log->head.records == 0 && audit_chain_link(&chain, record, err) < 0) ||
+        (permits && audit_helper_check(log->helper, err) < 0) || write_record(log, record, err) < 0)
         return error_wrap(err, "write %s to the audit log", event);
+    audit_helper_wake(log->helper);
+    if (chain.file >= 0)
+        audit_chain_extend(&chain, record, log->head.hash);
     if (ret_record)
         *ret_record = TAKE(with_secrets);
     return 0;
@@ -237,6 +254,7 @@ void audit_log_close(struct audit_log *log, bool complete, bool detach)
     } else {
         if (complete)
             audit_head_write(log->folder, &log->head, marker);
+        audit_helper_finish(log->helper, complete ? &log->head : NULL);
         if (detach && getpid() != 1) /* No child outlives PID 1. */
             sync_after_exit(log);
         else

@@ -22,6 +22,9 @@ struct audit_log;
 /* Creates the session's log, or carries on its chain. Fails with -EWOULDBLOCK while another process has it.
  */
 int audit_log_open(const char *session, struct audit_log **ret, struct error *err);
+/* Has postern-audit copy later records to the system log, and sign the log when it is closed. Waits until it
+ * has tried both. Does nothing if neither is wanted. */
+int audit_log_protect(struct audit_log *log, const char *signing_key, bool syslog, struct error *err);
 /* Writes v, seq, time, session, event and prev, then `fields` without their secrets. It leaves `fields`
  * empty. The caller owns *ret_record, which still has the secrets, if it asks for it. */
 int audit_log_append(struct audit_log *log, const char *event, cJSON *fields, cJSON **ret_record,

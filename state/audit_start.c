@@ -67,4 +67,8 @@ void audit_describe_policy(cJSON *start, const struct policy *policy)
     set_list(given, "unhide", &policy->files.unhide);
     set_list(given, "unprotect", &policy->files.unprotect);
     set_list(given, "host_ports", &ports);
+    audit_know_secret(policy->agent.api_key_env ? getenv(policy->agent.api_key_env) : NULL);
+    json_set_text(start, "signed_with", policy->audit.signing_key);
+    if (policy->audit.syslog)
+        json_set_flag(start, "syslog", true);
 }

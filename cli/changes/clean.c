@@ -1,106 +1,152 @@
-/* postern clean: removes private homes, old sessions, and the stores of workspaces that have gone.
+/* postern clean: removes the caches in private homes. What can't be made again goes only when the user names
+ * it, or says yes.
  *
- * Each is first renamed into STATE/trash while its lock is held, so nobody ever sees half of one.
+ * Distrusts: every name in a private home, which a sandbox has written.
  */
 #include <errno.h>
 #include <stdio.h>
 #include <sys/stat.h>
-#include <time.h>
 #include <unistd.h>
 
 #include "cli/changes/environments.h"
+#include "cli/changes/trash.h"
 #include "cli/commands.h"
+#include "cli/output.h"
+#include "cli/policy/cli.h"
+#include "common/fd.h"
 #include "common/file.h"
 #include "common/flags.h"
-#include "common/journal.h"
-#include "common/random.h"
+#include "common/listing.h"
 #include "common/status.h"
-#include "common/tree.h"
 #include "state/places.h"
 #include "workspace/workspace.h"
 
 static const char HELP[] =
-    "Usage: postern clean [--older-than DAYS] [--dry-run] [--json]\n"
+    "Usage: postern clean [--homes] [--undo] [--older-than DAYS] [--dry-run] [--json]\n"
     "\n"
-    "Remove the sandboxes' private homes, with their caches, and sessions older than 30 days, with their\n"
-    "audit logs. Whatever is in use stays, and so does a session with staged or quarantined files.\n"
-    "What undo and the quarantine keep goes only once its workspace no longer exists: at once if the folder\n"
-    "above is still there, and otherwise after 30 days. Grants and trusted policies are not touched.\n"
+    "Removes the caches in the sandboxes' private homes. What can't be made again goes only if you name it\n"
+    "below, or say yes at a terminal. Whatever is in use stays. Sessions and their logs go only through\n"
+    "`postern audit prune`, and staged work through `postern changes discard`.\n"
     "\n"
-    "  --older-than DAYS   remove only what has not been used for that long\n"
+    "  --homes             whole private homes, with whatever was made in them\n"
+    "  --undo              what undo and the quarantine keep for workspaces that no longer exist: at once if\n"
+    "                      the folder above is still there, and otherwise after 30 days\n"
+    "  --older-than DAYS   only what has not been used for that long\n"
     "  --dry-run           list what would go, and remove nothing\n"
     "  --json              one object a line\n"
     "\n"
     "Examples\n"
     "  postern clean --dry-run\n"
-    "  postern clean --older-than 7\n"
-    "  postern clean --older-than 0      everything that is not in use\n";
+    "  postern clean --homes --older-than 30\n";
+
+/* Folders whose programs fetch or build them again. */
+static const char *const caches[] = {".cache",
+                                     ".npm/_cacache",
+                                     ".npm/_logs",
+                                     ".npm/_npx",
+                                     ".yarn/berry/cache",
+                                     ".local/share/pnpm/store",
+                                     ".bun/install/cache",
+                                     ".cargo/registry",
+                                     ".cargo/git",
+                                     "go/pkg/mod",
+                                     "go/pkg/sumdb",
+                                     ".gradle/caches",
+                                     ".gradle/wrapper/dists",
+                                     ".nuget/packages",
+                                     ".conda/pkgs",
+                                     ".ccache"};
 
 enum {
-    SESSION_DAYS = 30,
-    DAYS_MAX = 36500,
-    DAY_SECONDS = 24 * 60 * 60,
+    UNMOUNTED_DAYS = 30
+};
+
+enum kind {
+    KIND_CACHE,
+    KIND_HOME,
+    KIND_UNDO
+};
+
+static const struct {
+    const char *name, *words, *flag, *loses;
+} kinds[] = {
+    [KIND_CACHE] = {"cache", "the caches in the private home of"},
+    [KIND_HOME] = {"home", "the private home of", "--homes", "files that were made in it"},
+    [KIND_UNDO] = {"undo", "the undo store of", "--undo", "earlier versions of files, and any in quarantine"},
 };
 
 struct cleaning {
-    uint64_t home_days, session_days;
+    uint64_t days, unmounted_days;
+    bool named[ARRAY_COUNT(kinds)];
     bool dry_run, json;
-    char *trash;
-    struct strings in_quarantine; /* Sessions. */
     size_t removed;
     int status;
 };
 
-static bool is_older(time_t last_used, uint64_t days)
+static void print_removal(struct cleaning *cleaning, enum kind kind, const char *workspace)
 {
-    return days == 0 || time(NULL) - last_used >= (time_t)(days * DAY_SECONDS);
-}
+    cleaning->removed++;
+    if (!cleaning->json) {
+        print_line("%s %s %s", cleaning->dry_run ? "would remove" : "removed", kinds[kind].words, workspace);
+        return;
+    }
 
-/* `key` says what `name` is: the "session" itself, or the "workspace" of a home or a store. */
-static void print_removal(const struct cleaning *cleaning, const char *kind, const char *key,
-                          const char *name)
-{
-    scoped_json row = cJSON_CreateObject();
+    cJSON *row = cJSON_CreateObject();
 
-    json_set_text(row, "kind", kind);
-    json_set_text(row, key, name);
+    json_set_text(row, "kind", kinds[kind].name);
+    json_set_text(row, "workspace", workspace);
     json_set_flag(row, "removed", !cleaning->dry_run);
-
-    scoped_text text = cleaning->json ? json_print(row) : text_escape(name);
-
-    if (cleaning->json)
-        puts(text);
-    else
-        printf("%s %s %s\n", cleaning->dry_run ? "would remove" : "removed",
-               text_equal(kind, "home")   ? "the private home of"
-               : text_equal(kind, "undo") ? "the undo store of"
-                                          : kind,
-               text);
+    print_json_line(row);
 }
 
-static bool move_to_trash(struct cleaning *cleaning, const char *folder)
+static bool throw_away(struct cleaning *cleaning, int dir, const char *path)
 {
-    char name[17];
     struct error err;
 
-    random_hex(name, sizeof name);
-
-    scoped_text target = text_format("%s/%s", cleaning->trash, name);
-
-    /* Where it can't be moved, as on another file system, it is removed in place. */
-    if (!cleaning->dry_run &&
-        (folder_make(AT_FDCWD, cleaning->trash, 0700, &err) < 0 || rename(folder, target) < 0) &&
-        tree_remove(AT_FDCWD, folder, &err) < 0) {
-        cleaning->status = command_fail(EXIT_NO, &err);
-        return false;
-    }
-    cleaning->removed++;
-    return true;
+    if (cleaning->dry_run || trash_move(dir, path, &err) == 0)
+        return true;
+    cleaning->status = command_fail(EXIT_NO, &err);
+    return false;
 }
 
-static void clean_home(struct cleaning *cleaning, const char *workspace_state)
+static bool may_remove(const struct cleaning *cleaning, enum kind kind, const char *workspace)
+{
+    scoped_text name = text_escape(workspace);
+    scoped_text question = text_format("Remove %s %s, with %s?", kinds[kind].words, name, kinds[kind].loses);
+
+    if (cleaning->named[kind])
+        return true;
+    if (!cleaning->dry_run && !cleaning->json && can_confirm())
+        return confirm(question);
+    tell_user("kept %s %s, with %s; %s removes it", kinds[kind].words, workspace, kinds[kind].loses,
+              kinds[kind].flag);
+    return false;
+}
+
+/* Returns whether it was there. */
+static bool remove_cache(struct cleaning *cleaning, int home, const char *path)
+{
+    scoped_text parent_path = path_parent(path);
+    scoped_fd parent = open_beneath(home, parent_path, O_RDONLY | O_DIRECTORY, 0);
+    struct stat status;
+
+    return parent >= 0 && fstatat(parent, path_name(path), &status, AT_SYMLINK_NOFOLLOW) == 0 &&
+           S_ISDIR(status.st_mode) && throw_away(cleaning, parent, path_name(path));
+}
+
+/* A new home has only git's name and address. */
+static bool holds_more(int home)
+{
+    scoped_strings names = {0};
+
+    return folder_list(home, ".", &names) < 0 || names.count > (size_t)strings_contain(&names, ".gitconfig");
+}
+
+/* The lock is let go while the user is asked, because sessions wait for it. */
+static void clean_home(struct cleaning *cleaning, const char *workspace_state, bool is_wanted)
 {
     SCOPED(private_home_close) struct private_home home = {.lock = -1};
+    bool had_cache = false;
     struct error err;
 
     if (private_home_open(workspace_state, &home, &err) < 0) {
@@ -108,110 +154,78 @@ static void clean_home(struct cleaning *cleaning, const char *workspace_state)
             tell_user("kept a private home that is in use");
         else if (err.code != ENOENT && err.code != ENOTDIR)
             cleaning->status = command_fail(EXIT_NO, &err);
-    } else if (is_older(home.last_used, cleaning->home_days) && move_to_trash(cleaning, home.folder)) {
-        print_removal(cleaning, "home", "workspace", home.workspace);
+        return;
     }
+    if (!is_older(home.last_used, cleaning->days))
+        return;
+    if (is_wanted) {
+        if (throw_away(cleaning, AT_FDCWD, home.folder))
+            print_removal(cleaning, KIND_HOME, home.workspace);
+        return;
+    }
+
+    scoped_fd folder = open(home.folder, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+
+    for (size_t i = 0; i < ARRAY_COUNT(caches); i++)
+        had_cache |= remove_cache(cleaning, folder, caches[i]);
+    if (had_cache)
+        print_removal(cleaning, KIND_CACHE, home.workspace);
+    fd_drop(&home.lock);
+    if (holds_more(folder) && may_remove(cleaning, KIND_HOME, home.workspace))
+        clean_home(cleaning, workspace_state, true);
 }
 
-/* Where the folder above has gone too, a disk may only be unmounted. */
+/* Where the folder above has gone too, a disk may only be unmounted. The private home lies beside the store.
+ */
 static void clean_store(struct cleaning *cleaning, const char *workspace_state)
 {
     SCOPED(workspace_store_close) struct workspace_store store = {.lock = -1};
     scoped_text parent =
         workspace_store_open_abandoned(workspace_state, &store) == 0 ? path_parent(store.workspace) : NULL;
+    scoped_text home_path = private_home_path(workspace_state);
+    scoped_text store_path = path_join(workspace_state, FOLDER_STORE);
+    scoped_fd home = open(home_path, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
 
     if (parent &&
-        is_older(store.last_used, access(parent, F_OK) == 0 ? cleaning->home_days : cleaning->session_days) &&
-        move_to_trash(cleaning, workspace_state))
-        print_removal(cleaning, "undo", "workspace", store.workspace);
-    else
-        workspace_sessions_in_quarantine(workspace_state, &cleaning->in_quarantine);
-}
-
-static bool has_staged_changes(const char *session)
-{
-    scoped_strings folders = {0};
-
-    environment_folders(session, &folders);
-    for (size_t i = 0; i < folders.count; i++) {
-        if (workspace_has_staged_writes(folders.items[i]))
-            return true;
-    }
-    return false;
-}
-
-static void clean_session(struct cleaning *cleaning, const char *session)
-{
-    scoped_text folder = place_session(session);
-    scoped_text log_path = place_audit_log(session);
-    SCOPED(journal_close) struct journal log = {.fd = -1};
-    struct stat status;
-    struct error err;
-    const bool has_log = stat(log_path, &status) == 0;
-
-    /* A folder without a log may be that of a session which is starting at this moment. */
-    if ((!has_log && (stat(folder, &status) < 0 || !is_older(status.st_mtime, 1))) ||
-        !is_older(status.st_mtime, cleaning->session_days) || session_is_live(session) ||
-        (has_log && status.st_size == 0 && !is_older(status.st_mtime, 1)))
-        return;
-    if (has_staged_changes(session)) {
-        tell_user("kept session %s, which has staged changes; apply or discard them with `postern changes`",
-                  session);
-        return;
-    }
-    if (strings_contain(&cleaning->in_quarantine, session)) {
-        tell_user(
-            "kept session %s, which has files in quarantine; restore or discard them with `postern changes`",
-            session);
-        return;
-    }
-    /* Taking the writer's lock keeps the session from being resumed meanwhile. */
-    if (has_log && !cleaning->dry_run && journal_open(AT_FDCWD, log_path, &log, &err) == -EWOULDBLOCK)
-        return;
-    if (move_to_trash(cleaning, folder))
-        print_removal(cleaning, "session", "session", session);
+        is_older(store.last_used, access(parent, F_OK) == 0 ? cleaning->days : cleaning->unmounted_days) &&
+        may_remove(cleaning, KIND_UNDO, store.workspace) &&
+        throw_away(cleaning, AT_FDCWD, home >= 0 && holds_more(home) ? store_path : workspace_state))
+        print_removal(cleaning, KIND_UNDO, store.workspace);
 }
 
 static int read_flags(struct cleaning *cleaning, int argc, char **argv, struct error *err)
 {
     const char *days = NULL;
-    const struct flag flags[] = {{"--older-than", .value = &days},
+    const struct flag flags[] = {{"--homes", .on = &cleaning->named[KIND_HOME]},
+                                 {"--undo", .on = &cleaning->named[KIND_UNDO]},
+                                 {"--older-than", .value = &days},
                                  {"--dry-run", .on = &cleaning->dry_run},
                                  {"--json", .on = &cleaning->json},
                                  {0}};
     scoped_strings words = {0};
 
-    if (flags_parse(&(struct flag_syntax){.help = HELP, .flags = flags}, argc, argv, &words, err) < 0)
+    if (flags_parse(&(struct flag_syntax){.help = HELP, .flags = flags}, argc, argv, &words, err) < 0 ||
+        (days && days_parse(days, &cleaning->days, err) < 0))
         return error_result(err);
-    if (days && !text_to_number(days, DAYS_MAX, &cleaning->home_days))
-        return error_say(err, EINVAL, "--older-than takes a whole number of days up to %d, not \"%s\"",
-                         DAYS_MAX, days);
-    cleaning->session_days = days ? cleaning->home_days : SESSION_DAYS;
+    cleaning->unmounted_days = days ? cleaning->days : UNMOUNTED_DAYS;
     return 0;
 }
 
 int command_clean(int argc, char **argv)
 {
-    scoped_text trash = text_format("%s/trash", place_state());
-    scoped_text workspaces_folder = text_format("%s/workspaces", place_state());
+    scoped_text workspaces_folder = path_join(place_state(), "workspaces");
     scoped_strings workspaces = {0};
-    scoped_strings sessions = {0};
-    struct cleaning cleaning = {.trash = trash};
+    struct cleaning cleaning = {0};
     struct error err;
 
     if (read_flags(&cleaning, argc, argv, &err) < 0)
         return command_fail(EXIT_USAGE, &err);
-    if (sessions_list(&sessions, &err) < 0)
-        return command_fail(EXIT_NO, &err);
     folder_paths(workspaces_folder, &workspaces);
     for (size_t i = 0; i < workspaces.count; i++) {
-        clean_home(&cleaning, workspaces.items[i]);
+        clean_home(&cleaning, workspaces.items[i], cleaning.named[KIND_HOME]);
         clean_store(&cleaning, workspaces.items[i]);
     }
-    for (size_t i = 0; i < sessions.count; i++)
-        clean_session(&cleaning, sessions.items[i]);
-    strings_free(&cleaning.in_quarantine);
-    if (!cleaning.dry_run && tree_remove(AT_FDCWD, trash, &err) < 0)
+    if (!cleaning.dry_run && trash_empty(&err) < 0)
         return command_fail(EXIT_NO, &err);
     if (cleaning.removed == 0 && cleaning.status == 0)
         tell_user("nothing to remove");

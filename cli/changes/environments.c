@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "common/listing.h"
+#include "state/audit_log.h"
 #include "state/places.h"
 #include "workspace/workspace.h"
 
@@ -58,7 +59,7 @@ int session_find_for_review(const char *name, bool last, char **ret, struct erro
     for (size_t i = sessions.count; i-- > 0;) {
         scoped_text reviewed = first_record_text(sessions.items[i], "of_session");
 
-        if (!reviewed)
+        if (!reviewed && !text_ends_with(sessions.items[i], AUDIT_ADMIN_SUFFIX))
             return session_find(sessions.items[i], false, ret, err);
     }
     return session_find(name, last, ret, err);

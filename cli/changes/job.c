@@ -5,13 +5,13 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "cli/audit/write/record.h"
 #include "cli/changes/environments.h"
 #include "cli/recover.h"
 #include "common/fd.h"
 #include "common/flags.h"
 #include "common/message.h"
 #include "common/status.h"
-#include "state/audit_log.h"
 #include "state/places.h"
 #include "state/review.h"
 #include "workspace/workspace.h"
@@ -29,20 +29,15 @@ static int open_log(struct run *run, const char *session, struct error *err)
 {
     scoped_text path = session ? place_audit_log(session) : NULL;
 
-    if (path && access(path, F_OK) == 0 && audit_log_open(session, &run->log, err) == 0)
+    if (path && access(path, F_OK) == 0 && audit_reopen(session, &run->log, err) == 0)
         return 0;
 
-    scoped_text id = session_new_id();
     scoped_json fields = cJSON_CreateObject();
 
-    if (audit_log_open(id, &run->log, err) < 0)
-        return error_result(err);
-    run->has_own_session = true;
     json_set_text(fields, "workspace", json_text(run->request, "workspace"));
-    json_set_text(fields, "mode", json_text(run->request, "type"));
     json_set_text(fields, "of_session", session);
-    json_set_text(fields, "postern", POSTERN_VERSION);
-    return audit_log_append(run->log, "session.start", fields, NULL, err);
+    run->has_own_session = audit_begin(json_text(run->request, "type"), fields, &run->log, err) == 0;
+    return run->has_own_session ? 0 : error_result(err);
 }
 
 static void on_event(void *context, const char *event, const cJSON *fields, const char *message)
@@ -87,16 +82,15 @@ static int run_job(struct run *run, struct error *err)
 void review_run(const cJSON *request, struct job_outcome *outcome)
 {
     struct run run = {request, outcome};
-    scoped_json end = cJSON_CreateObject();
     struct error err;
 
     audit_recover();
     if (run_job(&run, &err) < 0)
         *outcome = (struct job_outcome){command_fail(EXIT_NO, &err), true};
-    json_set_integer(end, "status", outcome->status);
-    audit_log_close(run.log,
-                    !run.has_own_session || audit_log_append(run.log, "session.end", end, NULL, &err) == 0,
-                    false);
+    if (run.has_own_session)
+        (void)audit_end(run.log, outcome->status, &err);
+    else
+        audit_log_close(run.log, true, false);
 }
 
 static void folders_free(void *folders)

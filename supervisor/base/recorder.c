@@ -69,6 +69,11 @@ int recorder_open(struct error *err)
     return audit_log_open(recorder.session, &recorder.log, err);
 }
 
+int recorder_protect(const char *signing_key, bool syslog, struct error *err)
+{
+    return audit_log_protect(recorder.log, signing_key, syslog, err);
+}
+
 const char *recorder_session(void)
 {
     return recorder.session;

@@ -18,6 +18,7 @@ struct recorder_listener {
 /* A process has one session, so it has one recorder. */
 void recorder_name_session(const char *session);
 int recorder_open(struct error *err);
+int recorder_protect(const char *signing_key, bool syslog, struct error *err); /* As audit_log_protect. */
 const char *recorder_session(void);
 void recorder_listen(const struct recorder_listener *listener); /* NULL removes it. */
 /* A log that is not `complete` is left for audit_recover to close. */

@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "cli/audit/read/chain.h"
+#include "cli/audit/check/chain.h"
 #include "cli/recover.h"
 #include "common/fd.h"
 #include "common/file.h"
@@ -40,6 +40,19 @@ static void put(const char *path, const uint8_t *data, size_t size)
         abort();
 }
 
+static struct chain_report check(void)
+{
+    SCOPED(catalogue_free) struct catalogue catalogue = {0};
+
+    if (catalogue_open(&catalogue, NULL, &(struct error){0}) < 0)
+        abort();
+
+    struct chain chain = {map_get(&catalogue.by_session, SESSION), NULL, -1};
+
+    chain_read(&chain);
+    return chain.report;
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     scoped_text log = place_audit_log(SESSION);
@@ -48,11 +61,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     put(log, data, size);
     put(marker, data, 0);
 
-    const struct chain_report before = chain_check(SESSION, NULL);
+    const struct chain_report before = check();
 
     audit_recover();
 
-    const struct chain_report after = chain_check(SESSION, NULL);
+    const struct chain_report after = check();
 
     if (after.head.records < before.head.records ||
         (after.state == CHAIN_BROKEN && before.state != CHAIN_BROKEN))

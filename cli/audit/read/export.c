@@ -5,12 +5,14 @@
 #include "common/spreadsheet.h"
 #include "common/status.h"
 
-static const char help[] = "Usage: postern audit export [SESSION|--last] --format csv [FILTERS]\n"
-                           "\n"
-                           "Prints audit records as CSV in UTF-8. No cell can become a formula.\n"
-                           "\n" AUDIT_FILTER_HELP "\n"
-                           "Examples\n"
-                           "  postern audit export --format csv --since 30d >audit.csv\n";
+static const char help[] =
+    "Usage: postern audit export [SESSION|--last] --format csv [FILTERS]\n"
+    "\n"
+    "Prints audit records as CSV in UTF-8. No cell can become a formula. The column `log` says whether\n"
+    "the row's log is ok or broken.\n"
+    "\n" AUDIT_FILTER_HELP "\n"
+    "Examples\n"
+    "  postern audit export --format csv --since 30d >audit.csv\n";
 
 /* Scripts count on this order, so a new column goes at the end. */
 static const char *const columns[] = {
@@ -18,7 +20,7 @@ static const char *const columns[] = {
     "agent",      "step",    "call",        "tool",   "command", "kind",      "ask",
     "host",       "port",    "via",         "method", "path",    "decision",  "verdict",
     "outcome",    "by",      "scope",       "rule",   "reason",  "address",   "bytes_up",
-    "bytes_down", "status",  "duration_ms", "prev",   "other"};
+    "bytes_down", "status",  "duration_ms", "prev",   "other",   "program",   "log"};
 
 static void add_value(struct buffer *row, const cJSON *value, const char *after)
 {
@@ -28,7 +30,16 @@ static void add_value(struct buffer *row, const cJSON *value, const char *after)
     spreadsheet_add_cell(row, text, after);
 }
 
-static void print_row(UNUSED void *context, const struct audit_entry *entry)
+static void print_header(void *context)
+{
+    bool *has_header = context;
+
+    for (size_t i = 0; !*has_header && i < ARRAY_COUNT(columns); i++)
+        printf("%s%s", columns[i], i + 1 < ARRAY_COUNT(columns) ? "," : "\r\n");
+    *has_header = true;
+}
+
+static void print_row(void *context, const struct audit_entry *entry)
 {
     scoped_json rest = json_copy(entry->record);
     scoped_buffer row = {0};
@@ -41,12 +52,16 @@ static void print_row(UNUSED void *context, const struct audit_entry *entry)
     if (!json_get(rest, "workspace"))
         json_set_text(rest, "workspace", json_text(entry->session_start, "workspace"));
     cJSON_DeleteItemFromObjectCaseSensitive(rest, "v");
-    for (size_t i = 0; i + 1 < ARRAY_COUNT(columns); i++) {
-        scoped_json value = cJSON_DetachItemFromObjectCaseSensitive(rest, columns[i]);
+    json_set_text(rest, "log", chain_fails(entry->verdict) ? "broken" : "ok");
 
-        add_value(&row, value, ",");
-    }
-    add_value(&row, rest->child ? rest : NULL, "\r\n");
+    scoped_json cells = cJSON_CreateObject();
+
+    for (size_t i = 0; i < ARRAY_COUNT(columns); i++)
+        json_set(cells, columns[i], cJSON_DetachItemFromObjectCaseSensitive(rest, columns[i]));
+    json_set(cells, "other", rest->child ? TAKE(rest) : NULL);
+    for (size_t i = 0; i < ARRAY_COUNT(columns); i++)
+        add_value(&row, json_get(cells, columns[i]), i + 1 < ARRAY_COUNT(columns) ? "," : "\r\n");
+    print_header(context);
     fputs(row.data, stdout);
 }
 
@@ -63,7 +78,10 @@ int audit_export(int argc, char **argv)
         tell_user("--format takes csv, not \"%s\"; `postern audit show --json` prints JSON", format);
         return EXIT_USAGE;
     }
-    for (size_t i = 0; i < ARRAY_COUNT(columns); i++)
-        printf("%s%s", columns[i], i + 1 < ARRAY_COUNT(columns) ? "," : "\r\n");
-    return audit_query_run(&query, &(struct audit_visitor){.on_entry = print_row, .with_context = true});
+    return audit_query_run(&query, &(struct audit_visitor){.on_entry = print_row,
+                                                           .on_caught_up = print_header,
+                                                           .with_context = true,
+                                                           .redacts = true,
+                                                           .checks_first = true,
+                                                           .context = &(bool){false}});
 }

@@ -8,13 +8,14 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "cli/audit/check/signers.h"
 #include "cli/confined.h"
 #include "cli/recover.h"
 #include "common/fd.h"
-#include "common/line_reader.h"
 #include "common/map.h"
 #include "common/status.h"
 #include "state/audit_log.h"
+#include "state/audit_redact.h"
 #include "state/places.h"
 
 enum {
@@ -22,11 +23,13 @@ enum {
     OPEN_CALLS_MAX = 4096,
     NAME_SIZE = 256,
     WARNINGS_MAX = 5,
+    FAULTS_TOLD_MAX = 20,
 };
 
 /* How far one session's log has been read. */
 struct cursor {
-    off_t offset;
+    struct chain chain;
+    bool has_failed;
     uint64_t lines;
     unsigned warnings;
     cJSON *start;
@@ -36,18 +39,34 @@ struct cursor {
 struct pass {
     struct audit_query *query;
     const struct audit_visitor *visitor;
-    const char *session;
+    int signers;
     struct cursor *cursor;
+    struct chain_report verdict;
     bool found;
 };
+
+static int check_choice(struct audit_query *query, const char *folder, struct error *err)
+{
+    struct stat status;
+
+    if (query->name && query->last)
+        return error_say(err, EINVAL, "name one session or give --last, not both");
+    if (query->follow && (folder || query->signers))
+        return error_say(err, EINVAL, "--follow reads your own live logs, so it takes no --dir or --signers");
+    if (folder && (!(query->folder = realpath(folder, NULL)) || stat(query->folder, &status) < 0))
+        return error_set(err, errno, "--dir %s", folder);
+    return folder && !S_ISDIR(status.st_mode) ? error_set(err, ENOTDIR, "--dir %s", folder) : 0;
+}
 
 int audit_query_parse(const char *help, const struct flag *own, bool unfiltered, int argc, char **argv,
                       struct audit_query *ret)
 {
     struct audit_filter *filter = &ret->filter;
-    bool last = false;
+    const char *folder = NULL;
     const struct flag shared[] = {
-        {"--last", .on = &last},
+        {"--last", .on = &ret->last},
+        {"--dir", .value = &folder},
+        {"--signers", .value = &ret->signers},
         {unfiltered ? NULL : "--host", .values = &filter->hosts}, /* Without filters, the table ends here. */
         {"--decision", .values = &filter->decisions},
         {"--by", .values = &filter->deciders},
@@ -59,26 +78,22 @@ int audit_query_parse(const char *help, const struct flag *own, bool unfiltered,
     scoped_strings words = {0};
     struct error err;
 
-    if (flags_parse(&syntax, argc, argv, &words, &err) < 0 || audit_filter_finish(filter, &err) < 0 ||
-        ((last || words.count) &&
-         session_find(words.count ? words.items[0] : NULL, last, &ret->session, &err) < 0))
+    if (flags_parse(&syntax, argc, argv, &words, &err) < 0 || audit_filter_finish(filter, &err) < 0)
         return command_fail(EXIT_USAGE, &err);
-    audit_recover();
+    ret->name = words.count ? text_copy(words.items[0]) : NULL;
+    if (check_choice(ret, folder, &err) < 0)
+        return command_fail(EXIT_USAGE, &err);
+    if (!folder)
+        audit_recover();
     return 0;
 }
 
 void audit_query_free(struct audit_query *query)
 {
     audit_filter_free(&query->filter);
-    free(query->session);
-}
-
-int audit_query_sessions(const struct audit_query *query, struct strings *ret, struct error *err)
-{
-    if (!query->session)
-        return sessions_list(ret, err);
-    strings_add(ret, query->session);
-    return 0;
+    catalogue_free(&query->catalogue);
+    free(query->name);
+    free(query->folder);
 }
 
 static void cursor_free(void *pointer)
@@ -135,7 +150,8 @@ static void warn(struct pass *pass, const char *fault)
 {
     pass->query->damaged = true;
     if (++pass->cursor->warnings <= WARNINGS_MAX)
-        tell_user("session %s, line %llu: %s", pass->session, (unsigned long long)pass->cursor->lines, fault);
+        tell_user("session %s, line %llu: %s", pass->cursor->chain.log->session,
+                  (unsigned long long)pass->cursor->lines, fault);
 }
 
 static void visit(struct pass *pass, const char *line, size_t length, bool wanted_anyway)
@@ -159,74 +175,112 @@ static void visit(struct pass *pass, const char *line, size_t length, bool wante
 
     scoped_json call = start_of_call(pass->cursor, line);
 
+    if (pass->visitor->redacts) {
+        audit_redact(record);
+        audit_redact(json_get(call, "command"));
+    }
     pass->found = true;
     pass->visitor->on_entry(pass->visitor->context,
                             &(struct audit_entry){.line = line,
                                                   .record = record,
                                                   .event = json_text_or(record, "event", ""),
-                                                  .session = pass->session,
+                                                  .session = pass->cursor->chain.log->session,
+                                                  .verdict = &pass->verdict,
                                                   .session_start = pass->cursor->start,
                                                   .command = json_text(call, "command"),
                                                   .matches = matches});
 }
 
-static void read_line(struct pass *pass, const char *line, size_t length)
+static bool read_line(void *context, const struct hashed_line *line, const char *event)
 {
-    char event[NAME_SIZE] = "";
-    const bool whole = line_peek(line, "\"event\"", event, sizeof event) && line[length - 1] == '}';
-    const bool wanted_anyway =
-        pass->visitor->with_all_asks && (text_starts_with(event, "ask.") || text_equal(event, "review"));
+    struct pass *pass = context;
+    const struct audit_visitor *visitor = pass->visitor;
+    char peeked[EVENT_SIZE] = "";
+    const bool is_whole = *event || (line_peek(line->text, "\"event\"", peeked, sizeof peeked) &&
+                                     line->text[line->length - 1] == '}');
+
+    event = *event ? event : peeked;
+
+    const bool wanted_anyway = visitor->also && text_is_one_of(event, visitor->also);
 
     pass->cursor->lines++;
-    pass->cursor->offset += (off_t)length + 1;
-    if (pass->visitor->with_context)
-        keep_context(pass->cursor, event, line, length);
-    if (wanted_anyway || !whole || audit_filter_may_match(&pass->query->filter, line))
-        visit(pass, line, length, wanted_anyway);
+    if (visitor->with_context && (*event == 'c' || *event == 's'))
+        keep_context(pass->cursor, event, line->text, line->length);
+    if (!wanted_anyway && is_whole && !audit_filter_may_match(&pass->query->filter, line->text))
+        return true;
+    visit(pass, line->text, line->length, wanted_anyway);
+    return !ferror(stdout);
 }
 
-static void read_on(struct pass *pass)
+/* The time of a file's last change can't be set back, so no record in it is later. */
+static bool can_skip(const struct pass *pass, const struct log_file *log)
 {
-    scoped_text path = place_audit_log(pass->session);
+    const struct chain *chain = &pass->cursor->chain;
     struct stat status;
-    struct error err;
 
-    if (stat(path, &status) == 0 && (status.st_size <= pass->cursor->offset ||
-                                     (status.st_mtime + 2) * 1000 < pass->query->filter.since_ms))
-        return;
-
-    scoped_fd fd = open(path, O_RDONLY | O_CLOEXEC);
-    struct line_reader reader = {.fd = fd, .limit = AUDIT_LINE_MAX};
-    char *line;
-    size_t length;
-    int result = 0;
-
-    if (fd < 0 || lseek(fd, pass->cursor->offset, SEEK_SET) < 0)
-        result = errno == ENOENT ? 0 : error_set(&err, errno, "open the log");
-    else
-        while (!ferror(stdout) && (result = line_reader_next(&reader, &line, &length, &err)) > 0)
-            read_line(pass, line, length);
-    if (result < 0)
-        warn(pass, err.text);
-    line_reader_free(&reader);
+    if (!log->path || (!pass->query->filter.since && chain->offset == 0) || stat(log->path, &status) < 0)
+        return false;
+    return (chain->offset > 0 && status.st_size == chain->offset) ||
+           (!log->place && (status.st_ctime + 2) * 1000 < pass->query->filter.since_ms);
 }
 
-static int read_all(struct pass *pass, struct map *cursors, struct error *err)
+static void count_failure(struct pass *pass, const struct log_file *log)
 {
-    scoped_strings sessions = {0};
+    struct audit_query *query = pass->query;
+    scoped_text name = log_file_name(log);
+    scoped_text fault = chain_fault_in_words(&pass->verdict);
 
-    if (audit_query_sessions(pass->query, &sessions, err) < 0)
-        return error_result(err);
-    for (size_t i = 0; i < sessions.count; i++) {
-        pass->session = sessions.items[i];
-        pass->cursor = map_get(cursors, pass->session);
-        if (!pass->cursor)
-            map_put(cursors, pass->session, pass->cursor = NEW(struct cursor));
-        read_on(pass);
-        if (!pass->query->follow)
-            cursor_free(map_remove(cursors, pass->session));
+    pass->cursor->has_failed = pass->found = true;
+    ++*(log->path ? &query->broken : &query->missing);
+    if (pass->visitor->on_entry && query->broken + query->missing <= FAULTS_TOLD_MAX)
+        tell_user("the log of %s is %s: %s", name, chain_state_name(pass->verdict.state), fault);
+}
+
+static void read_log(struct pass *pass, const struct log_file *log)
+{
+    const struct audit_visitor *visitor = pass->visitor;
+    struct chain *chain = &pass->cursor->chain;
+    const bool had_failed = pass->cursor->has_failed;
+
+    if (!chain->log)
+        *chain = (struct chain){log, pass->query->head, pass->signers};
+    if (visitor->checks_first) {
+        chain_read(chain);
+        pass->verdict = chain->report;
+        *chain = (struct chain){log, NULL, -1};
     }
-    return 0;
+    chain->on_line = visitor->on_entry && !log->is_copy ? read_line : NULL;
+    chain->context = pass;
+    chain_read(chain);
+    if (!visitor->checks_first || chain_fails(&chain->report))
+        pass->verdict = chain->report;
+    if (chain_fails(&pass->verdict) && !had_failed)
+        count_failure(pass, log);
+    else if (log->is_copy && chain->report.head.records > 0)
+        log_file_pin(map_get(&pass->query->catalogue.by_session, log->session),
+                     chain->report.head.records - 1, chain->report.head.hash, log->place);
+    if (visitor->on_log && pass->verdict.state != CHAIN_UNSTARTED &&
+        (!pass->query->follow || pass->cursor->has_failed != had_failed))
+        visitor->on_log(visitor->context, log, &pass->verdict);
+}
+
+static void read_all(struct pass *pass, struct map *cursors)
+{
+    const struct audit_query *query = pass->query;
+
+    for (size_t i = 0; i < query->catalogue.count && !ferror(stdout); i++) {
+        const struct log_file *log = query->catalogue.logs[i];
+
+        if (query->session && !text_equal(query->session, log->session))
+            continue;
+        pass->cursor = map_get(cursors, log->session);
+        if (!pass->cursor)
+            map_put(cursors, log->session, pass->cursor = NEW(struct cursor));
+        if (!can_skip(pass, log))
+            read_log(pass, log);
+        if (!query->follow)
+            cursor_free(map_remove(cursors, log->session));
+    }
 }
 
 /* Returns false at once if stdout's reader has gone. */
@@ -235,26 +289,48 @@ static bool wait_a_moment(void)
     return fflush(stdout) == 0 && poll(&(struct pollfd){.fd = STDOUT_FILENO}, 1, FOLLOW_MS) <= 0;
 }
 
+/* Gives up its rights, and finds the logs. Returns the exit status. */
+static int begin(struct pass *pass)
+{
+    struct audit_query *query = pass->query;
+    struct error err;
+
+    if (query->signers && (pass->signers = signers_start(query->signers, &err)) < 0)
+        return command_fail(EXIT_USAGE, &err);
+    become_reader_of(query->folder ? query->folder : place_state(), &pass->signers);
+    if (catalogue_open(&query->catalogue, query->folder, &err) < 0)
+        return command_fail(EXIT_NO, &err);
+    if ((query->name || query->last) &&
+        catalogue_find(&query->catalogue, query->name, &query->session, &err) < 0)
+        return command_fail(EXIT_USAGE, &err);
+    return 0;
+}
+
 int audit_query_run(struct audit_query *query, const struct audit_visitor *visitor)
 {
-    struct pass pass = {.query = query, .visitor = visitor, .found = true};
+    struct pass pass = {.query = query, .visitor = visitor, .signers = -1, .found = true};
     struct map cursors = {0};
     struct error err;
-    bool more;
-    int result;
+    int status;
 
-    if (query->follow && !fork_reader(audit_recover, &result))
-        exit(result);
-    become_reader();
-    do {
+    if (query->follow && !fork_reader(audit_recover, &status))
+        exit(status);
+    status = begin(&pass);
+    for (bool more = status == 0; more; pass.found = false) {
         more = query->follow && (!query->session || session_is_live(query->session));
-        result = read_all(&pass, &cursors, &err);
-        if (result == 0 && pass.found && visitor->on_caught_up)
+        read_all(&pass, &cursors);
+        if (pass.found && visitor->on_caught_up)
             visitor->on_caught_up(visitor->context);
-        pass.found = false;
-    } while (result == 0 && more && wait_a_moment());
+        more = more && wait_a_moment();
+        if (more && !query->session && catalogue_refresh(&query->catalogue, &err) < 0) {
+            status = command_fail(EXIT_NO, &err);
+            more = false;
+        }
+    }
     map_free(&cursors, cursor_free);
-    if (result < 0)
-        return command_fail(EXIT_NO, &err);
-    return query->damaged ? EXIT_NO : 0;
+    fd_drop(&pass.signers);
+    if (visitor->on_entry && query->broken + query->missing > FAULTS_TOLD_MAX)
+        tell_user("%zu logs are broken or missing; `postern audit verify` lists them",
+                  query->broken + query->missing);
+    return status ? status : query->damaged || query->broken || query->missing ? EXIT_NO : 0;
 }

@@ -16,7 +16,7 @@ enum {
 static const char help[] =
     "Usage: postern audit show [SESSION|--last] [FILTERS] [--follow] [--json]\n"
     "\n"
-    "Prints audit records, oldest first.\n"
+    "Prints audit records, oldest first. Exits with 1 if a log is broken or missing, and says so.\n"
     "\n" AUDIT_FILTER_HELP "  --follow        go on printing records as they are written\n"
     "  --json          the records as they are stored, one a line\n"
     "\n"
@@ -75,6 +75,21 @@ static void print_row(void *context, const struct audit_entry *entry)
     putchar('\n');
 }
 
+static void print_failure(UNUSED void *context, const struct log_file *log,
+                          const struct chain_report *verdict)
+{
+    if (!chain_fails(verdict))
+        return;
+
+    scoped_text name = log_file_name(log);
+    scoped_text fault = chain_fault_in_words(verdict);
+    scoped_text line = text_format("%s: the log of %s can't be relied on: %s",
+                                   log->path ? "BROKEN" : "MISSING", name, fault);
+
+    print_cell(line, 0, TONE_BAD);
+    putchar('\n');
+}
+
 static void print_line(UNUSED void *context, const struct audit_entry *entry)
 {
     puts(entry->line);
@@ -91,9 +106,11 @@ int audit_show(int argc, char **argv)
     if (status != 0)
         return status;
     status = audit_query_run(&query, &(struct audit_visitor){.on_entry = json ? print_line : print_row,
+                                                             .on_log = json ? NULL : print_failure,
                                                              .with_context = !json,
+                                                             .redacts = !json,
                                                              .context = &table});
-    if (!json && !table.session)
+    if (!json && !table.session && status == 0)
         tell_user("no records match");
     free(table.session);
     return status;

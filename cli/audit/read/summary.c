@@ -51,7 +51,7 @@ static void print_host(const struct host_tally *host, int width)
 
 static void print_hosts(const struct tally *tally)
 {
-    SCOPED(pointer_drop) struct host_tally *hosts = tally_sorted_hosts(tally);
+    SCOPED(pointer_drop) struct host_tally *hosts = tally_sorted_hosts(tally, false);
     int width = (int)strlen("HOST");
 
     MAP_FOREACH(entry, &tally->hosts)
@@ -99,6 +99,14 @@ static void print_tables(void *context)
     scoped_text up = bytes_in_words(tally->all.bytes_up);
     scoped_text down = bytes_in_words(tally->all.bytes_down);
 
+    if (tally->broken + tally->missing > 0) {
+        scoped_text warning =
+            text_format("BROKEN logs: %" PRId64 ". MISSING: %" PRId64 ". These figures can't be relied on.",
+                        tally->broken, tally->missing);
+
+        print_cell(warning, 0, TONE_BAD);
+        putchar('\n');
+    }
     printf("Sessions: %zu. Calls: %" PRId64 ". Connections allowed: %" PRId64 ", denied: %" PRId64
            ". Moved: %s up, %s down.\n",
            tally->sessions.count, tally->calls, tally->all.allowed, tally->all.denied, up, down);
@@ -133,10 +141,12 @@ static cJSON *host_object(const struct host_tally *host)
 static void print_objects(void *context)
 {
     struct tally *tally = context;
-    SCOPED(pointer_drop) struct host_tally *hosts = tally_sorted_hosts(tally);
+    SCOPED(pointer_drop) struct host_tally *hosts = tally_sorted_hosts(tally, false);
     cJSON *totals = traffic_object("totals", &tally->all);
 
     json_set_integer(totals, "sessions", (int64_t)tally->sessions.count);
+    json_set_integer(totals, "broken", tally->broken);
+    json_set_integer(totals, "missing", tally->missing);
     json_set_integer(totals, "calls", tally->calls);
     json_set_integer(totals, "quarantined", tally->quarantined);
     json_set(totals, "asks", tally->outcomes ? json_copy(tally->outcomes) : cJSON_CreateObject());
@@ -167,7 +177,9 @@ int audit_summary(int argc, char **argv)
     const int status = audit_query_parse(help, flags, false, argc, argv, &query);
     const struct audit_visitor visitor = {.on_entry = tally_add,
                                           .on_caught_up = json ? print_objects : print_tables,
-                                          .with_all_asks = true,
+                                          .on_log = tally_add_log,
+                                          .also = (const char *const[]){TALLY_NEEDS, NULL},
+                                          .redacts = true,
                                           .context = &tally};
 
     return status != 0 ? status : audit_query_run(&query, &visitor);

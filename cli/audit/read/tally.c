@@ -5,6 +5,10 @@
 #include "cli/audit/read/words.h"
 #include "common/buffer.h"
 
+enum {
+    PROGRAMS_MAX = 5
+};
+
 static void count_one(cJSON *counts, const char *key)
 {
     json_set_integer(counts, key, json_integer(counts, key, 0) + 1);
@@ -42,7 +46,10 @@ static void add_decision(struct tally *tally, const cJSON *record)
 {
     struct host_tally *host = host_of(tally, record);
     const bool allowed = text_equal(json_text(record, "decision"), "allow");
+    const char *program = json_text(record, "program");
 
+    if (program && host->programs.count < PROGRAMS_MAX && !strings_contain(&host->programs, program))
+        strings_add(&host->programs, program);
     ++*(allowed ? &tally->all.allowed : &tally->all.denied);
     ++*(allowed ? &host->allowed : &host->denied);
     count_one(json_get(host->by, allowed ? "allow" : "deny"), json_text_or(record, "by", "?"));
@@ -132,6 +139,14 @@ void tally_add(void *context, const struct audit_entry *entry)
         add_traffic(tally, entry->record);
 }
 
+void tally_add_log(void *context, UNUSED const struct log_file *log, const struct chain_report *verdict)
+{
+    struct tally *tally = context;
+
+    tally->broken += verdict->state == CHAIN_BROKEN;
+    tally->missing += verdict->state == CHAIN_MISSING;
+}
+
 static int most_decided_first(const void *first, const void *second)
 {
     const struct host_tally *a = first, *b = second;
@@ -140,13 +155,22 @@ static int most_decided_first(const void *first, const void *second)
     return lead ? (lead > 0) - (lead < 0) : strcmp(a->endpoint, b->endpoint);
 }
 
-struct host_tally *tally_sorted_hosts(const struct tally *tally)
+static int denied_then_most_decided(const void *first, const void *second)
+{
+    const struct host_tally *a = first, *b = second;
+    const int order = (b->denied > 0) - (a->denied > 0);
+
+    return order ? order : most_decided_first(first, second);
+}
+
+struct host_tally *tally_sorted_hosts(const struct tally *tally, bool denied_first)
 {
     struct host_tally *hosts = must_allocate(tally->hosts.count, sizeof *hosts), *next = hosts;
 
     MAP_FOREACH(entry, &tally->hosts)
         *next++ = *(struct host_tally *)entry->value;
-    qsort(hosts, tally->hosts.count, sizeof *hosts, most_decided_first);
+    qsort(hosts, tally->hosts.count, sizeof *hosts,
+          denied_first ? denied_then_most_decided : most_decided_first);
     return hosts;
 }
 
@@ -177,6 +201,7 @@ int64_t tally_open_asks(const struct tally *tally)
 static void host_free(void *pointer)
 {
     cJSON_Delete(((struct host_tally *)pointer)->by);
+    strings_free(&((struct host_tally *)pointer)->programs);
     free(((struct host_tally *)pointer)->name);
     free(pointer);
 }

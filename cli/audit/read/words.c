@@ -24,6 +24,25 @@ char *bytes_in_words(int64_t bytes)
     return text_format("%.1f %s", amount, units[unit]);
 }
 
+char *times_in_words(int64_t count)
+{
+    return count == 1   ? text_copy("once")
+           : count == 2 ? text_copy("twice")
+                        : text_format("%" PRId64 " times", count);
+}
+
+const char *decider_in_words(const char *by)
+{
+    static const char *const words[][2] = {{"rule", "a rule"},   {"grant", "a grant"},
+                                           {"hook", "a hook"},   {"guardian", "the guardian"},
+                                           {"user", "a person"}, {"system", "Postern"}};
+
+    for (size_t i = 0; i < ARRAY_COUNT(words); i++)
+        if (text_equal(by, words[i][0]))
+            return words[i][1];
+    return by;
+}
+
 const char *record_result(const cJSON *record)
 {
     return json_text_or(record, "outcome",
@@ -53,18 +72,61 @@ static void add_list(struct buffer *into, const char *label, const cJSON *record
     json_get_strings(record, key, &list);
 
     scoped_text joined = strings_join(&list, ", ");
+    scoped_text count_key = text_format("%s_count", key);
+    const int64_t left_out = json_integer(record, count_key, 0) - (int64_t)list.count;
 
     add_part(into, label, joined);
+    if (left_out > 0)
+        buffer_printf(into, " and %" PRId64 " more", left_out);
+}
+
+static void add_lists(struct buffer *into, const cJSON *record, const char *const *keys)
+{
+    for (; *keys; keys++)
+        if (json_get(record, *keys)) {
+            scoped_text label = text_format("%s ", *keys);
+
+            add_list(into, label, record, *keys);
+        }
+}
+
+char *given_in_words(const cJSON *given)
+{
+    struct buffer words = {0};
+
+    add_lists(&words, given,
+              (const char *const[]){"read", "write", "env", "credentials", "unhide", "unprotect",
+                                    "host_ports", NULL});
+    return buffer_take(&words);
+}
+
+char *programs_in_words(const cJSON *record)
+{
+    const cJSON *program, *programs = json_get(record, "programs");
+    struct buffer words = {0};
+
+    cJSON_ArrayForEach(program, programs) {
+        scoped_text times = times_in_words(json_is_integer(program) ? (int64_t)program->valuedouble : 1);
+
+        buffer_printf(&words, "%s%s", words.length ? ", " : "", program->string ? program->string : "?");
+        if (!text_equal(times, "once"))
+            buffer_printf(&words, " (%s)", times);
+    }
+    if (json_integer(record, "more", 0) > 0)
+        buffer_printf(&words, " and %" PRId64 " more", json_integer(record, "more", 0));
+    return buffer_take(&words);
 }
 
 char *record_subject(const cJSON *record)
 {
-    static const char *const keys[] = {"command",   "subject", "path", "file",
-                                       "workspace", "tool",    "ask",  "action"};
+    static const char *const keys[] = {"command", "task",      "remote", "subject", "path",
+                                       "file",    "workspace", "tool",   "ask",     "action"};
     const char *host = json_text(record, "host");
     struct buffer subject = {0};
 
-    if (host && !json_get(record, "subject"))
+    if (json_get(record, "programs") && text_starts_with(json_text_or(record, "event", ""), "call."))
+        return programs_in_words(record);
+    if (host && !json_get(record, "subject") && !json_get(record, "remote"))
         return text_format(strchr(host, ':') ? "[%s]:%" PRId64 : "%s:%" PRId64, host,
                            json_integer(record, "port", 0));
     add_list(&subject, "hosts ", record, "hosts");
@@ -102,15 +164,18 @@ char *record_detail(const cJSON *record)
     static const struct {
         const char *key, *label;
     } texts[] = {
-        {"change", ""},      {"mode", ""},        {"reason", ""},
-        {"error", ""},       {"interrupted", ""}, {"limit", "hit limits."},
-        {"scope", "scope "}, {"rule", "rule "},   {"grant", "grant "},
-        {"hook", "hook "},   {"risk", "risk "},   {"address", "at "},
-        {"via", "via "},     {"ask", "ask "},     {"resumes", "resumes "},
-        {"agent", "agent "},
+        {"change", ""},           {"use", ""},           {"message", ""},
+        {"model", "model "},      {"commit", "commit "}, {"program", "from "},
+        {"through", "through "},  {"expires", "until "}, {"mode", ""},
+        {"reason", ""},           {"error", ""},         {"interrupted", ""},
+        {"limit", "hit limits."}, {"scope", "scope "},   {"rule", "rule "},
+        {"grant", "grant "},      {"hook", "hook "},     {"risk", "risk "},
+        {"address", "at "},       {"via", "via "},       {"ask", "ask "},
+        {"resumes", "resumes "},  {"agent", "agent "},
     };
-    static const char *const lists[] = {"added",   "removed", "created",     "modified",
-                                        "deleted", "renamed", "quarantined", "left"};
+    static const char *const lists[] = {"refs",    "added",       "removed", "created", "modified", "deleted",
+                                        "renamed", "quarantined", "left",    "missing", "broken",   NULL};
+    scoped_text given = given_in_words(json_get(record, "given"));
     struct buffer detail = {0};
 
     if (json_text(record, "method"))
@@ -124,11 +189,10 @@ char *record_detail(const cJSON *record)
     add_amount(&detail, "asks lost: ", record, "asks_lost", number_in_words);
     for (size_t i = 0; i < ARRAY_COUNT(texts); i++)
         add_part(&detail, texts[i].label, json_text(record, texts[i].key));
-    for (size_t i = 0; i < ARRAY_COUNT(lists); i++) {
-        scoped_text label = text_format("%s ", lists[i]);
-
-        add_list(&detail, label, record, lists[i]);
-    }
+    if (!json_get(record, "mode")) /* A session's user heads its table. */
+        add_part(&detail, "user ", json_text(record, "user"));
+    add_lists(&detail, record, lists);
+    add_part(&detail, "given ", given);
     add_missing_walls(&detail, json_get(record, "walls"));
     return buffer_take(&detail);
 }

@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <sys/mman.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 #include "cli/audit/commands.h"
@@ -14,12 +15,18 @@
 static const char help[] =
     "Usage: postern audit report [SESSION|--last] -o FILE.html [FILTERS]\n"
     "\n"
-    "Writes one page that makes no outside request: totals, a timeline, hosts by decision,\n"
-    "and each ask with its command, reviews and outcome. `-o -` prints it.\n"
+    "Writes one page that works offline. For each session, the unusual first, it has the task, calls, hosts,\n"
+    "asks and who answered, changed and quarantined files, and whether the log verifies. `-o -` prints it.\n"
     "\n" AUDIT_FILTER_HELP "\n"
     "Examples\n"
     "  postern audit report --last -o report.html\n"
-    "  postern audit report --since 7d -o week.html\n";
+    "  postern audit report --since 7d -o week.html\n"
+    "  postern audit report --dir collected --signers allowed_signers -o fleet.html\n";
+
+enum {
+    ROWS_OF_ALL_SESSIONS = 100000, /* For one kind of table. */
+    ROWS_OF_SESSION_MIN = 10,
+};
 
 static bool keep_ask(void *context, struct ask_story *story)
 {
@@ -31,18 +38,24 @@ static bool keep_ask(void *context, struct ask_story *story)
     return true;
 }
 
+static size_t rows_of_session(const struct audit_query *query)
+{
+    const size_t share = ROWS_OF_ALL_SESSIONS / (query->session ? 1 : query->catalogue.count);
+
+    return MAX(ROWS_OF_SESSION_MIN, MIN(share, REPORT_ROWS_MAX));
+}
+
 static void gather(void *context, const struct audit_entry *entry)
 {
     struct report *report = context;
     const char *decision = record_decision(entry->record);
     int64_t time;
 
+    report->story.rows_max = rows_of_session(report->query);
+    story_add(&report->story, entry);
     tally_add(&report->tally, entry);
     if (!entry->matches || !timestamp_parse(json_text_or(entry->record, "time", ""), &time))
         return;
-    if (!map_get(&report->starts, entry->session))
-        map_put(&report->starts, entry->session,
-                entry->session_start ? json_copy(entry->session_start) : cJSON_CreateObject());
     if (decision || text_equal(entry->event, "call.start")) {
         struct bar *bar = timeline_bar(&report->timeline, time);
 
@@ -50,12 +63,32 @@ static void gather(void *context, const struct audit_entry *entry)
     }
 }
 
+/* No filter leaves out a log that fails. */
+static void finish_session(void *context, const struct log_file *log, const struct chain_report *verdict)
+{
+    struct report *report = context;
+
+    tally_add_log(&report->tally, log, verdict);
+    if (report->story.tally.records > 0 || chain_fails(verdict)) {
+        struct session_row *row = ARRAY_APPEND(report->sessions, report->session_count);
+
+        *row = story_tell(&report->story, log, verdict);
+        row->position = report->session_count;
+        report->verified += !chain_fails(verdict);
+        report->signed_count += *verdict->signer != '\0';
+    }
+    story_free(&report->story);
+}
+
 static void report_free(struct report *report)
 {
     for (size_t i = 0; i < REPORT_ROWS_MAX; i++)
         ask_story_free(report->asks[i]);
     free(report->asks);
-    map_free(&report->starts, json_free);
+    for (size_t i = 0; i < report->session_count; i++)
+        free(report->sessions[i].html);
+    free(report->sessions);
+    story_free(&report->story);
     tally_free(&report->tally);
 }
 
@@ -82,9 +115,15 @@ static int print_page(struct audit_query *query)
     report.tally = (struct tally){.on_ask_closed = keep_ask, .context = &report};
 
     const int status = audit_query_run(
-        query, &(struct audit_visitor){
-                   .on_entry = gather, .with_context = true, .with_all_asks = true, .context = &report});
+        query, &(struct audit_visitor){.on_entry = gather,
+                                       .with_context = true,
+                                       .on_log = finish_session,
+                                       .also = (const char *const[]){TALLY_NEEDS, STORY_NEEDS, NULL},
+                                       .redacts = true,
+                                       .context = &report});
 
+    if (status == EXIT_USAGE || (status != 0 && query->catalogue.count == 0))
+        return status;
     report_render(&report, &page);
     return fd_write_all(STDOUT_FILENO, page.data, page.length) < 0 ? EXIT_NO : status;
 }
@@ -110,6 +149,6 @@ int audit_report(int argc, char **argv)
     if (fork_reader(NULL, &status))
         exit(dup2(made, STDOUT_FILENO) < 0 ? EXIT_NO : print_page(&query));
     if (lseek(made, 0, SEEK_SET) < 0 || fd_read_all(made, SIZE_MAX, &page) < 0 || page.length == 0)
-        return EXIT_NO;
+        return status ? status : EXIT_NO;
     return write_page(path, &page, &err) < 0 ? command_fail(EXIT_NO, &err) : status;
 }

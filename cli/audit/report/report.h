@@ -1,7 +1,7 @@
 /* cli/audit/report/report.h: what the HTML report shows, gathered from the logs. */
 #pragma once
 
-#include "cli/audit/read/tally.h"
+#include "cli/audit/report/story.h"
 #include "common/buffer.h"
 
 enum {
@@ -24,7 +24,9 @@ struct bar *timeline_bar(struct timeline *timeline, int64_t wall_ms);
 struct report {
     struct tally tally;
     struct timeline timeline;
-    struct map starts;       /* The first session.start of each session, or an empty object. */
+    struct story story; /* Of the log that is being read. */
+    struct session_row *sessions;
+    size_t session_count, verified, signed_count;
     struct ask_story **asks; /* A ring of the newest closed ones. */
     size_t asks_seen;
     const struct audit_query *query;

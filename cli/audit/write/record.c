@@ -10,7 +10,7 @@
 #include "state/places.h"
 
 /* `asked` is what the session itself began with, for what the policy leaves open. It is set to what holds. */
-static int protect(UNUSED struct audit_log *log, UNUSED cJSON *asked, struct error *err)
+static int protect(struct audit_log *log, cJSON *asked, struct error *err)
 {
     const struct options no_options = {0};
     scoped_sources sources = {0};
@@ -22,7 +22,10 @@ static int protect(UNUSED struct audit_log *log, UNUSED cJSON *asked, struct err
     sources_build(&sources, NULL, &draft, hash);
     if (diagnostics_to_error(&draft.diagnostics, err) < 0)
         return error_result(err);
-    return 0;
+    json_set_text(asked, "signed_with", draft.policy->audit.signing_key);
+    if (draft.policy->audit.syslog)
+        json_set_flag(asked, "syslog", true);
+    return audit_log_protect(log, json_text(asked, "signed_with"), json_flag(asked, "syslog"), err);
 }
 
 static void warn(const struct error *err)

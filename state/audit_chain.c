@@ -1,0 +1,59 @@
+#include "state/audit_chain.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "common/fd.h"
+#include "common/store.h"
+#include "state/audit_head.h"
+#include "state/places.h"
+
+enum {
+    LAST_SIZE = 512
+};
+
+int audit_chain_link(struct audit_chain *chain, cJSON *record, struct error *err)
+{
+    char text[LAST_SIZE];
+    cJSON *previous = NULL;
+    struct audit_head closed;
+
+    if ((chain->lock = store_lock_folder(place_state(), err)) < 0)
+        return chain->lock;
+    if ((chain->file = openat(chain->lock, AUDIT_LAST_FILE, O_RDWR | O_CREAT | O_CLOEXEC, 0600)) < 0)
+        return error_set(err, errno, "open %s/" AUDIT_LAST_FILE, place_state());
+    if (read(chain->file, text, LAST_SIZE) != LAST_SIZE || json_parse(text, LAST_SIZE, &previous, err) < 0)
+        return 0;
+
+    scoped_text head = text_format("sessions/%s/" AUDIT_HEAD_FILE, json_text_or(previous, "session", ""));
+
+    if (audit_head_read(chain->lock, head, &closed)) { /* It has ended, so all of it can be vouched for. */
+        json_set_integer(previous, "seq", closed.records - 1);
+        json_set_text(previous, "hash", closed.hash);
+    }
+    cJSON_DeleteItemFromObjectCaseSensitive(previous, "v");
+    json_set(record, "previous", previous);
+    return 0;
+}
+
+/* It is padded and written in place, because ext4 starts to write a file out when it is replaced or emptied.
+ */
+void audit_chain_extend(const struct audit_chain *chain, const cJSON *record, const char *hash)
+{
+    const cJSON *previous = json_get(record, "previous");
+    const char *session = json_text(record, "session");
+    scoped_text last = text_format(
+        "{\"v\":1,\"session\":\"%s\",\"seq\":0,\"hash\":\"%s\",\"first\":\"%s\",\"number\":%lld}", session,
+        hash, json_text_or(previous, "first", session), (long long)json_integer(previous, "number", 0) + 1);
+    scoped_text padded = text_format("%-*s\n", LAST_SIZE - 1, last);
+
+    if (pwrite(chain->file, padded, LAST_SIZE, 0) < 0)
+        errno = 0; /* The next session then names the same one as this did. */
+}
+
+void audit_chain_unlock(struct audit_chain *chain)
+{
+    fd_drop(&chain->file);
+    fd_drop(&chain->lock);
+}
