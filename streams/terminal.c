@@ -158,8 +158,10 @@ static int start_filter(int inner, struct error *err)
     scoped_fd filter =
         helper_start(&(struct helper_spec){(const char *const[]){"postern-terminal", NULL}}, NULL, err);
 
-    if (filter >= 0 && message_write(filter, "", 1, &inner, 1) < 0)
-        return error_set(err, EPIPE, "hand the terminal over");
+    scoped_json order = json_typed("filter");
+
+    if (filter < 0 || message_send(filter, order, &inner, 1, err) < 0)
+        return error_result(err);
     return fd_take(&filter);
 }
 

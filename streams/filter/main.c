@@ -18,14 +18,15 @@ int main(void)
     static struct message_reader reader;
     static struct escapes escapes;
     static char bytes[CHUNK];
+    scoped_message order = {0};
     scoped_buffer shown = {0};
     struct error err;
 
-    if (confine_to_descriptors(&err) < 0 || message_reader_fill(&reader, HELPER_CHANNEL_FD, &err) < 0 ||
-        reader.fd_count != 1)
+    if (confine_to_descriptors(&err) < 0 ||
+        message_receive(&reader, HELPER_CHANNEL_FD, -1, &order, &err) < 0 || order.fd_count != 1)
         return 1;
 
-    struct pollfd fds[] = {{reader.fds[0], POLLIN}, {HELPER_CHANNEL_FD, POLLIN}};
+    struct pollfd fds[] = {{order.fds[0], POLLIN}, {HELPER_CHANNEL_FD, POLLIN}};
 
     while (poll(fds, ARRAY_COUNT(fds), -1) > 0 && !fds[1].revents) {
         ssize_t got = 0;

@@ -152,43 +152,25 @@ static void on_time_limit(void *context)
 
 static void note_ending(struct call *call, const struct sandbox_ending *ending)
 {
-    static const struct {
-        enum sandbox_limit bit;
-        const char *key, *what;
-    } limits[] = {
-        {SANDBOX_LIMIT_TMP, "tmp_mb", "the size of /tmp"},
-        {SANDBOX_LIMIT_PROCESSES, "processes", "processes"},
-        {SANDBOX_LIMIT_MEMORY, "memory_mb", "memory"},
-    };
     struct call_process *process = call->process;
+    const cJSON *note;
 
-    for (size_t i = 0; i < ARRAY_COUNT(limits); i++)
-        if (ending->limits_hit & limits[i].bit) {
-            process->limit = limits[i].key;
-            call_note(call, "the command hit the limit on %s (limits.%s)", limits[i].what, limits[i].key);
-        }
+    cJSON_ArrayForEach(note, json_get(ending->report, "notes"))
+        call_note(call, "%s", note->valuestring);
+    if (json_get(ending->report, "programs") && process->began)
+        record_event("call.programs", NULL, call, json_copy(json_get(ending->report, "programs")));
+    process->limit = ending->limits_hit & SANDBOX_LIMIT_MEMORY      ? "memory_mb"
+                     : ending->limits_hit & SANDBOX_LIMIT_PROCESSES ? "processes"
+                     : ending->limits_hit & SANDBOX_LIMIT_TMP       ? "tmp_mb"
+                                                                    : NULL;
     if (process->timed_out) {
         process->limit = "seconds";
         call_note(call,
                   "the command was ended at its time limit of %" PRIu64 " s (--timeout, limits.seconds)",
                   process->limit_seconds);
     }
-    if (ending->left_behind == 1)
-        call_note(call, "a background process was ended with the command");
-    else if (ending->left_behind > 1)
-        call_note(call, "%u background processes were ended with the command", ending->left_behind);
     if (ending->lost)
         call_note(call, "the sandbox's own process died, which ended the command");
-}
-
-static void hear_report(struct call *call, const cJSON *report)
-{
-    const cJSON *note;
-
-    cJSON_ArrayForEach(note, json_get(report, "notes"))
-        call_note(call, "%s", note->valuestring);
-    if (json_get(report, "programs") && call->process->began)
-        record_event("call.programs", NULL, call, json_copy(json_get(report, "programs")));
 }
 
 static void close_by_itself(void *call)
@@ -270,7 +252,6 @@ static void on_end(void *context, const struct sandbox_ending *ending)
     struct call_process *process = call->process;
 
     note_ending(call, ending);
-    hear_report(call, ending->report);
     if (ending->failure && !process->is_closing)
         fail(call, ending->status, ending->failure);
     if (!process->is_closing)
