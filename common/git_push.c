@@ -97,7 +97,8 @@ void git_push_add_commit(struct git_push *push, const char *content, size_t leng
     scoped_buffer object = {0};
     char id[GIT_ID_SIZE];
 
-    buffer_printf(&object, "commit %zu%c", length, 0);
+    buffer_printf(&object, "commit %zu", length);
+    buffer_append(&object, "", 1);
 
     const size_t header = object.length;
 

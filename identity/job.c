@@ -14,6 +14,10 @@
 #include "common/outside.h"
 #include "identity/frame.h"
 
+enum {
+    REFS_SHOWN_BYTES = 300
+};
+
 int job_ask(struct job *job, cJSON *question, int *ret_socket, struct error *err)
 {
     scoped_json sent = question;
@@ -38,7 +42,16 @@ int job_ask_use(struct job *job, const char *use, const char *remote, const char
     json_set_text(question, "remote", remote);
     json_set_text(question, "subject", subject);
     json_set(question, "refs", json_copy(refs));
-    return job_ask(job, question, NULL, err);
+    if (job_ask(job, question, NULL, err) == 0)
+        return 0;
+
+    scoped_buffer what = {0};
+    const cJSON *ref;
+
+    cJSON_ArrayForEach(ref, refs)
+        if (what.length < REFS_SHOWN_BYTES)
+            buffer_printf(&what, ", %s %s", json_text_or(ref, "name", ""), json_text_or(ref, "change", ""));
+    return error_wrap(err, "%s %s%s", use, remote ? remote : "with your key", buffer_text(&what));
 }
 
 int job_hear_reader(struct job *job, struct message *ret, struct error *err)

@@ -38,7 +38,7 @@ static void assert_refused(struct outcome outcome, const char *cause)
 
 Test(ssh, clones_with_a_key_that_stays_outside)
 {
-    lab_expect("one\n",
+    lab_expect("one\nstart\n",
                FETCH "sh -c 'git clone -q forge:%s/team/app.git copy && git -C copy log --format=%%s && "
                      "! grep -rs PRIVATE ~ /tmp'",
                lab.folder);
@@ -99,7 +99,7 @@ Test(ssh, an_ask_shows_the_remote_and_what_is_forced)
     assert_contains(lab_must("postern approvals list --json"), "\"forced\"");
     lab_must("postern approvals allow $(postern approvals list --json | jq -r .ask)");
     assert_status(process_finish(push), 0);
-    lab_expect("again\n", "git -C $LAB/team/app.git log --format=%%s");
+    lab_expect("again\n", "git -C $LAB/team/app.git log -1 --format=%%s");
 }
 
 Test(ssh, the_sandbox_chooses_no_command_option_or_program)
@@ -110,8 +110,8 @@ Test(ssh, the_sandbox_chooses_no_command_option_or_program)
     assert_refused(
         lab_sh(FETCH "git ls-remote --upload-pack='touch %s/ran;git-upload-pack' origin", lab.folder),
         "only git's fetch and push");
-    assert_refused(lab_sh(FETCH "sh -c '$GIT_SSH -- -oProxyCommand=x \"git-upload-pack '\\''a'\\''\"'"),
-                   "postern");
+    assert_refused(lab_sh(FETCH "sh -c '$GIT_SSH -4 -- -oProxyCommand=x \"git-upload-pack '\\''a'\\''\"'"),
+                   "not passed to ssh");
     assert_refused(lab_sh(FETCH "git ls-remote \"forge:$LAB/team/a';touch $LAB/ran;'\""),
                    "the remote's path");
     lab_must("git config core.sshCommand \"$PWD/bin/ssh\" && PATH=$PWD/bin:$PATH " FETCH
@@ -131,9 +131,12 @@ Test(ssh, push_options_are_refused)
 Test(ssh, a_jump_host_and_a_global_ssh_command_are_used)
 {
     lab_must(
-        "mv ~/.ssh/config ~/.ssh/work && git config --global core.sshCommand 'ssh -F ~/.ssh/work' && "
+        "sed s/allowed.test/203.0.113.10/ ~/.ssh/config >~/.ssh/work && rm ~/.ssh/config && git config --global core.sshCommand 'ssh -F ~/.ssh/work' && "
         "printf 'ProxyJump other.test:2222\\nHost *\\nHostKeyAlias [allowed.test]:2222\\n' >>~/.ssh/work");
-    assert_contains(lab_must(FETCH "git ls-remote origin"), "refs/heads/main");
+    lab_must("sed -i s/allowed.test/203.0.113.10/g $LAB/policy.json");
+    assert_contains(
+        lab_must("postern run --allow 203.0.113.10:2222 --policy $LAB/policy.json -- git ls-remote origin"),
+        "refs/heads/main");
     cr_assert_str_eq(json_text(lab_audit_one("net.decision"), "via"), "jump_host");
     assert_refused(lab_sh("postern run --policy $LAB/policy.json -- git ls-remote origin"), "refused");
 }
