@@ -43,9 +43,9 @@ struct boundary {
     const struct message_rule *rules; /* Ends with a zeroed row. */
 };
 
-extern const struct boundary frontend_boundary, proxy_boundary, model_boundary, guardian_boundary,
-    survey_boundary, broker_boundary, review_boundary, zygote_boundary, init_boundary, hook_boundary,
-    policy_boundary, settings_boundary, control_boundary, exec_boundary, identity_boundary;
+extern const struct boundary frontend_boundary, proxy_boundary, login_boundary, model_boundary,
+    guardian_boundary, survey_boundary, broker_boundary, review_boundary, zygote_boundary, init_boundary,
+    hook_boundary, policy_boundary, settings_boundary, control_boundary, exec_boundary, identity_boundary;
 
 int boundary_check(const struct boundary *boundary, unsigned state, const struct message *message,
                    struct error *err);

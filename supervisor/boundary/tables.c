@@ -4,7 +4,8 @@
 
 #define RULES(...) ((const struct message_rule[]){__VA_ARGS__, {0}})
 #define ALWAYS (STATE_STARTING | STATE_READY)
-#define REQUEST "method?:n overrides?:T target?:t authority?:t minor_version?:i tls?:b upgrade?:b"
+#define REQUEST \
+    "method?:n overrides?:T target?:t authority?:t minor_version?:i tls?:b upgrade?:b placeholders?:N git?:o"
 #define FAILED \
     { \
         "failed", ALWAYS, "code:i text:t status?:i" \
@@ -47,9 +48,12 @@ const struct boundary frontend_boundary = {
 const struct boundary proxy_boundary = {
     "the proxy",
     RULES({"ready", STATE_STARTING, "authority?:t certificate?:t"}, {"failed", ALWAYS, "text:t"},
-          {"open", STATE_READY, "link:i door:i call:i via:i host:n port:i " REQUEST},
+          {"open", STATE_READY, "link:i door:i call:i via:i host:n port:i client_port?:i query?:i " REQUEST},
           {"request", STATE_READY, "link:i " REQUEST}, {"misnamed", STATE_READY, "link:i name?:t"},
-          {"close", STATE_READY, "link:i error?:t"}, {"drained", STATE_READY, "call:i"})};
+          {"renewed", STATE_READY, "link:i tokens:o"}, {"close", STATE_READY, "link:i error?:t"},
+          {"drained", STATE_READY, "call:i"})};
+const struct boundary login_boundary = {"the login helper",
+                                        RULES({"filled", ALWAYS, "credentials?:O failure?:t"})};
 
 /* agent/model/client.h. The agent and the guardian read a model's replies. Each can ask for a socket, but
  * can't say where it leads. The agent says all else to the front end. */
