@@ -23,7 +23,7 @@ static const struct variable {
     {"uv", "UV_", "@(?(default_|extra_)index?(_url)|index_*|native_tls|exclude_newer|python_install_mirror)"},
     {"conda", "CONDA_", "@(channels|channel_alias|default_channels|ssl_verify)"},
     {"cargo", "CARGO_", "@(registries_*_@(index|token)|registry_default|net_*|http_cainfo)"},
-    {"rustup", "RUSTUP_", "@(dist_server|update_root|toolchain)"},
+    {"rustup", "RUSTUP_", "@(dist_server|update_root)"},
     {"go", "GO", "@(proxy|noproxy|private|sumdb|nosumdb|insecure|flags|toolchain|vcs)"},
     {"certificates", "SSL_CERT_", "@(file|dir)"},
     {"certificates", "NIX_SSL_CERT_FILE", ""},
@@ -34,6 +34,24 @@ static const struct variable {
     {"certificates", "GIT_SSL_CAINFO", ""},
     {"certificates", "DENO_CERT", ""},
 };
+
+/* These pass as they are. */
+static const char *const plain[] = {"SHELL",
+                                    "EDITOR",
+                                    "VISUAL",
+                                    "PAGER",
+                                    "LESS",
+                                    "CC",
+                                    "CXX",
+                                    "CI",
+                                    "GIT_AUTHOR_NAME",
+                                    "GIT_AUTHOR_EMAIL",
+                                    "GIT_COMMITTER_NAME",
+                                    "GIT_COMMITTER_EMAIL",
+                                    "RUSTUP_TOOLCHAIN",
+                                    "PYENV_VERSION",
+                                    "RBENV_VERSION",
+                                    "CONDA_DEFAULT_ENV"};
 
 static const struct variable *find_row(const char *name)
 {
@@ -77,6 +95,9 @@ void variables_collect(struct collection *all)
 {
     for (size_t i = 0; i < ARRAY_COUNT(table); i++)
         collection_watch_variables(all, table[i].prefix);
+    for (size_t i = 0; i < ARRAY_COUNT(plain); i++)
+        if (collection_variable(all, plain[i]) || getenv(plain[i]))
+            collection_set_variable(all, plain[i], getenv(plain[i]));
     /* Tokens go last, when every address is known. */
     for (int tokens = 0; tokens < 2; tokens++) {
         for (char **setting = environ; *setting; setting++) {

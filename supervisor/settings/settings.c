@@ -1,0 +1,100 @@
+#include "supervisor/settings/settings.h"
+
+#include <errno.h>
+#include <string.h>
+
+#include "common/fd.h"
+#include "common/file.h"
+#include "state/places.h"
+#include "supervisor/base/work.h"
+#include "supervisor/boundary/boundary.h"
+
+enum {
+    BUILD_MS = 60 * 1000
+};
+
+static struct settings_job job;
+static struct settings kept, built, *current = &built;
+
+static int build(const char *path, struct error *err)
+{
+    scoped_fd helper = settings_ask(&job, json_typed("build"), err);
+    SCOPED(message_reader_free) struct message_reader reader = {0};
+    scoped_message reply = {0};
+    scoped_text folder = path_parent(path);
+    scoped_buffer bytes = {0};
+
+    if (helper < 0 || message_receive(&reader, helper, BUILD_MS, &reply, err) < 0 ||
+        boundary_check(&settings_boundary, STATE_STARTING, &reply, err) < 0)
+        return error_wrap(err, SETTINGS_PROGRAM);
+    if (reply.fd_count == 0)
+        return error_say(err, EINVAL, "%s", json_text_or(reply.body, "text", ""));
+    if (lseek(reply.fds[0], 0, SEEK_SET) == 0 && fd_read_all(reply.fds[0], SETTINGS_BYTES_MAX, &bytes) == 0 &&
+        folder_make(AT_FDCWD, folder, 0700, err) == 0)
+        file_replace(AT_FDCWD, path, bytes.data, bytes.length, 0600,
+                     err); /* Without it, only time is lost. */
+    return carry_unpack(settings_carry, reply.fds[0], &built, SETTINGS_BYTES_MAX, err);
+}
+
+int settings_load(const char *workspace, const struct strings *writable, char *inner_home, const char *preset,
+                  struct error *err)
+{
+    scoped_text path = place_workspace_file(preset ? "settings/wrapped" : "settings", workspace);
+    scoped_fd file = open(path, O_RDONLY | O_CLOEXEC);
+    char digest[DIGEST_SIZE] = "none";
+
+    job = (struct settings_job){text_copy(workspace), text_copy(place_home()), inner_home, text_copy(preset)};
+    strings_add_all(&job.writable, writable);
+    if (carry_unpack(settings_carry, file, &kept, SETTINGS_BYTES_MAX, err) == 0)
+        settings_digest(&job, &kept, digest);
+    current = memcmp(digest, kept.digest, sizeof digest) == 0 ? &kept : &built;
+    return current == &kept ? 0 : build(path, err);
+}
+
+const struct settings *settings_current(void)
+{
+    return current;
+}
+
+struct secret_request {
+    struct channel *channel;
+    void (*on_value)(void *context, const char *value);
+    void *context;
+};
+
+static int on_secret(void *context, struct message *message, UNUSED struct error *err)
+{
+    SCOPED(pointer_drop) struct secret_request *request = context;
+
+    channel_close(request->channel);
+    request->on_value(request->context, message ? json_text(message->body, "value") : NULL);
+    return 0;
+}
+
+static void answer_nothing(void *request)
+{
+    on_secret(request, NULL, NULL);
+}
+
+static void on_no_secret(void *request, UNUSED const struct error *why)
+{
+    answer_nothing(request);
+}
+
+void settings_read_secret(const char *placeholder, void (*on_value)(void *context, const char *value),
+                          void *context)
+{
+    static const struct channel_route routes[] = {{"secret", on_secret}, {0}};
+    struct secret_request *request = NEW(struct secret_request);
+    cJSON *body = json_typed("secret");
+
+    json_set_text(body, "placeholder", placeholder);
+
+    const int helper = settings_ask(&job, body, &(struct error){0});
+
+    *request = (struct secret_request){NULL, on_value, context};
+    if (helper >= 0)
+        request->channel = boundary_open(&settings_boundary, helper, routes, on_no_secret, request);
+    else
+        disk_queue(NULL, answer_nothing, request);
+}

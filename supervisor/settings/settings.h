@@ -1,0 +1,16 @@
+/* supervisor/settings/settings.h: the user's own settings, as postern-settings built them for this session.
+ */
+#pragma once
+
+#include "settings/settings.h"
+
+/* Waits for the helper, unless what it last built for this workspace still holds. Takes `inner_home`.
+ * The arguments are those of struct settings_job. */
+int settings_load(const char *workspace, const struct strings *writable, char *inner_home, const char *preset,
+                  struct error *err);
+const struct settings *settings_current(void); /* Empty until they are loaded. */
+
+/* Has the helper read the secret that a placeholder stands for. The handler always runs, from the loop, with
+ * NULL if the secret is gone. */
+void settings_read_secret(const char *placeholder, void (*on_value)(void *context, const char *value),
+                          void *context);
