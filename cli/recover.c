@@ -11,6 +11,7 @@
 #include "common/journal.h"
 #include "common/line_reader.h"
 #include "common/map.h"
+#include "state/control.h"
 #include "state/places.h"
 
 struct unfinished {
@@ -100,6 +101,11 @@ static int recover_session(int live, const char *session, struct error *err)
         return 0;
     if (audit_reopen(session, &log, err) < 0)
         return err->code == EWOULDBLOCK ? 0 : error_result(err);
+
+    scoped_text control = control_folder();
+    scoped_text socket = text_format("%s/%s", control, session);
+
+    unlink(socket); /* While this process holds the log, no resumed session can be listening there. */
 
     const bool recovered =
         find_unfinished(fd, &unfinished, err) == 0 && write_recovery(log, &unfinished, err) == 0;
