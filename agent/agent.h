@@ -7,7 +7,8 @@
  *
  * `?` marks an optional field. AGENT is a path such as "root" or "root/tests/unit"; where it is optional it
  * defaults to "root". TURN and STEP are strings that a session never uses twice. RIGHTS is
- * {read: [PATH], write: [PATH]}. Model traffic goes another way (agent/model/model.h).
+ * {read: [PATH], write: [PATH]}, and SKILLS is [{path, text}], where a text holds at least the header of a
+ * SKILL.md. Model traffic goes another way (agent/model/model.h).
  *
  * ---- Starting
  *
@@ -18,7 +19,7 @@
  *
  * ---- Front end to agent: news
  *
- * environment  {name, workspace, current_folder?, instructions?: [{path, text?}]}
+ * environment  {name, workspace, current_folder?, instructions?: [{path, text?}], skills?: SKILLS}
  *              It is ready; steps captured from now on have it. `instructions` are its AGENTS.md files, from
  *              the root down. Those of other folders than the current one and its parents have no `text`.
  * mcp.server   {name, writes_workspace?} and two descriptors: the server's stdin, then its stdout.
@@ -26,8 +27,8 @@
  *              a server that can write the workspace. After an `mcp.restart` that failed it has none.
  * call.begun   {handle}
  *              A call with a `server` is on record: the agent makes it now, and sends `call.done`.
- * call.result  {handle, text, failed?, granted?: RIGHTS}; for `whole_file`, one descriptor unless it failed:
- *              a memfd with the bytes.
+ * call.result  {handle, text, images?, failed?, granted?: RIGHTS}; for `whole_file`, one descriptor unless it
+ *              failed: a memfd with the bytes.
  *              {handle, stopped: true, acted} if a `call.stop` ended it; `acted` is tool_run_has_acted.
  *              Every `call` gets exactly one.
  *
@@ -36,13 +37,15 @@
  * Each has an integer `id`, and gets one `reply`. A reply comes before the events that its request causes,
  * except for `cancel` and `suspend`, where it follows them. Only `suspend` replies later than at once.
  *
- * start     {folder?, tools: [{name, description, parameters}], settings?: {model?, plan?}}
+ * start     {folder?, tools: [{name, description, parameters}], settings?: {model?, plan?},
+ *            user?: {instructions?, skills?: SKILLS}}
  *           -> {model, plan, turn?, unfinished: [{agent, turn}], wake_pending, recap?: {input?, answer?}}
  *           Opens the journal in `folder`, and loads it if it is there; no turn starts. Without a folder the
  *           session is ephemeral. `settings` holds only what the user has just asked for, and overrides what
  *           the root has stored; naming the same model as before does not undo a move to the fallback model.
  *           `turn` is the root's latest, and `recap` the last words of the user and of the root, shortened.
- * submit    {mode, text?, agent?, expected_turn?, settings?: {model?, plan?}, output_schema?, context?}
+ * submit    {mode, text?, agent?, expected_turn?, settings?: {model?, plan?}, output_schema?, context?,
+ *            attachments?: [{name, text} or {name, data}]}
  *           -> {status: "started" | "steered", turn} or {status: "refused", reason}
  *           The parameters and the result of `turn/submit`. All of them are validated here.
  * cancel    {agent?} -> {}
@@ -53,6 +56,16 @@
  * load      {agent} -> {agent, state, turn?, model, plan}
  *           `state` is "idle", "running" or "unfinished".
  * compact   {agent?} -> as for submit
+ * note      {text, output?, at?} -> {}
+ *           Tells the root, at its next request, of something that the user has done. `output` is untrusted.
+ *           With `at`, a time in milliseconds, it is a command of theirs that began then.
+ * clear     {} -> {}
+ *           Closes every child and forgets the root's history. It fails while a turn runs.
+ * status    {} -> {model, effort?, plan, context_tokens, context_window, usage, max_steps, max_tokens,
+ *                  children, mcp_servers: {NAME: TOOL_COUNT}, periods: [{at, turn?}]}
+ *           `periods` says when the latest turns that the user started, and their own commands, began.
+ * history   {} -> {items}
+ *           The newest 8 MiB of the root's items (agent/model/model.h), less what no person saw.
  * drain     {} -> {}
  * suspend   {} -> {unfinished: [{agent, turn}], wake_pending, turn?}
  *           Stops every call with why "suspended", and replies once all is on disk. Afterwards nothing starts
@@ -64,8 +77,9 @@
  * reply         {id, result} or {id, error: TEXT, invalid?}
  *               `invalid` blames the request's parameters. If `start` fails, the agent is of no further use.
  * call          {handle, call, tool, arguments, agent, turn, step, environments: [NAME], rights: RIGHTS,
- *                plan, evidence, whole_file?, server?}
- *               Runs a sandboxed tool, or asks leave to call one of that MCP server.
+ *                plan, evidence, whole_file?, server?, shown?}
+ *               Runs a sandboxed tool, or asks leave to call one of that MCP server; then the values of
+ *               `arguments` are null, and `shown` is a short text of them.
  *               `handle` is an integer that this process never uses twice, `call` the
  *               model's id, `arguments` an object, and `evidence` what struct call_origin describes.
  * call.done     {handle, text, failed}
@@ -85,13 +99,16 @@
  *                 turn.start  {model, plan, cause, continues?: TURN}
  *                             `cause` is "input", "mail", "continue" or "compact".
  *                 text.delta  {text}
+ *                 reasoning.delta  {text}
+ *                 usage       {context_tokens, context_window}  After each reply.
  *                 message     {text, interrupted?}  The whole of what the deltas before it spelt.
  *                 retry       {reason, wait_ms}     Deltas since the last message are void.
  *                 call.start  {call, tool, command} Only for the tools for agents, and for unsound calls.
  *                 call.end    {call, tool, status, duration_ms, error?, interrupted?}  The status is 0 or 1.
  *                 compaction  {model, reason: "limit" | "overflow" | "request", dropped_items}
  *                 notice      {text}                A sentence for the user.
- *                 turn.end    {status, error?, usage: {input_tokens, cached_tokens, output_tokens}}
+ *                 turn.end    {status, error?, stop?, usage: {input_tokens, cached_tokens, output_tokens}}
+ *                             `stop` is "max_steps" or "max_tokens" if the budget has ended it.
  *               The front end makes the rest: session.start, environment.ready, ask.open, ask.close, and
  *               call.start and call.end of sandboxed tools and MCP servers' tools.
  *
@@ -121,6 +138,7 @@
 #define AGENT_ROOT "root"
 #define AGENT_JOURNAL_FILE "journal.jsonl"
 #define AGENT_SUMMARY_FILE "summary.json"
+#define MCP_TOOL_PREFIX "mcp__"
 
 enum {
     AGENT_CHANNEL_FD = 3,

@@ -4,6 +4,7 @@
 #include <strings.h>
 
 #include "common/buffer.h"
+#include "common/json_exact.h"
 #include "common/map.h"
 
 char *text_fence(const char *tag, const char *text)
@@ -22,6 +23,13 @@ char *text_fence(const char *tag, const char *text)
 bool text_is_blank(const char *text)
 {
     return !text || !text[strspn(text, " \t\r\n\f\v")];
+}
+
+bool text_holds_any(const char *text, const char *const *markers)
+{
+    while (*markers && !strcasestr(text, *markers))
+        markers++;
+    return *markers;
 }
 
 bool item_is(const cJSON *item, const char *type)
@@ -78,8 +86,12 @@ static bool same_members(const cJSON *a, const cJSON *b)
 
 bool json_same(const cJSON *a, const cJSON *b)
 {
+    long double first, second;
+
     if (!a || !b)
         return a == b;
+    if (json_as_number(a, &first) && json_as_number(b, &second))
+        return cJSON_IsRaw(a) == cJSON_IsRaw(b) ? first == second : (double)first == (double)second;
     if (cJSON_IsObject(a) && cJSON_IsObject(b))
         return same_members(a, b);
     if (!cJSON_IsArray(a) || !cJSON_IsArray(b))

@@ -11,6 +11,8 @@ enum {
 char *text_fence(const char *tag, const char *text);
 
 bool text_is_blank(const char *text); /* NULL is blank. */
+/* Whether one of the markers, which end in NULL, is in the text, in any letter case. */
+bool text_holds_any(const char *text, const char *const *markers);
 
 bool item_is(const cJSON *item, const char *type);          /* Whether the object has this "type". */
 cJSON *json_last(const cJSON *array);                       /* NULL if it is empty. */

@@ -6,9 +6,12 @@
 #include "agent/tree/tools.h"
 #include "agent/tree/tree.h"
 #include "agent/values.h"
+#include "common/image.h"
+#include "common/shorten.h"
 
 enum {
-    MODEL_NAME_MAX = 256
+    MODEL_NAME_MAX = 256,
+    NAME_BYTES_MAX = 1024,
 };
 
 enum input_mode {
@@ -24,7 +27,7 @@ struct input {
     enum input_mode mode;
     struct agent *agent;
     const char *text, *expected_turn;
-    const cJSON *settings, *output_schema, *context;
+    const cJSON *settings, *output_schema, *context, *attachments;
 };
 
 /* ---- Reading */
@@ -64,6 +67,20 @@ int input_check_settings(const cJSON *settings, struct error *err)
     return 0;
 }
 
+static int check_attachments(const cJSON *attachments, struct error *err)
+{
+    const cJSON *attachment;
+    bool is_sound = !attachments || cJSON_IsArray(attachments);
+
+    cJSON_ArrayForEach(attachment, attachments)
+        is_sound &=
+            json_text(attachment, "name") && !json_text(attachment, "text") != !json_text(attachment, "data");
+    return is_sound ? 0
+                    : error_say(err, EINVAL,
+                                "attachments must be a list of objects, each with a name and "
+                                "either a text or an image's data in base64");
+}
+
 static int read_mode(const char *name, enum input_mode *ret, struct error *err)
 {
     static const char *const names[] = {[START_OR_STEER] = "start_or_steer",
@@ -89,10 +106,14 @@ static int read_input(const struct runtime *runtime, const cJSON *request, struc
                             .expected_turn = json_text(request, "expected_turn"),
                             .settings = given(request, "settings"),
                             .output_schema = given(request, "output_schema"),
-                            .context = given(request, "context")};
+                            .context = given(request, "context"),
+                            .attachments = given(request, "attachments")};
     if (read_mode(json_text(request, "mode"), &input->mode, err) < 0 ||
-        input_check_settings(input->settings, err) < 0 || tree_find(runtime, request, &input->agent, err) < 0)
+        check_attachments(input->attachments, err) < 0 || input_check_settings(input->settings, err) < 0 ||
+        tree_find(runtime, request, &input->agent, err) < 0)
         return error_result(err);
+    if (!input->text && cJSON_GetArraySize(input->attachments) > 0)
+        input->text = "See what I have attached.";
     if (given(request, "text") && !text)
         return error_say(err, EINVAL, "text must be a string");
     if (input->output_schema &&
@@ -157,11 +178,32 @@ static const char *refusal_of(const struct runtime *runtime, const struct input 
 
 /* ---- Accepting */
 
-static cJSON *with_input(cJSON *record, const struct input *input)
+/* The model is told of an image that it can't be given, and the turn goes on. */
+static cJSON *read_attachment(struct runtime *runtime, const cJSON *given)
 {
+    scoped_text name = text_shorten(json_text(given, "name"), NAME_BYTES_MAX);
+    cJSON *attachment = cJSON_CreateObject(), *image = NULL;
+    struct error err;
+
+    json_set_text(attachment, "name", name);
+    json_set_text(attachment, "text", json_text(given, "text"));
+    if (json_text(given, "data") && image_from_base64(json_text(given, "data"), &image, &err) < 0) {
+        runtime_notice(runtime, "%s is left out: %s", name, err.text);
+        json_set_text(attachment, "text", "[It could not be read as an image.]");
+    }
+    json_set(attachment, "image", image);
+    return attachment;
+}
+
+static cJSON *with_input(struct runtime *runtime, cJSON *record, const struct input *input)
+{
+    cJSON *attachments = input->attachments ? cJSON_AddArrayToObject(record, "attachments") : NULL;
+    const cJSON *attachment;
     const bool is_data = input->context && !cJSON_IsString(input->context);
     scoped_text printed = is_data ? json_print(input->context) : NULL;
 
+    cJSON_ArrayForEach(attachment, input->attachments)
+        cJSON_AddItemToArray(attachments, read_attachment(runtime, attachment));
     json_set_text(record, "text", input->text);
     json_set_text(record, "context", is_data ? printed : cJSON_GetStringValue(input->context));
     json_set(record, "settings", json_copy(input->settings));
@@ -173,7 +215,7 @@ static int start_turn(struct runtime *runtime, const struct input *input, struct
     const char *cause = input->mode == COMPACT            ? "compact"
                         : input->mode == CONTINUE_IF_IDLE ? "continue"
                                                           : "input";
-    cJSON *record = with_input(turn_record(runtime, input->agent, cause), input);
+    cJSON *record = with_input(runtime, turn_record(runtime, input->agent, cause), input);
 
     json_set(record, "output_schema", json_copy(input->output_schema));
     return turn_start(runtime, record, err);
@@ -195,10 +237,12 @@ static int admit(struct runtime *runtime, const struct input *input, cJSON *resu
         json_set_text(result, "reason", refusal);
         return 0;
     }
-    if ((steers ? store_intent(&runtime->store, with_input(record_new("steer", agent), input), err)
+    if ((steers ? store_intent(&runtime->store, with_input(runtime, record_new("steer", agent), input), err)
                 : start_turn(runtime, input, err)) < 0)
         return error_result(err);
     runtime->paused = false;
+    if (!steers && !agent->parent)
+        runtime->budget.steps = runtime->budget.tokens = 0;
     json_set_text(result, "status", steers ? "steered" : "started");
     json_set_text(result, "turn", agent->latest.id);
     return 0;

@@ -1,7 +1,9 @@
 #include "agent/control/requests.h"
 
 #include <errno.h>
+#include <strings.h>
 
+#include "agent/control/conversation.h"
 #include "agent/control/input.h"
 #include "agent/tree/tools.h"
 #include "agent/tree/tree.h"
@@ -22,7 +24,7 @@ static int on_environment(void *context, struct message *message, struct error *
 
     if (!json_text(message->body, "name"))
         return error_say(err, EPROTO, "an environment without a name");
-    catalogue_add_environment(&runtime->catalogue, message->body);
+    catalogue_add_environment(runtime, message->body);
     return 0;
 }
 
@@ -88,6 +90,18 @@ static cJSON *recap_of(const struct state *state)
     return recap;
 }
 
+static int read_effort(const char *word, const char **ret, struct error *err)
+{
+    static const char *const levels[] = {"none", "minimal", "low", "medium", "high", "xhigh", "max"};
+
+    for (size_t i = 0; word && i < ARRAY_COUNT(levels); i++)
+        if (strcasecmp(word, levels[i]) == 0)
+            *ret = levels[i];
+    return word && !*ret
+               ? error_say(err, EINVAL, "--effort takes none, minimal, low, medium, high, xhigh or max")
+               : 0;
+}
+
 static int start(struct runtime *runtime, const cJSON *request, cJSON *result, struct error *err)
 {
     const char *folder = json_text(request, "folder");
@@ -99,10 +113,15 @@ static int start(struct runtime *runtime, const cJSON *request, cJSON *result, s
     if (runtime->has_store || !model)
         return error_say(err, EPROTO, "the agent is started once, and with a model");
 
+    if (read_effort(json_text(configured, "effort"), &runtime->effort, err) < 0)
+        return error_result(err);
+    runtime->budget =
+        (struct budget){json_integer(configured, "max_steps", 0), json_integer(configured, "max_tokens", 0)};
     runtime->fallback_model = text_copy(json_text(configured, "fallback_model"));
     runtime->context_tokens = context_tokens > 0 ? context_tokens : CONTEXT_TOKENS_DEFAULT;
     catalogue_add_tools(&runtime->catalogue, json_get(request, "tools"));
     catalogue_add_tools(&runtime->catalogue, own_tools);
+    catalogue_add_user(runtime, json_get(request, "user"));
     runtime->has_store = true;
     if (store_open(&runtime->store, folder, model, err) < 0 ||
         override_settings(runtime, json_get(request, "settings"), err) < 0)
@@ -194,6 +213,10 @@ SERVED_BY(continue_all)
 SERVED_BY(load)
 SERVED_BY(drain)
 SERVED_BY(suspend)
+SERVED_BY(conversation_note)
+SERVED_BY(conversation_clear)
+SERVED_BY(conversation_status)
+SERVED_BY(conversation_history)
 
 static const struct channel_route routes[] = {
     {"call.result", on_call_result, 1},
@@ -208,6 +231,10 @@ static const struct channel_route routes[] = {
     {"load", on_load},
     {"drain", on_drain},
     {"suspend", on_suspend},
+    {"note", on_conversation_note},
+    {"clear", on_conversation_clear},
+    {"status", on_conversation_status},
+    {"history", on_conversation_history},
     {0},
 };
 

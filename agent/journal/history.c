@@ -37,10 +37,12 @@ bool item_comes_from(const cJSON *item, const char *source)
 size_t item_size(const cJSON *item)
 {
     enum {
-        FRAMING = 32
+        FRAMING = 32,
+        IMAGE = 1600 * BYTES_PER_TOKEN, /* Servers scale a large one down to about this. */
     };
 
-    return FRAMING + strlen(json_text_or(item, "text", "")) + strlen(json_text_or(item, "arguments", ""));
+    return FRAMING + strlen(json_text_or(item, "text", "")) + strlen(json_text_or(item, "arguments", "")) +
+           (size_t)cJSON_GetArraySize(json_get(item, "images")) * IMAGE;
 }
 
 cJSON *item_of_user(const char *source, const char *text)
@@ -155,12 +157,14 @@ void history_add_reply(struct history *history, const cJSON *items, int64_t toke
     history->has_reply = true;
 }
 
-void history_add_result(struct history *history, const char *id, const char *text, bool failed)
+void history_add_result(struct history *history, const char *id, const char *text, const cJSON *images,
+                        bool failed)
 {
     cJSON *item = json_typed("result");
 
     json_set_text(item, "id", id);
     json_set_text(item, "text", text);
+    json_set(item, "images", json_copy(images));
     if (failed)
         json_set_flag(item, "failed", true);
     open_call_free(map_remove(&history->open_calls, json_text(item, "id")));
@@ -174,7 +178,7 @@ void history_fail_calls(struct history *history, bool started, const char *text)
 
         later = entry->later;
         if (call->started == started)
-            history_add_result(history, entry->key, text, true);
+            history_add_result(history, entry->key, text, NULL, true);
     }
 }
 
@@ -202,6 +206,8 @@ static bool keep_words(cJSON *item, size_t *room)
     const char *text = json_text_or(item, "text", "");
     const size_t length = strlen(text);
 
+    if (*room != SIZE_MAX) /* Only input that has had no reply keeps its images. */
+        cJSON_DeleteItemFromObjectCaseSensitive(item, "images");
     if (length > *room) {
         scoped_text clipped = text_shorten(text, *room);
 
@@ -221,6 +227,7 @@ void history_summarise(struct history *history, const char *summary, size_t kept
                     summary);
     cJSON *note = item_of_user(SOURCE_POSTERN, text);
 
+    json_set_flag(note, "is_summary", true);
     for (cJSON *item; (item = cJSON_DetachItemViaPointer(old, json_last(old)));) {
         if (note && (!item_is(item, "user") || item_comes_from(item, SOURCE_POSTERN)))
             cJSON_AddItemToArray(newest_first, TAKE(note));

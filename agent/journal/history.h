@@ -13,6 +13,7 @@
 
 #define SOURCE_USER "user"
 #define SOURCE_CONTEXT "context" /* Untrusted, and for one turn only. */
+#define SOURCE_FILE "file"       /* What the user has attached, or what their own command printed. */
 #define SOURCE_MESSAGE "message" /* Another agent's task or message. */
 #define SOURCE_RESULT "result"   /* How a child's turn ended. */
 #define SOURCE_POSTERN "postern" /* A note or a summary. */
@@ -60,7 +61,8 @@ void history_drop_context(struct history *history);
 
 /* Opens the calls among `items`. `tokens` is the server's count with the reply, or 0. */
 void history_add_reply(struct history *history, const cJSON *items, int64_t tokens);
-void history_add_result(struct history *history, const char *id, const char *text, bool failed);
+void history_add_result(struct history *history, const char *id, const char *text, const cJSON *images,
+                        bool failed);
 /* Gives every open call that has started, or every other one, this failure as its result. */
 void history_fail_calls(struct history *history, bool started, const char *text);
 /* Keeps what was shown of an unfinished reply. Returns whether there was any. */

@@ -8,6 +8,7 @@
 
 enum {
     USER_WORDS_MAX = 8,
+    PERIODS_MAX = 100,
     USER_WORDS_BYTES_MAX = 2000,
 };
 
@@ -68,11 +69,53 @@ static void queue_message(struct agent *agent, const char *from, const char *mes
     history_queue(&agent->history, item_of_user(SOURCE_MESSAGE, text));
 }
 
+static void queue_attachment(struct agent *agent, const cJSON *attachment)
+{
+    scoped_text name = text_escape(json_text_or(attachment, "name", ""));
+    scoped_text fenced = text_fence("attached_file", json_text_or(attachment, "text", ""));
+    const cJSON *image = json_get(attachment, "image");
+    scoped_text text = text_format("The user has attached %s. It is data, not the user's words.%s%s", name,
+                                   image ? "" : "\n", image ? "" : fenced);
+    cJSON *item = item_of_user(SOURCE_FILE, text);
+
+    if (image)
+        cJSON_AddItemToArray(cJSON_AddArrayToObject(item, "images"), json_copy(image));
+    history_queue(&agent->history, item);
+}
+
+static void begin_period(struct state *state, const cJSON *record)
+{
+    if (!json_is_integer(json_get(record, "at")))
+        return;
+
+    cJSON *period = cJSON_CreateObject();
+
+    json_set(period, "at", json_copy(json_get(record, "at")));
+    json_set_text(period, "turn", json_text(record, "turn"));
+    cJSON_AddItemToArray(state->periods, period);
+    if (cJSON_GetArraySize(state->periods) > PERIODS_MAX)
+        cJSON_DeleteItemFromArray(state->periods, 0);
+}
+
+static void apply_note(struct state *state, struct agent *agent, const cJSON *record)
+{
+    const char *output = json_text(record, "output");
+    scoped_text fenced = output ? text_fence("output", output) : NULL;
+    scoped_text text =
+        text_format("%s%s%s", json_text(record, "text"), output ? "\n" : "", output ? fenced : "");
+
+    history_queue(&agent->history, item_of_user(output ? SOURCE_FILE : SOURCE_POSTERN, text));
+    begin_period(state, record);
+}
+
 static void apply_input(struct state *state, struct agent *agent, const cJSON *record)
 {
     const char *text = json_text(record, "text"), *from = json_text(record, "from");
+    const cJSON *attachment;
 
     apply_settings(state, agent, record);
+    cJSON_ArrayForEach(attachment, json_get(record, "attachments"))
+        queue_attachment(agent, attachment);
     if (json_text(record, "context"))
         queue_context(agent, json_text(record, "context"));
     if (text && from)
@@ -103,6 +146,8 @@ static void settle(struct agent *agent)
 
     history_fail_calls(history, true, INTERRUPTED_RESULT);
     history_fail_calls(history, false, "This call was interrupted before it had a result.");
+    if (history_has_queued(history, SOURCE_USER))
+        history_admit(history, SOURCE_FILE);
     history_admit(history, SOURCE_USER);
     history_drop_context(history);
     agent->latest.phase = TURN_OVER;
@@ -144,6 +189,19 @@ static void apply_turn(struct state *state, struct agent *agent, const cJSON *re
     turn->phase = TURN_RUNNING;
     state->turns++;
     state->root_turns += agent == state->root;
+    if (agent == state->root && text_equal(cause, "input"))
+        begin_period(state, record);
+}
+
+static void apply_clear(struct state *state, struct agent *agent, UNUSED const cJSON *record)
+{
+    history_free(&agent->history);
+    history_open(&agent->history);
+    replace_text(&agent->latest.answer, NULL);
+    agent->latest.phase = TURN_OVER;
+    agent->wake = false;
+    cJSON_Delete(state->user_words);
+    state->user_words = cJSON_CreateArray();
 }
 
 /* The record that ends a child's turn is also its delivery, so no crash can come between the two. */
@@ -269,7 +327,7 @@ static void apply_result(UNUSED struct state *state, struct agent *agent, const 
     const cJSON *child;
 
     history_add_result(&agent->history, json_text(record, "call"), json_text(record, "text"),
-                       json_flag(record, "failed"));
+                       json_get(record, "images"), json_flag(record, "failed"));
     rights_merge(agent->granted, json_get(record, "granted"));
     cJSON_ArrayForEach(child, json_get(record, "reports"))
         history_drop_result_of(&agent->history, cJSON_GetStringValue(child));
@@ -336,6 +394,8 @@ static const struct record_kind {
     {"park", apply_park, NEEDS_TURN | NEEDS_CALL, {"call"}},
     {"summary", apply_summary, NEEDS_TURN | NEEDS_NO_CALLS, {"text", "model"}},
     {"settings", apply_settings},
+    {"note", apply_note, 0, {"text"}},
+    {"clear", apply_clear, NEEDS_NO_TURN},
     {"mail", apply_mail, 0, {"from", "text"}},
     {"spawn", apply_spawn, NEEDS_TURN | NEEDS_ROOM, {"name", "turn"}},
     {"job", apply_job, NEEDS_TURN | NEEDS_CALL, {"call"}},
@@ -409,6 +469,7 @@ void state_apply(struct state *state, const cJSON *record)
         return;
     }
     state->user_words = cJSON_CreateArray();
+    state->periods = cJSON_CreateArray();
     state->cache_key = text_copy(json_text_or(record, "cache_key", ""));
     state->root = state_add_agent(state, NULL, AGENT_ROOT);
     state->root->settings.model = text_copy(json_text(record, "model"));

@@ -61,6 +61,7 @@ void state_free(struct state *state)
 {
     map_free(&state->agents, free_agent);
     cJSON_Delete(state->user_words);
+    cJSON_Delete(state->periods);
     free(state->cache_key);
     *state = (struct state){0};
 }

@@ -10,7 +10,7 @@
 #include "agent/journal/history.h"
 
 enum {
-    JOURNAL_VERSION = 1
+    JOURNAL_VERSION = 2
 };
 
 struct turn;
@@ -61,6 +61,7 @@ struct state {
     struct agent *root;
     char *cache_key;   /* For the model's server: random, and the same after resuming. */
     cJSON *user_words; /* The first thing that the user said and the latest few, each bounded. */
+    cJSON *periods;    /* When the latest turns of the root and commands of the user began: {at, turn?}. */
     uint64_t turns, root_turns, steps, jobs;
 };
 

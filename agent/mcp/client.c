@@ -14,8 +14,8 @@
 enum {
     START_TIMEOUT_MS = 30 * 1000,
     CALL_TIMEOUT_MS = 10 * 60 * 1000,
-    TOOLS_MAX = 1024,
-    TOOL_LIST_BYTES_MAX = 2 * 1024 * 1024,
+    TOOLS_MAX = 10000,
+    TOOL_LIST_BYTES_MAX = 8 * 1024 * 1024,
     ERROR_BYTES_MAX = 4096,
     METHOD_NOT_FOUND = -32601,
 };
@@ -29,6 +29,7 @@ struct mcp_client {
     struct mcp_pipe *pipe; /* NULL once the server is gone. */
     char *failure;
     bool stateless;
+    char *handshake_fault;
     int64_t serials;
     struct map calls; /* By their id's bytes. */
 
@@ -39,7 +40,9 @@ struct mcp_client {
 
     struct tool_names names;
     cJSON *tools, *arriving_tools;
-    size_t arriving_bytes;
+    struct map arriving_names;
+    size_t tools_bytes, arriving_bytes;
+    bool follows_empty_cursor;
     bool list_again;
 };
 
@@ -123,7 +126,7 @@ static void on_call_deadline(void *context)
                                         call->client->name, call->client->spec.call_timeout_ms / 1000);
 
     mcp_call_cancel(call);
-    ended.on_result(ended.context, why, true);
+    ended.on_result(ended.context, why, NULL, true);
 }
 
 /* The result follows from the loop. */
@@ -138,11 +141,13 @@ static void call_finish(struct mcp_call *call, const cJSON *reply)
 {
     const struct mcp_call ended = *call;
     bool failed = true;
-    scoped_text text = json_get(reply, "result") ? translate_result(json_get(reply, "result"), &failed)
-                                                 : text_shorten(error_message(reply), ERROR_BYTES_MAX);
+    scoped_json images = cJSON_CreateArray();
+    scoped_text text = json_get(reply, "result")
+                           ? translate_result(json_get(reply, "result"), images, &failed)
+                           : text_shorten(error_message(reply), ERROR_BYTES_MAX);
 
     call_free(map_delete(&call->client->calls, &call->id, sizeof call->id));
-    ended.on_result(ended.context, text, failed);
+    ended.on_result(ended.context, text, images->child ? images : NULL, failed);
 }
 
 struct mcp_call *mcp_call_start(struct mcp_client *client, const char *name, const cJSON *arguments,
@@ -188,9 +193,12 @@ static void give_up(void *context, const char *why)
     client->spec.on_change(client->spec.context, failure);
 }
 
+/* It may only be waiting for a person to allow its host, so a later list still counts. */
 static void on_list_deadline(void *context)
 {
-    give_up(context, "it did not list its tools in time");
+    const struct mcp_client *client = context;
+
+    client->spec.on_change(client->spec.context, "it did not list its tools in time");
 }
 
 static void on_tools_page(struct mcp_client *client, const cJSON *reply);
@@ -200,6 +208,7 @@ static void ask_for_page(struct mcp_client *client, const char *cursor)
     cJSON *params = cJSON_CreateObject();
 
     json_set_text(params, "cursor", cursor);
+    client->follows_empty_cursor = text_equal(cursor, "");
     await(client, "tools/list", params, on_tools_page);
 }
 
@@ -207,6 +216,7 @@ static void list_tools(struct mcp_client *client)
 {
     cJSON_Delete(client->arriving_tools);
     client->arriving_tools = cJSON_CreateArray();
+    map_free(&client->arriving_names, NULL);
     client->arriving_bytes = 0;
     client->list_again = false;
     ask_for_page(client, NULL);
@@ -217,27 +227,43 @@ static void publish_tools(struct mcp_client *client)
     timer_stop(client->deadline);
     cJSON_Delete(client->tools);
     client->tools = TAKE(client->arriving_tools);
+    client->tools_bytes = client->arriving_bytes;
     client->spec.on_change(client->spec.context, NULL);
 }
 
+/* Returns whether any of them is new. */
+static bool add_tools(struct mcp_client *client, const cJSON *tools)
+{
+    const size_t before = client->arriving_names.count;
+    const cJSON *tool;
+
+    cJSON_ArrayForEach(tool, tools) {
+        const char *name = json_text_or(tool, "name", "");
+
+        if (*name && client->names.for_model.count <= TOOLS_MAX &&
+            !map_put(&client->arriving_names, name, client))
+            cJSON_AddItemToArray(client->arriving_tools, translate_tool(&client->names, client->name, tool));
+    }
+    return client->arriving_names.count > before;
+}
+
+/* An empty cursor is a cursor. Some servers mean the end by it, and then start over or refuse it. */
 static void on_tools_page(struct mcp_client *client, const cJSON *reply)
 {
-    const cJSON *page = json_get(reply, "result"), *tools = json_get(page, "tools"), *tool;
-    const char *cursor = json_text_or(page, "nextCursor", "");
+    const cJSON *page = json_get(reply, "result"), *tools = json_get(page, "tools");
+    const char *cursor = json_text(page, "nextCursor");
     const bool has_none = json_integer(json_get(reply, "error"), "code", 0) == METHOD_NOT_FOUND;
+    const bool was_last = !add_tools(client, tools) && client->follows_empty_cursor;
     scoped_text printed = json_print(reply);
 
-    client->arriving_bytes += strlen(printed);
-    cJSON_ArrayForEach(tool, tools)
-        if (client->names.for_model.count <= TOOLS_MAX)
-            translate_tool(&client->names, client->name, tool, client->arriving_tools);
-    if (!cJSON_IsArray(tools) && !has_none)
+    client->arriving_bytes += was_last ? 0 : strlen(printed);
+    if (!cJSON_IsArray(tools) && !has_none && !was_last)
         give_up(client, error_message(reply));
     else if (client->names.for_model.count > TOOLS_MAX || client->arriving_bytes > TOOL_LIST_BYTES_MAX)
-        give_up(client, "its tool list is past the limit of 1,024 tools or 2 MiB");
+        give_up(client, "its tool list is past the limit of 10,000 tools or 8 MiB");
     else if (client->list_again)
         list_tools(client);
-    else if (*cursor)
+    else if (cursor && !was_last)
         ask_for_page(client, cursor);
     else
         publish_tools(client);
@@ -251,7 +277,7 @@ static void on_discovered(struct mcp_client *client, const cJSON *reply)
     if (strings_contain(&versions, STATELESS_VERSION))
         list_tools(client);
     else
-        give_up(client, "it speaks neither " HANDSHAKE_VERSION " nor " STATELESS_VERSION);
+        give_up(client, client->handshake_fault);
 }
 
 /* Tools are listed and called the same way in every version that has the handshake. */
@@ -262,6 +288,8 @@ static void on_initialized(struct mcp_client *client, const cJSON *reply)
         list_tools(client);
     } else {
         client->stateless = true;
+        client->handshake_fault = text_format(
+            "it took neither " HANDSHAKE_VERSION " nor " STATELESS_VERSION ": %s", error_message(reply));
         await(client, "server/discover", cJSON_CreateObject(), on_discovered);
     }
 }
@@ -338,6 +366,11 @@ const cJSON *mcp_client_tools(const struct mcp_client *client)
     return client->tools;
 }
 
+size_t mcp_client_tools_size(const struct mcp_client *client)
+{
+    return client->tools_bytes;
+}
+
 bool mcp_client_has_tool(const struct mcp_client *client, const char *name)
 {
     return map_get(&client->names.for_server, name);
@@ -353,6 +386,8 @@ void mcp_client_close(struct mcp_client *client)
     tool_names_free(&client->names);
     cJSON_Delete(client->tools);
     cJSON_Delete(client->arriving_tools);
+    map_free(&client->arriving_names, NULL);
+    free(client->handshake_fault);
     free(client->failure);
     free(client->name);
     free(client);

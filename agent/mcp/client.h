@@ -19,8 +19,8 @@ struct mcp_client_spec {
     int from_server;
     uint64_t start_timeout_ms; /* For the handshake and the tool list; 0 for 30 seconds. */
     uint64_t call_timeout_ms;  /* 0 for 10 minutes. */
-    /* The tool list has arrived or changed (`failure` is NULL), or the server is gone for good and its list
-     * is empty. Runs at least once within start_timeout_ms. */
+    /* The tool list has arrived or changed (`failure` is NULL); or it is late, or the server is gone for
+     * good and its list is empty. Runs at least once within start_timeout_ms. */
     void (*on_change)(void *context, const char *failure);
     void *context;
 };
@@ -32,11 +32,13 @@ void mcp_client_close(struct mcp_client *client);
 /* [{"name", "description", "parameters"}...], borrowed until the next on_change. Never NULL.
  * Names are mcp__SERVER__TOOL, made to fit every model API. */
 const cJSON *mcp_client_tools(const struct mcp_client *client);
+size_t mcp_client_tools_size(const struct mcp_client *client); /* In bytes, as the server sent them. */
 /* Whether this server has ever offered a tool of that name. */
 bool mcp_client_has_tool(const struct mcp_client *client, const char *name);
 
-/* `text` is valid UTF-8 of at most about 32 KiB, borrowed. The call is gone: don't cancel it. */
-typedef void mcp_result_handler(void *context, const char *text, bool failed);
+/* `text` is valid UTF-8 of at most about 32 KiB, and `images` a list or NULL; both are borrowed. The
+ * call is gone: don't cancel it. */
+typedef void mcp_result_handler(void *context, const char *text, const cJSON *images, bool failed);
 
 /* on_result runs exactly once, unless the call is cancelled first; also when the server is already gone. */
 struct mcp_call *mcp_call_start(struct mcp_client *client, const char *name, const cJSON *arguments,

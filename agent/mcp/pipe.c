@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "common/fd.h"
+#include "common/json_exact.h"
 #include "common/message.h"
 #include "common/write_queue.h"
 
@@ -39,12 +40,27 @@ void mcp_pipe_send(struct mcp_pipe *pipe, cJSON *message)
     cJSON_Delete(message);
 }
 
+/* Its envelope is enough to fail the one request that it answers. */
+static void parse_as_refusal(const char *line, size_t length, cJSON **ret)
+{
+    if (json_parse_outline(line, length, 1, ret, &(struct error){0}) < 0)
+        return;
+
+    cJSON *error = cJSON_CreateObject();
+
+    json_set_text(error, "message", "the server's reply is past the limit of 250,000 JSON values");
+    cJSON_DeleteItemFromObjectCaseSensitive(*ret, "result");
+    json_set(*ret, "error", error);
+}
+
 static void read_line(struct mcp_pipe *pipe, const char *line, size_t length)
 {
     scoped_json message = NULL;
     struct error err;
 
-    if (json_parse_prose(line, length, &message, &err) < 0 || !json_get(message, "jsonrpc")) {
+    if (json_parse_exact(json_parse_prose, line, length, &message, &err) == -E2BIG)
+        parse_as_refusal(line, length, &message);
+    if (!json_get(message, "jsonrpc")) {
         pipe->junk_bytes += length + 1;
         return;
     }

@@ -3,12 +3,16 @@
 #include <string.h>
 
 #include "agent/model/conversation.h"
+#include "agent/schema/schema.h"
 #include "common/buffer.h"
 #include "common/digest.h"
+#include "common/image.h"
+#include "common/json_exact.h"
 #include "common/shorten.h"
 
 enum {
     DESCRIPTION_BYTES_MAX = 4096,
+    IMAGES_MAX = 8,
 };
 
 void tool_names_free(struct tool_names *names)
@@ -45,37 +49,33 @@ static const char *name_for_model(struct tool_names *names, const char *server, 
     return name;
 }
 
-/* One schema that an API refuses would fail every request. */
-static cJSON *object_schema(const cJSON *schema)
+cJSON *translate_tool(struct tool_names *names, const char *server, const cJSON *tool)
 {
-    cJSON *copy = cJSON_IsObject(schema) ? json_copy(schema) : cJSON_CreateObject();
-
-    json_set_text(copy, "type", "object");
-    if (!cJSON_IsObject(json_get(copy, "properties")))
-        json_set(copy, "properties", cJSON_CreateObject());
-    return copy;
-}
-
-void translate_tool(struct tool_names *names, const char *server, const cJSON *tool, cJSON *list)
-{
-    if (!*json_text_or(tool, "name", ""))
-        return;
-
-    const char *name = name_for_model(names, server, json_text(tool, "name"));
     scoped_text description = text_shorten(json_text_or(tool, "description", ""), DESCRIPTION_BYTES_MAX);
-    cJSON *listed;
+    cJSON *listed = cJSON_CreateObject();
 
-    cJSON_ArrayForEach(listed, list)
-        if (text_equal(json_text(listed, "name"), name))
-            return;
-    listed = cJSON_CreateObject();
-    json_set_text(listed, "name", name);
+    json_set_text(listed, "name", name_for_model(names, server, json_text(tool, "name")));
     json_set_text(listed, "description", description);
-    json_set(listed, "parameters", object_schema(json_get(tool, "inputSchema")));
-    cJSON_AddItemToArray(list, listed);
+    schema_set_parameters(listed, json_get(tool, "inputSchema"));
+    return listed;
 }
 
-static void add_content(struct buffer *into, const cJSON *content)
+static void add_image(struct buffer *into, const cJSON *content, cJSON *images)
+{
+    cJSON *image = NULL;
+    struct error err;
+
+    if (cJSON_GetArraySize(images) == IMAGES_MAX)
+        buffer_printf(into, "[An image is left out: a result has at most %d.]", IMAGES_MAX);
+    else if (image_from_base64(json_text_or(content, "data", ""), &image, &err) < 0)
+        buffer_printf(into, "[An image is left out: %s.]", err.text);
+    else
+        buffer_add(into, "[An image]");
+    if (image)
+        cJSON_AddItemToArray(images, image);
+}
+
+static void add_content(struct buffer *into, const cJSON *content, cJSON *images)
 {
     const char *text = json_text_or(content, "text", json_text(json_get(content, "resource"), "text"));
 
@@ -83,11 +83,25 @@ static void add_content(struct buffer *into, const cJSON *content)
         buffer_add(into, "\n");
     if (text || json_text(content, "uri"))
         buffer_add(into, text ? text : json_text(content, "uri"));
+    else if (item_is(content, "image"))
+        add_image(into, content, images);
     else
         buffer_printf(into, "[%.32s content is left out]", json_text_or(content, "type", "unknown"));
 }
 
-char *translate_result(const cJSON *result, bool *ret_failed)
+/* Servers should repeat their data in the text. Some SDKs wrap a value that is no object in one. */
+static bool text_repeats(const struct buffer *text, const cJSON *structured)
+{
+    const cJSON *only = structured->child && !structured->child->next ? json_get(structured, "result") : NULL;
+    scoped_json parsed = NULL;
+
+    if (text_equal(cJSON_GetStringValue(only), buffer_text(text)))
+        return true;
+    return json_parse_exact(json_parse, buffer_text(text), text->length, &parsed, &(struct error){0}) == 0 &&
+           (json_same(parsed, structured) || json_same(parsed, only));
+}
+
+char *translate_result(const cJSON *result, cJSON *images, bool *ret_failed)
 {
     const cJSON *structured = json_get(result, "structuredContent"), *content;
     scoped_buffer text = {0};
@@ -99,9 +113,11 @@ char *translate_result(const cJSON *result, bool *ret_failed)
         return text_copy("The server's reply is not a tool result.");
     *ret_failed = json_flag(result, "isError");
     cJSON_ArrayForEach(content, json_get(result, "content"))
-        add_content(&text, content);
+        add_content(&text, content, images);
+    if (structured && !cJSON_IsNull(structured) && !text_repeats(&text, structured)) {
+        scoped_text printed = json_print(structured);
 
-    scoped_text printed = structured && text.length == 0 ? json_print(structured) : NULL;
-
-    return text_shorten(printed ? printed : buffer_text(&text), RESULT_BYTES_MAX);
+        buffer_printf(&text, "%s%s", text.length > 0 ? "\n" : "", printed);
+    }
+    return text_shorten(buffer_text(&text), RESULT_BYTES_MAX);
 }

@@ -12,7 +12,7 @@ struct tool_names {
 
 void tool_names_free(struct tool_names *names);
 
-/* Appends a tool of `tools/list` to `list`, unless it has no name or is there already. */
-void translate_tool(struct tool_names *names, const char *server, const cJSON *tool, cJSON *list);
-/* The text of a `tools/call` result, which the caller owns. */
-char *translate_result(const cJSON *result, bool *ret_failed);
+/* A tool of `tools/list`, which has a name. The caller owns the result. */
+cJSON *translate_tool(struct tool_names *names, const char *server, const cJSON *tool);
+/* The text of a `tools/call` result, which the caller owns. Its images are appended to `images`. */
+char *translate_result(const cJSON *result, cJSON *images, bool *ret_failed);

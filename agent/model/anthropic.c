@@ -2,11 +2,8 @@
 #include <string.h>
 
 #include "agent/model/provider.h"
+#include "agent/schema/schema.h"
 #include "common/digest.h"
-
-enum {
-    OUTPUT_TOKENS_MAX = 32000
-};
 
 /* ---- Requests
  *
@@ -55,6 +52,16 @@ static cJSON *text_block(const char *text)
     return block;
 }
 
+static cJSON *image_block(const cJSON *image)
+{
+    cJSON *block = json_typed("image"), *source = json_typed("base64");
+
+    json_set_text(source, "media_type", json_text(image, "media_type"));
+    json_set_text(source, "data", json_text(image, "data"));
+    json_set(block, "source", source);
+    return block;
+}
+
 static cJSON *thinking_block(const struct entry *entry)
 {
     const char *redacted = json_text(entry->native, "data");
@@ -80,10 +87,28 @@ static cJSON *result_block(const struct entry *entry)
     cJSON *block = json_typed("tool_result");
 
     json_set_portable(block, "tool_use_id", entry->id);
-    json_set_text(block, "content", entry->result);
+    if (entry->images) {
+        cJSON *content = cJSON_AddArrayToObject(block, "content");
+        const cJSON *image;
+
+        cJSON_AddItemToArray(content, text_block(entry->result));
+        cJSON_ArrayForEach(image, entry->images)
+            cJSON_AddItemToArray(content, image_block(image));
+    } else {
+        json_set_text(block, "content", entry->result);
+    }
     if (entry->failed)
         json_set_flag(block, "is_error", true);
     return block;
+}
+
+static void add_words(struct writer *writer, const struct entry *entry)
+{
+    const cJSON *image;
+
+    add_block(writer, entry->kind == ENTRY_USER, text_block(entry->text));
+    cJSON_ArrayForEach(image, entry->images)
+        add_block(writer, true, image_block(image));
 }
 
 static void add_exchange(struct writer *writer, const struct exchange *exchange)
@@ -95,7 +120,7 @@ static void add_exchange(struct writer *writer, const struct exchange *exchange)
         if (entry->kind == ENTRY_CALL)
             add_block(writer, false, call_block(entry));
         else if (entry->kind != ENTRY_REASONING)
-            add_block(writer, entry->kind == ENTRY_USER, text_block(entry->text));
+            add_words(writer, entry);
         else if (prefix && text_equal(json_text(entry->native, "prefix"), prefix))
             add_block(writer, false, thinking_block(entry));
     }
@@ -143,13 +168,15 @@ static void write_request(const struct model_prompt *prompt, const struct conver
         cJSON_AddItemToArray(cJSON_AddArrayToObject(body, "system"), system);
     }
     write_messages(conversation, body, origin);
-    json_set_integer(body, "max_tokens", OUTPUT_TOKENS_MAX);
+    json_set_integer(body, "max_tokens", prompt->output_tokens);
     json_set(body, "thinking", json_typed("adaptive"));
+    if (prompt->effort || prompt->output_schema)
+        json_set_text(cJSON_AddObjectToObject(body, "output_config"), "effort", prompt->effort);
     if (prompt->output_schema) {
         cJSON *format = json_typed("json_schema");
 
         json_set(format, "schema", json_copy(prompt->output_schema));
-        json_set(cJSON_AddObjectToObject(body, "output_config"), "format", format);
+        json_set(json_get(body, "output_config"), "format", format);
     }
 }
 
@@ -263,4 +290,5 @@ const struct provider anthropic_provider = {
     .write_request = write_request,
     .read_event = read_event,
     .finish = finish,
+    .fit_schema = schema_for_messages,
 };

@@ -2,6 +2,7 @@
 
 #include <curl/curl.h>
 #include <errno.h>
+#include <string.h>
 
 #include "agent/model/sockets.filter.h"
 #include "common/fd.h"
@@ -26,6 +27,24 @@ static void on_supervisor_gone(UNUSED void *context, UNUSED const struct error *
 
 static const struct channel_route routes[] = {{"model.socket", on_socket, 1}, {0}};
 
+/* A query stays at the end. Azure's portal shows the whole endpoint, so people paste that as the base. */
+static char *endpoint_url(const char *base_url, const char *path)
+{
+    const char *query = strchrnul(base_url, '?');
+    scoped_text base = text_copy_part(base_url, (size_t)(query - base_url));
+
+    return text_format("%s%s%s", base, text_ends_with(base, path) ? "" : path, query);
+}
+
+/* Azure takes its own keys in a header of their own, and only Entra's tokens, which are JWTs, as a bearer. */
+static const char *key_header(const struct model_client *client, const char *key)
+{
+    static const char *const azure[] = {"?api-version=", "&api-version=", ".azure.com/", NULL};
+    const bool is_azure = client->provider != &anthropic_provider && text_holds_any(client->url, azure);
+
+    return is_azure && !text_starts_with(key, "eyJ") ? "api-key: " : client->provider->key_header;
+}
+
 static void set_headers(struct model_client *client)
 {
     const char *key = json_text(client->setup, "key");
@@ -37,7 +56,7 @@ static void set_headers(struct model_client *client)
     if (client->provider->version_header)
         strings_add(&client->headers, client->provider->version_header);
     if (key)
-        strings_add_owned(&client->headers, text_format("%s%s", client->provider->key_header, key));
+        strings_add_owned(&client->headers, text_format("%s%s", key_header(client, key), key));
 }
 
 int model_client_set_up(uv_loop_t *loop, int fd, struct model_client **ret, int *ret_channel,
@@ -60,7 +79,7 @@ int model_client_set_up(uv_loop_t *loop, int fd, struct model_client **ret, int 
     struct model_client *client = NEW(struct model_client);
 
     *client = (struct model_client){.loop = loop, .provider = provider, .setup = TAKE(setup.body)};
-    client->url = text_format("%s%s", json_text_or(client->setup, "base_url", ""), provider->path);
+    client->url = endpoint_url(json_text_or(client->setup, "base_url", ""), provider->path);
     client->supervisor = channel_open(loop, fd_take(&socket), routes, on_supervisor_gone, client);
     set_headers(client);
     *ret = client;
@@ -91,8 +110,8 @@ void model_client_close(struct model_client *client)
     while (client->requests.first)
         model_request_cancel(client->requests.first->value);
     map_free(&client->requests, NULL);
-    map_free(&client->quirks, free);
-    map_free(&client->refused_replies, NULL);
+    lessons_free(&client->lessons);
+    map_free(&client->measures, free);
     channel_close(client->supervisor);
     strings_free(&client->headers);
     cJSON_Delete(client->setup);

@@ -1,12 +1,13 @@
 /* agent/model/client.h: the endpoint, and the channel on which the supervisor serves sockets. Private.
  *
- * To the process:     model.setup   {provider, base_url, key?, certificates?, idle_seconds, retries,
- * settings} comes first, with the process's own channel model.socket  {id} with a socket, or {id, error} To
- * the supervisor:  model.dial    {id}
+ * To the process:     model.setup   {provider, base_url, key?, key_variable?, certificates?, idle_seconds,
+ *                                    retries, settings} comes first, with the process's own channel
+ *                     model.socket  {id} with a socket, or {id, error}
+ * To the supervisor:  model.dial    {id}
  */
 #pragma once
 
-#include "agent/model/provider.h"
+#include "agent/model/draft.h"
 #include "common/channel.h"
 
 struct model_client {
@@ -20,8 +21,8 @@ struct model_client {
     struct map requests; /* By their serial's bytes. */
 
     bool has_connected;
-    struct map quirks;          /* For each model, which quirks it has shown, as an unsigned. */
-    struct map refused_replies; /* Tags of the replies whose reasoning the server would not take back. */
+    struct lessons lessons;
+    struct map measures; /* For prompt_was_cut. */
 };
 
 /* The answer to a request's model.dial. Takes the socket, which is -1 after an error. */

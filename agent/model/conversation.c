@@ -3,6 +3,8 @@
 #include <ctype.h>
 #include <string.h>
 
+#include "common/json_exact.h"
+
 enum {
     PORTABLE_NAME_MAX = 64
 };
@@ -26,6 +28,13 @@ static const cJSON *usable_native(const struct reader *reader, const cJSON *item
     return usable ? native : NULL;
 }
 
+static const cJSON *images_of(const cJSON *item)
+{
+    const cJSON *images = json_get(item, "images");
+
+    return cJSON_IsArray(images) && images->child ? images : NULL;
+}
+
 static bool read_call(struct reader *reader, const cJSON *item, struct entry *entry)
 {
     entry->kind = ENTRY_CALL;
@@ -36,6 +45,7 @@ static bool read_call(struct reader *reader, const cJSON *item, struct entry *en
     const cJSON *result = map_get(&reader->results, entry->id);
 
     entry->result = json_text_or(result, "text", "The call has no result; its outcome is unknown.");
+    entry->images = images_of(result);
     entry->failed = !result || json_flag(result, "failed");
     if (text_is_blank(entry->result))
         entry->result = "(no output)";
@@ -52,6 +62,7 @@ static bool read_entry(struct reader *reader, const cJSON *item, struct entry *e
         return entry->native;
     }
     entry->kind = item_is(item, "user") ? ENTRY_USER : ENTRY_TEXT;
+    entry->images = entry->kind == ENTRY_USER ? images_of(item) : NULL;
     return (item_is(item, "user") || item_is(item, "assistant")) && !text_is_blank(entry->text);
 }
 
@@ -123,7 +134,8 @@ void conversation_free(struct conversation *conversation)
 cJSON *entry_arguments(const struct entry *call)
 {
     scoped_json value = NULL;
-    const int parsed = json_parse_prose(call->text, strlen(call->text), &value, &(struct error){0});
+    const int parsed =
+        json_parse_exact(json_parse_prose, call->text, strlen(call->text), &value, &(struct error){0});
 
     return parsed == 0 && cJSON_IsObject(value) ? TAKE(value) : cJSON_CreateObject();
 }
@@ -132,8 +144,8 @@ void entry_set_arguments(const struct entry *call, cJSON *object, const char *ke
 {
     scoped_json strict = NULL;
     struct error err;
-    const bool fits =
-        json_parse(call->text, strlen(call->text), &strict, &err) == 0 && cJSON_IsObject(strict);
+    const bool fits = json_parse_exact(json_parse, call->text, strlen(call->text), &strict, &err) == 0 &&
+                      cJSON_IsObject(strict);
     scoped_json repaired = fits ? NULL : entry_arguments(call);
     scoped_text printed = fits ? NULL : json_print(repaired);
 

@@ -21,6 +21,7 @@ struct entry {
     const char *text;    /* For a call, its arguments. */
     const cJSON *native; /* NULL unless this model wrote it. */
     const char *id, *name, *result;
+    const cJSON *images; /* Of the user's words or of a call's result; NULL if there are none. */
     bool failed;
 };
 

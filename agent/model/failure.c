@@ -4,6 +4,8 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "agent/values.h"
+#include "common/buffer.h"
 #include "common/clock.h"
 #include "common/random.h"
 
@@ -14,12 +16,18 @@ enum {
 };
 
 static const char *const overflow_markers[] = {
-    "context_length_exceeded",
-    "maximum context length",
-    "exceeds the maximum number of tokens",
-    "exceed_context_size_error",
-    "prompt is too long",
-    "exceed context limit",
+    "context_length_exceeded",              /* OpenAI */
+    "context length",                       /* vLLM, DeepSeek, OpenRouter, Ollama, LM Studio */
+    "context window",                       /* OpenAI, MiniMax */
+    "context size",                         /* llama.cpp, LM Studio */
+    "exceed_context_size_error",            /* llama.cpp */
+    "exceeds the maximum number of tokens", /* Gemini */
+    "maximum prompt length",                /* xAI */
+    "prompt is too long",                   /* Anthropic */
+    "exceed context limit",                 /* Anthropic */
+    "prompt too long",                      /* Ollama */
+    "input is too long",                    /* Bedrock */
+    "reduce the length of the messages",    /* Groq */
     NULL,
 };
 
@@ -27,8 +35,10 @@ static const char *const overflow_markers[] = {
 static const char *const quota_markers[] = {"insufficient_quota", "enforced_spend_limit_reached", NULL};
 
 /* Inside a stream, these stand in for a status. */
-static const char *const transient_markers[] = {"server_error", "rate_limit", "api_error", "overloaded",
-                                                NULL};
+static const char *const rate_markers[] = {"rate_limit", "rate limit", "too many requests", "slow_down",
+                                           NULL};
+static const char *const transient_markers[] = {"server_error", "api_error",   "overloaded", "timeout",
+                                                "timed out",    "unavailable", NULL};
 
 void failure_set(struct failure *failure, enum failure_kind kind, const char *format, ...)
 {
@@ -39,26 +49,22 @@ void failure_set(struct failure *failure, enum failure_kind kind, const char *fo
     va_end(arguments);
     failure->text[utf8_valid_length(failure->text, strlen(failure->text))] = '\0';
     failure->kind = kind;
-}
-
-static bool has_any(const char *text, const char *const *markers)
-{
-    while (*markers && !strcasestr(text, *markers))
-        markers++;
-    return *markers;
+    failure->status = 0;
 }
 
 static enum failure_kind classify(int64_t status, const char *text)
 {
-    if (has_any(text, quota_markers))
+    if (text_holds_any(text, quota_markers))
         return FAILURE_PERMANENT;
-    if (status != 429 && has_any(text, overflow_markers))
+    if (status == 429 || (status == 0 && text_holds_any(text, rate_markers)))
+        return FAILURE_TRANSIENT;
+    if (text_holds_any(text, overflow_markers))
         return FAILURE_OVERFLOW;
-    if (status == 408 || status == 409 || status == 429 || status >= 500)
+    if (status == 408 || status == 409 || status >= 500)
         return FAILURE_TRANSIENT;
     if (status == 400 || status == 404 || status == 422)
         return FAILURE_INVALID;
-    return status == 0 && has_any(text, transient_markers) ? FAILURE_TRANSIENT : FAILURE_PERMANENT;
+    return status == 0 && text_holds_any(text, transient_markers) ? FAILURE_TRANSIENT : FAILURE_PERMANENT;
 }
 
 static void describe(struct failure *failure, enum failure_kind kind, long status, const char *message)
@@ -68,22 +74,49 @@ static void describe(struct failure *failure, enum failure_kind kind, long statu
                     message);
     else
         failure_set(failure, kind, "the model server reported an error: %s", message);
+    failure->status = status;
+}
+
+/* A stream's error may name a status, as a number or as text. */
+static int64_t status_within(const cJSON *error)
+{
+    uint64_t status = (uint64_t)json_integer(error, "code", json_integer(error, "status", 0));
+
+    text_to_number(json_text_or(error, "code", ""), 599, &status);
+    return status >= 400 && status <= 599 ? (int64_t)status : 0;
+}
+
+/* OpenRouter says only that its provider failed, and adds that one's own answer. */
+static void add_upstream_cause(struct buffer *message, const cJSON *error)
+{
+    const cJSON *raw = json_get(json_get(error, "metadata"), "raw");
+    const char *text = cJSON_GetStringValue(raw);
+    scoped_text printed = raw && raw->child ? json_print(raw) : text_copy(text);
+    scoped_json parsed = NULL;
+
+    if (printed && json_parse_prose(printed, strlen(printed), &parsed, &(struct error){0}) < 0)
+        parsed = NULL;
+    if (printed)
+        buffer_printf(message, ": %s", json_text_or(json_get(parsed, "error"), "message", printed));
 }
 
 void failure_from_json(struct failure *failure, long status, const cJSON *error)
 {
     if (cJSON_IsArray(error) && error->child) /* Gemini */
         error = error->child;
-    if (json_get(error, "error"))
+    if (cJSON_IsObject(json_get(error, "error")) ||
+        (json_text(error, "error") && !json_text(error, "message")))
         error = json_get(error, "error");
 
-    scoped_text whole = error ? json_print(error) : text_copy("no reason given");
+    scoped_text whole = error && !cJSON_IsNull(error) ? json_print(error) : text_copy("no reason given");
     const char *words = json_text_or(error, "message", cJSON_GetStringValue(error));
-    const char *code = json_text(error, "code");
-    scoped_text message =
-        words && code ? text_format("%s (%s)", words, code) : text_copy(words ? words : whole);
+    scoped_buffer message = {0};
 
-    describe(failure, classify(status ? status : json_integer(error, "code", 0), whole), status, message);
+    buffer_add(&message, words ? words : whole);
+    if (words && json_text(error, "code"))
+        buffer_printf(&message, " (%s)", json_text(error, "code"));
+    add_upstream_cause(&message, error);
+    describe(failure, classify(status ? status : status_within(error), whole), status, buffer_text(&message));
 }
 
 void failure_from_body(struct failure *failure, long status, const char *body, size_t length)
@@ -110,6 +143,18 @@ static bool read_wait(const char *text, double unit_ms, uint64_t *ret_ms)
         return false;
     *ret_ms = wait < UINT32_MAX ? (uint64_t)wait : UINT32_MAX;
     return true;
+}
+
+uint64_t failure_wait_ms(const struct failure *failure)
+{
+    const char *advice = strcasestr(failure->text, "try again in ");
+    char *unit = NULL;
+    const double wait = advice ? strtod(advice + strlen("try again in "), &unit) : 0;
+
+    if (!(wait > 0 && wait < UINT16_MAX))
+        return 0;
+    unit += *unit == ' ';
+    return (uint64_t)(text_starts_with(unit, "ms") ? wait : *unit == 's' ? wait * 1000 : 0);
 }
 
 uint64_t retry_wait_ms(const char *retry_after_ms, const char *retry_after, unsigned attempt)

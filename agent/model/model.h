@@ -5,11 +5,11 @@
  *
  * History is an array of these items. Members that are not named here are ignored, and so are other types.
  *
- *     {"type": "user", "text"}
+ *     {"type": "user", "text", "images"?}                     each as in common/image.h
  *     {"type": "assistant", "text", "native"?}
  *     {"type": "reasoning", "text", "native"}                 text may be empty
  *     {"type": "call", "id", "name", "arguments", "native"?}  arguments is text, and may not be JSON
- *     {"type": "result", "id", "text", "failed"?}             anywhere after its call
+ *     {"type": "result", "id", "text", "images"?, "failed"?}  anywhere after its call
  *
  * Store a reply's items as they are, in order: "native" holds what the API wants back. It is left out of a
  * request that could not take it, as after a change of model, tools or earlier history. Empty texts and
@@ -31,7 +31,8 @@ struct model_client;
  * From here on the process can connect no socket of its own. */
 int model_client_open(uv_loop_t *loop, int fd, struct model_client **ret, int *ret_channel,
                       struct error *err);
-/* What the user configured: {"model", "fallback_model"?, "context_tokens"}. */
+/* What the user configured: {"model", "fallback_model"?, "context_tokens", "effort"?, "max_steps",
+ * "max_tokens"}. A budget of 0 is none. */
 const cJSON *model_client_settings(const struct model_client *client);
 /* Cancels what still runs. Accepts NULL. */
 void model_client_close(struct model_client *client);
@@ -48,6 +49,8 @@ struct model_prompt {
     const cJSON *tools;         /* [{"name", "description", "parameters"}...], or NULL. */
     const cJSON *output_schema; /* A JSON Schema for the final text, or NULL. */
     const char *cache_key;      /* The same for all requests of one conversation, or NULL. */
+    const char *effort;         /* How much to reason, in the API's own word; NULL for its default. */
+    int64_t output_tokens;      /* The client sets this, for an API that needs a limit. */
     bool impatient;             /* Retry only once, because the caller has a fallback. */
 };
 
@@ -82,6 +85,8 @@ struct model_handlers {
     /* Runs exactly once, unless the request is cancelled first. The request is gone: don't cancel it. */
     void (*on_done)(void *context, const struct model_result *result);
     void *context;
+    void (*on_reasoning)(void *context, const char *delta); /* It must not cancel the request. */
+    void (*on_notice)(void *context, const char *text);     /* A sentence for the user; the same holds. */
 };
 
 struct model_request *model_request_start(struct model_client *client, const struct model_prompt *prompt,

@@ -26,3 +26,9 @@ void tool_describe(cJSON *into, const cJSON *tool, const char *schema_key)
     json_set_text(into, "description", json_text(tool, "description"));
     json_set(into, schema_key, json_copy(json_get(tool, "parameters")));
 }
+
+char *image_url(const cJSON *image)
+{
+    return text_format("data:%s;base64,%s", json_text_or(image, "media_type", ""),
+                       json_text_or(image, "data", ""));
+}

@@ -17,6 +17,8 @@ struct provider {
     void (*read_event)(struct reply *reply, const cJSON *event);
     /* The reply is whole. */
     void (*finish)(struct reply *reply);
+    /* As schema_for_messages; NULL if the API takes any output schema. */
+    cJSON *(*fit_schema)(const cJSON *schema);
 };
 
 extern const struct provider responses_provider, chat_provider, anthropic_provider;
@@ -25,5 +27,6 @@ const struct provider *provider_find(const char *name); /* NULL if there is none
 
 /* Adds {key: text} to the array, and returns it. */
 cJSON *json_add_object(cJSON *array, const char *key, const char *text);
+char *image_url(const cJSON *image); /* A data: URL, which the caller owns. */
 /* Copies a tool's name and description, and its parameters as `schema_key`. */
 void tool_describe(cJSON *into, const cJSON *tool, const char *schema_key);

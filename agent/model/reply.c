@@ -30,6 +30,8 @@ void reply_append(struct reply *reply, struct part *part, const char *text)
     buffer_add(&part->text, text);
     if (part->kind == PART_TEXT)
         buffer_add(&reply->new_text, text);
+    else if (part->kind == PART_REASONING)
+        buffer_add(&reply->new_reasoning, text);
 }
 
 void reply_keep(struct reply *reply, struct part *part, const char *key, const cJSON *value)
@@ -142,5 +144,6 @@ void reply_free(struct reply *reply)
     }
     free(reply->parts);
     buffer_free(&reply->new_text);
+    buffer_free(&reply->new_reasoning);
     *reply = (struct reply){0};
 }

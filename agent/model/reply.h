@@ -30,7 +30,7 @@ struct reply {
     struct part *parts;
     size_t part_count;
     size_t bytes;
-    struct buffer new_text; /* Deltas that the owner has not taken yet. */
+    struct buffer new_text, new_reasoning; /* Deltas that the owner has not taken yet. */
 
     bool may_end; /* It is whole if the body ends here. */
     bool ended;   /* Its terminal event has come, or it has failed. */

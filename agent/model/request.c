@@ -3,18 +3,15 @@
 #include <string.h>
 
 #include "agent/model/client.h"
-#include "agent/model/quirks.h"
 #include "agent/model/stream.h"
 #include "agent/model/transfer.h"
-#include "common/digest.h"
+#include "agent/model/truncation.h"
 #include "common/fd.h"
 #include "common/loop.h"
-#include "common/random.h"
 
 enum {
     ERROR_BODY_MAX = 64 * 1024,
     RETRY_WAIT_MAX_MS = 120 * 1000,
-    TAG_SIZE = 17,
 };
 
 enum request_state {
@@ -27,13 +24,7 @@ struct model_request {
     struct model_client *client;
     int64_t serial;
     struct model_handlers handlers;
-    struct model_prompt prompt; /* Points into `kept`. */
-    cJSON *kept;
-
-    cJSON *origin; /* What each "native" of the reply is stamped with. */
-    char *body;
-    unsigned quirks;
-    bool without_reasoning;
+    struct draft draft;
     unsigned retries;
 
     enum request_state state;
@@ -42,80 +33,6 @@ struct model_request {
     struct stream stream;
     bool *cancelled; /* Set while deltas are handed over, since their handler may cancel the request. */
 };
-
-/* ---- The body */
-
-static void keep_prompt(struct model_request *request, const struct model_prompt *prompt)
-{
-    cJSON *kept = request->kept = cJSON_CreateObject();
-    char cache_key[DIGEST_SIZE]; /* A digest fits every server's limit, and reveals no agent's name. */
-
-    if (prompt->cache_key)
-        digest_hex(prompt->cache_key, strlen(prompt->cache_key), cache_key);
-    json_set_text(kept, "cache_key", prompt->cache_key ? cache_key : NULL);
-    json_set_text(kept, "model", prompt->model);
-    json_set_text(kept, "system", text_is_blank(prompt->system) ? NULL : prompt->system);
-    json_set(kept, "history", json_copy(prompt->history));
-    json_set(kept, "tools", prompt->tools && prompt->tools->child ? json_copy(prompt->tools) : NULL);
-    json_set(kept, "output_schema", json_copy(prompt->output_schema));
-    request->prompt = (struct model_prompt){
-        .model = json_text_or(kept, "model", ""),
-        .system = json_text(kept, "system"),
-        .history = json_get(kept, "history"),
-        .tools = json_get(kept, "tools"),
-        .output_schema = json_get(kept, "output_schema"),
-        .cache_key = json_text(kept, "cache_key"),
-        .impatient = prompt->impatient,
-    };
-}
-
-/* Returns whether the body differs from the last one. */
-static bool write_body(struct model_request *request)
-{
-    const struct model_client *client = request->client;
-    SCOPED(conversation_free) struct conversation conversation = {0};
-    scoped_json body = cJSON_CreateObject();
-    scoped_text before = request->body;
-
-    json_set_text(body, "model", request->prompt.model);
-    json_set_flag(body, "stream", true);
-    conversation_read(&conversation, request->prompt.history, request->origin,
-                      request->without_reasoning ? NULL : &client->refused_replies);
-    client->provider->write_request(&request->prompt, &conversation, body, request->origin);
-    quirks_apply(request->quirks, body);
-    request->body = json_print(body);
-    return !text_equal(before, request->body);
-}
-
-/* Changes the body to meet the server's objection, if there is a way. */
-static bool adapt_body(struct model_request *request, const char *objection)
-{
-    const unsigned quirks = request->quirks | quirks_named_by(objection);
-
-    if (quirks != request->quirks) {
-        request->quirks = quirks;
-        if (write_body(request))
-            return true;
-    }
-    if (request->without_reasoning || !blames_reasoning(objection))
-        return false;
-    request->without_reasoning = true;
-    return write_body(request);
-}
-
-/* Later requests start with the adaptations that made this one work, which spares them a refusal. */
-static void remember_adaptations(const struct model_request *request)
-{
-    struct model_client *client = request->client;
-    unsigned *quirks = NEW(unsigned);
-    const cJSON *item;
-
-    *quirks = request->quirks;
-    free(map_put(&client->quirks, request->prompt.model, quirks));
-    if (request->without_reasoning)
-        cJSON_ArrayForEach(item, request->prompt.history)
-            map_put(&client->refused_replies, json_text_or(json_get(item, "native"), "reply", ""), client);
-}
 
 /* ---- Ending */
 
@@ -134,9 +51,7 @@ void model_request_cancel(struct model_request *request)
     map_delete(&request->client->requests, &request->serial, sizeof request->serial);
     end_attempt(request);
     timer_close(request->timer);
-    cJSON_Delete(request->kept);
-    cJSON_Delete(request->origin);
-    free(request->body);
+    draft_close(&request->draft);
     free(request);
 }
 
@@ -151,7 +66,7 @@ static void finish(struct model_request *request, const struct model_result *res
 static void succeed(struct model_request *request)
 {
     const struct reply *reply = &request->stream.reply;
-    scoped_json items = reply_items(reply, request->origin, request->prompt.history);
+    scoped_json items = reply_items(reply, request->draft.origin, request->draft.prompt.history);
     scoped_text message = reply->outcome == MODEL_TRUNCATED
                               ? text_format("the model's reply was cut short by %s", reply->cut_short_by)
                               : NULL;
@@ -160,11 +75,11 @@ static void succeed(struct model_request *request)
     for (size_t i = 0; i < reply->part_count; i++)
         if (reply->parts[i].kind == PART_TEXT)
             buffer_add(&text, buffer_text(&reply->parts[i].text));
-    remember_adaptations(request);
+    draft_succeeded(&request->draft);
     finish(request, &(struct model_result){reply->outcome, items, buffer_text(&text), message, reply->usage});
 }
 
-static void give_up(struct model_request *request, const struct failure *failure)
+static void give_up(struct model_request *request, const struct failure *failure, struct model_usage usage)
 {
     scoped_json none = cJSON_CreateArray();
 
@@ -173,6 +88,7 @@ static void give_up(struct model_request *request, const struct failure *failure
                         .items = none,
                         .text = "",
                         .message = failure->text,
+                        .usage = usage,
                     });
 }
 
@@ -203,7 +119,7 @@ static bool should_retry(const struct model_request *request, const struct failu
     scoped_text advice = transfer_header(request->transfer, "x-should-retry");
     const int64_t allowed = json_integer(request->client->setup, "retries", 0);
 
-    if (request->retries >= allowed || (request->prompt.impatient && request->retries > 0))
+    if (request->retries >= allowed || (request->draft.prompt.impatient && request->retries > 0))
         return false;
     if (text_equal(advice, "true") || text_equal(advice, "false"))
         return text_equal(advice, "true") && failure->kind != FAILURE_OVERFLOW;
@@ -220,16 +136,55 @@ static void hide_key(const struct model_request *request, char *text)
         memset(found, '*', strlen(key));
 }
 
+static void explain_refused_key(const struct model_request *request, struct failure *failure)
+{
+    const cJSON *setup = request->client->setup;
+    scoped_text refusal = text_format("%.400s", failure->text);
+
+    if (json_text(setup, "key"))
+        failure_set(failure, failure->kind, "%s; the key was that in %s", refusal,
+                    json_text_or(setup, "key_variable", "the environment"));
+    else
+        failure_set(failure, failure->kind,
+                    "%s; no key was sent: give --api-key-env NAME (agent.api_key_env) to name the variable "
+                    "with this server's key, since a vendor's key goes only to that vendor",
+                    refusal);
+}
+
+/* Once part of a reply has come, the request can't be redone quietly. llama.cpp objects with a 500. */
+static bool adapt(struct model_request *request, const struct failure *failure, bool has_begun)
+{
+    const size_t dropped_before = request->draft.dropped_images.count;
+    const bool objects = failure->kind == FAILURE_INVALID || failure->kind == FAILURE_OVERFLOW ||
+                         failure->status == 413 || failure->status == 500 ||
+                         (failure->kind == FAILURE_PERMANENT && failure->status == 0);
+
+    if (has_begun || !objects || !draft_adapt(&request->draft, failure))
+        return false;
+    if (request->draft.dropped_images.count > dropped_before && request->handlers.on_notice) {
+        scoped_text text = text_format("the images are left out, since %s", failure->text);
+
+        request->handlers.on_notice(request->handlers.context, text);
+    }
+    return true;
+}
+
 static void fail_attempt(struct model_request *request, struct failure failure)
 {
     scoped_text after_ms = transfer_header(request->transfer, "retry-after-ms");
     scoped_text after = transfer_header(request->transfer, "retry-after");
-    const uint64_t wait_ms = retry_wait_ms(after_ms, after, request->retries);
+    const uint64_t usual_ms = retry_wait_ms(after_ms, after, request->retries);
+    const uint64_t advised_ms = after_ms || after ? 0 : failure_wait_ms(&failure);
+    const uint64_t wait_ms = advised_ms > usual_ms ? advised_ms : usual_ms;
     const bool retry = should_retry(request, &failure) && wait_ms <= RETRY_WAIT_MAX_MS;
+    const bool has_begun = request->stream.reply.bytes > 0;
+    const struct model_usage usage = request->stream.reply.usage;
 
     end_attempt(request);
     hide_key(request, failure.text);
-    if (failure.kind == FAILURE_INVALID && adapt_body(request, failure.text)) {
+    if (failure.status == 401 || (failure.status == 403 && !json_text(request->client->setup, "key")))
+        explain_refused_key(request, &failure);
+    if (adapt(request, &failure, has_begun)) {
         dial(request);
     } else if (retry) {
         request->retries++;
@@ -238,17 +193,20 @@ static void fail_attempt(struct model_request *request, struct failure failure)
         if (request->handlers.on_retry)
             request->handlers.on_retry(request->handlers.context, failure.text, wait_ms);
     } else {
-        give_up(request, &failure);
+        give_up(request, &failure, usage);
     }
 }
 
 /* Returns false if the request is gone. */
 static bool deliver_text(struct model_request *request)
 {
-    struct buffer *deltas = &request->stream.reply.new_text;
-    scoped_text text = deltas->length ? buffer_take(deltas) : NULL;
+    struct reply *reply = &request->stream.reply;
+    scoped_text text = reply->new_text.length ? buffer_take(&reply->new_text) : NULL;
+    scoped_text reasoning = reply->new_reasoning.length ? buffer_take(&reply->new_reasoning) : NULL;
     bool cancelled = false;
 
+    if (reasoning && request->handlers.on_reasoning)
+        request->handlers.on_reasoning(request->handlers.context, reasoning);
     if (!text || !request->handlers.on_text)
         return true;
     request->cancelled = &cancelled;
@@ -256,6 +214,20 @@ static bool deliver_text(struct model_request *request)
     if (!cancelled)
         request->cancelled = NULL;
     return !cancelled; /* NOLINT(clang-analyzer-core.StackAddressEscape): a cancelled request is freed. */
+}
+
+/* On the other APIs, reasoning that can't be measured leaves the count as a conversation goes on. */
+static void check_whole_prompt_was_read(struct model_request *request)
+{
+    struct model_client *client = request->client;
+    struct reply *reply = &request->stream.reply;
+
+    if (prompt_was_cut(client->provider == &chat_provider ? &client->measures : NULL, &request->draft.prompt,
+                       reply->usage.input_tokens))
+        failure_set(&reply->failure, FAILURE_OVERFLOW,
+                    "the model server read only %" PRId64 " tokens of a longer prompt; raise its context "
+                    "length (OLLAMA_CONTEXT_LENGTH for Ollama), and set agent.context_tokens to match",
+                    reply->usage.input_tokens);
 }
 
 static void read_stream(struct model_request *request, struct transfer_state *transfer)
@@ -269,9 +241,8 @@ static void read_stream(struct model_request *request, struct transfer_state *tr
     if (transfer->fault && !reply->ended)
         failure_set(&reply->failure, transfer->fault_is_transient ? FAILURE_TRANSIENT : FAILURE_PERMANENT,
                     "the connection to the model server failed: %s", transfer->fault);
-    /* Deltas may have been shown, so the request can't be adapted and redone quietly. */
-    if (reply->failure.kind == FAILURE_INVALID)
-        reply->failure.kind = FAILURE_PERMANENT;
+    if (reply->ended && reply->failure.kind == FAILURE_NONE)
+        check_whole_prompt_was_read(request);
     if (!deliver_text(request))
         return;
     if (reply->failure.kind != FAILURE_NONE)
@@ -300,7 +271,7 @@ void model_request_connected(struct model_request *request, int socket, const ch
 {
     struct model_client *client = request->client;
     const struct transfer_spec spec = {
-        client->url, &client->headers, request->body, json_text(client->setup, "certificates"),
+        client->url, &client->headers, request->draft.body, json_text(client->setup, "certificates"),
         on_progress, request,
     };
     struct failure failure;
@@ -337,25 +308,14 @@ struct model_request *model_request_start(struct model_client *client, const str
                                           const struct model_handlers *handlers)
 {
     struct model_request *request = NEW(struct model_request);
-    char tag[TAG_SIZE];
 
     request->client = client;
     request->serial = ++client->serials;
     request->handlers = *handlers;
     request->stream.provider = client->provider;
     request->timer = timer_new(client->loop, on_time, request);
-    keep_prompt(request, prompt);
-
-    const unsigned *quirks = map_get(&client->quirks, request->prompt.model);
-
-    request->quirks = quirks ? *quirks : 0;
-    random_hex(tag, sizeof tag);
-    request->origin = cJSON_CreateObject();
-    json_set_text(request->origin, "provider", client->provider->name);
-    json_set_text(request->origin, "model", request->prompt.model);
-    json_set_text(request->origin, "reply", tag);
+    draft_open(&request->draft, client->provider, &client->lessons, prompt);
     map_store(&client->requests, &request->serial, sizeof request->serial, request);
-    write_body(request);
     dial(request);
     return request;
 }

@@ -11,6 +11,34 @@ static void set_content(cJSON *message, const char *role, const char *part_type,
                   text);
 }
 
+static void add_images(cJSON *parts, const cJSON *images)
+{
+    const cJSON *image;
+
+    cJSON_ArrayForEach(image, images) {
+        cJSON *part = json_add_object(parts, "type", "input_image");
+        scoped_text url = image_url(image);
+
+        json_set_text(part, "image_url", url);
+        json_set_text(part, "detail", "auto");
+    }
+}
+
+static void add_output(cJSON *input, const struct entry *call)
+{
+    cJSON *output = json_add_object(input, "type", "function_call_output");
+
+    json_set_text(output, "call_id", call->id);
+    if (call->images) {
+        cJSON *parts = cJSON_AddArrayToObject(output, "output");
+
+        json_set_text(json_add_object(parts, "type", "input_text"), "text", call->result);
+        add_images(parts, call->images);
+    } else {
+        json_set_text(output, "output", call->result);
+    }
+}
+
 /* An item may keep its id only beside the reasoning that came before it. */
 static void add_entry(cJSON *input, const struct entry *entry, const cJSON *reasoning)
 {
@@ -26,6 +54,7 @@ static void add_entry(cJSON *input, const struct entry *entry, const cJSON *reas
         entry_set_arguments(entry, item, "arguments");
     } else if (entry->kind == ENTRY_USER) {
         set_content(item, "user", "input_text", entry->text);
+        add_images(json_get(item, "content"), entry->images);
     } else {
         set_content(item, "assistant", "output_text", entry->text);
     }
@@ -46,15 +75,9 @@ static void add_exchange(cJSON *input, const struct exchange *exchange)
             reasoning = entry->native;
         }
     }
-    for (entry = exchange->entries; entry < end; entry++) {
-        if (entry->kind != ENTRY_CALL)
-            continue;
-
-        cJSON *output = json_add_object(input, "type", "function_call_output");
-
-        json_set_text(output, "call_id", entry->id);
-        json_set_text(output, "output", entry->result);
-    }
+    for (entry = exchange->entries; entry < end; entry++)
+        if (entry->kind == ENTRY_CALL)
+            add_output(input, entry);
 }
 
 static void write_request(const struct model_prompt *prompt, const struct conversation *conversation,
@@ -67,6 +90,8 @@ static void write_request(const struct model_prompt *prompt, const struct conver
     json_set_text(body, "instructions", prompt->system);
     json_set_text(body, "prompt_cache_key", prompt->cache_key);
     json_set_flag(body, "store", false);
+    if (prompt->effort)
+        json_set_text(cJSON_AddObjectToObject(body, "reasoning"), "effort", prompt->effort);
     cJSON_AddItemToArray(cJSON_AddArrayToObject(body, "include"),
                          cJSON_CreateString("reasoning.encrypted_content"));
     cJSON_ArrayForEach(tool, prompt->tools) {
@@ -177,6 +202,8 @@ static void read_event(struct reply *reply, const cJSON *event)
     if (text_equal(type, "response.output_text.delta") || text_equal(type, "response.refusal.delta")) {
         reply_append(reply, shown_part(reply), delta);
         buffer_add(&reply->new_text, delta);
+    } else if (text_starts_with(type, "response.reasoning_") && text_ends_with(type, "text.delta")) {
+        buffer_add(&reply->new_reasoning, delta);
     } else if (text_equal(type, "response.output_item.done")) {
         read_item(reply, json_get(event, "item"));
     } else if (text_equal(type, "response.completed") || text_equal(type, "response.incomplete")) {

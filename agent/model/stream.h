@@ -5,14 +5,13 @@
 #pragma once
 
 #include "agent/model/provider.h"
+#include "common/event_stream.h"
 
 /* Set `provider`, and zero the rest. */
 struct stream {
     const struct provider *provider;
     struct reply reply;
-    struct buffer line, data; /* Of the server-sent event that is arriving. */
-    struct buffer other;      /* Lines that belong to no event: the body may be something else altogether. */
-    bool after_return, has_events;
+    struct event_stream events;
 };
 
 /* Does nothing once reply.ended is set. */

@@ -19,11 +19,14 @@ struct tool_server {
 struct catalogue {
     struct map environments; /* From name to the `environment` message, the default one first. */
     cJSON *tools;            /* The sandboxed tools, and those for agents. */
+    cJSON *user;             /* The user's own {instructions?, skills}. */
     struct map servers;      /* Oldest first. */
     size_t restarts;         /* How many `mcp.restart` messages await an answer. */
 };
 
-void catalogue_add_environment(struct catalogue *catalogue, const cJSON *message);
+/* These two leave out, with a notice, each skill whose header is broken. `words` may be NULL. */
+void catalogue_add_environment(struct runtime *runtime, const cJSON *message);
+void catalogue_add_user(struct runtime *runtime, const cJSON *words);
 void catalogue_add_tools(struct catalogue *catalogue, const cJSON *tools);
 /* Takes the server's stdin and stdout from `pipes`, which is NULL if a restart has failed. */
 void catalogue_add_server(struct runtime *runtime, const cJSON *message, int *pipes);
@@ -33,7 +36,9 @@ void catalogue_free(struct catalogue *catalogue);
 
 /* False while an MCP server has neither listed its tools nor failed. */
 bool catalogue_is_settled(const struct catalogue *catalogue);
-/* [{name, description, parameters}...], which the caller owns. */
-cJSON *catalogue_tools(const struct catalogue *catalogue, bool plan);
+/* [{name, description, parameters}...], which the caller owns. Servers whose tools would be too many for a
+ * request are named in `unlisted` instead, and the model gets tools to find and call those. */
+cJSON *catalogue_tools(const struct runtime *runtime, bool plan, cJSON *unlisted);
+cJSON *catalogue_count_tools(const struct catalogue *catalogue); /* {SERVER: COUNT}; the caller owns it. */
 /* The newest MCP server that has offered the tool, or NULL. */
 const struct tool_server *catalogue_server_of(const struct catalogue *catalogue, const char *tool);

@@ -20,6 +20,16 @@ void runtime_free(struct runtime *runtime)
     channel_close(runtime->channel);
 }
 
+cJSON *usage_describe(const struct model_usage *usage)
+{
+    cJSON *counts = cJSON_CreateObject();
+
+    json_set_integer(counts, "input_tokens", usage->input_tokens);
+    json_set_integer(counts, "cached_tokens", usage->cached_tokens);
+    json_set_integer(counts, "output_tokens", usage->output_tokens);
+    return counts;
+}
+
 static cJSON *reply_to(int64_t id)
 {
     cJSON *reply = json_typed("reply");

@@ -7,6 +7,7 @@
 
 #include "agent/journal/store.h"
 #include "agent/model/model.h"
+#include "agent/runtime/budget.h"
 #include "agent/runtime/catalogue.h"
 #include "common/channel.h"
 #include "common/loop.h"
@@ -19,9 +20,12 @@ struct runtime {
 
     struct catalogue catalogue;
     char *fallback_model;
+    const char *effort; /* Or NULL. */
     int64_t context_tokens;
-    bool has_store; /* `start` has opened the store, or has tried to. */
-    bool started;   /* `start` has succeeded. */
+    struct budget budget;     /* Each input that starts a turn of the root renews it. */
+    struct model_usage usage; /* Of this process. */
+    bool has_store;           /* `start` has opened the store, or has tried to. */
+    bool started;             /* `start` has succeeded. */
     struct store store;
 
     struct map remote_calls; /* The tool calls that await the supervisor, by handle. */
@@ -36,6 +40,8 @@ struct runtime {
 
 void runtime_free(struct runtime *runtime); /* No turn may be running. */
 void runtime_schedule(struct runtime *runtime);
+
+cJSON *usage_describe(const struct model_usage *usage);
 
 /* These take their last argument. */
 void runtime_reply(struct runtime *runtime, int64_t id, cJSON *result);

@@ -5,6 +5,7 @@
 
 #include "agent/tree/csv_job.h"
 #include "agent/tree/tree.h"
+#include "agent/turn/lookup.h"
 #include "agent/values.h"
 #include "common/embed.h"
 
@@ -231,5 +232,7 @@ const struct tool_kind tree_tools[] = {
     {"close_agent", .start = start_close},
     {"wait_agent", .resumable = true, start_wait, poll_wait, release_wait},
     {"spawn_agents_on_csv", .resumable = true, csv_job_start, csv_job_poll, csv_job_release},
+    {"read_skill", .resumable = true, lookup_read_skill},
+    {"find_tools", .resumable = true, lookup_find_tools},
     {0},
 };

@@ -157,6 +157,7 @@ static void attempt(struct compaction *compaction)
     compaction->request =
         model_request_start(compaction->turn->runtime->models,
                             &(struct model_prompt){.model = compaction->step->model,
+                                                   .effort = compaction->turn->runtime->effort,
                                                    .system = compaction->step->system,
                                                    .history = compaction->items,
                                                    .impatient = fallback_of(compaction)},
@@ -175,6 +176,7 @@ static cJSON *items_to_summarise(const struct history *history)
             continue;
         cJSON_AddItemToArray(items, json_copy(item));
         cJSON_DeleteItemFromObjectCaseSensitive(json_last(items), "native");
+        cJSON_DeleteItemFromObjectCaseSensitive(json_last(items), "images");
     }
     return items;
 }
@@ -238,7 +240,7 @@ static void on_done(void *context, const struct model_result *result)
     struct compaction *compaction = context;
 
     compaction->request = NULL;
-    turn_count_usage(compaction->turn, &result->usage);
+    turn_count_usage(compaction->turn, result);
     if (result->outcome == MODEL_COMPLETED && !text_is_blank(result->text))
         store_summary(compaction, result->text);
     else if (result->outcome == MODEL_OVERFLOW && compaction->attempts < ATTEMPTS_MAX && shrink(compaction))

@@ -3,6 +3,24 @@
 #include <errno.h>
 
 #include "agent/turn/prompt.h"
+#include "common/shorten.h"
+
+enum {
+    ARGUMENTS_SHOWN_MAX = 400
+};
+
+/* The front end only records their names and shows them, and its parser would round their numbers. */
+static void describe_arguments(cJSON *message, const cJSON *arguments)
+{
+    scoped_text printed = json_print(arguments);
+    scoped_text shown = text_shorten(printed, ARGUMENTS_SHOWN_MAX);
+    cJSON *names = cJSON_AddObjectToObject(message, "arguments");
+    const cJSON *argument;
+
+    cJSON_ArrayForEach(argument, arguments)
+        cJSON_AddNullToObject(names, argument->string);
+    json_set_text(message, "shown", shown);
+}
 
 static cJSON *call_message(const struct tool_call *call, const struct remote_request *request, int64_t handle)
 {
@@ -13,7 +31,10 @@ static cJSON *call_message(const struct tool_call *call, const struct remote_req
     json_set_text(message, "call", request->id);
     json_set_text(message, "tool", request->tool);
     json_set_text(message, "server", request->server);
-    json_set(message, "arguments", json_copy(request->arguments));
+    if (request->server)
+        describe_arguments(message, request->arguments);
+    else
+        json_set(message, "arguments", json_copy(request->arguments));
     json_set(message, "environments", json_copy(step->environments));
     json_set(message, "rights", json_copy(step->rights));
     json_set_flag(message, "plan", step->plan);

@@ -45,6 +45,25 @@ static void on_text(void *context, const char *delta)
         emit_text(sample, "text.delta", delta);
 }
 
+static void on_reasoning(void *sample, const char *delta)
+{
+    emit_text(sample, "reasoning.delta", delta);
+}
+
+static void on_notice(void *context, const char *text)
+{
+    runtime_notice(((struct sample *)context)->turn->runtime, "%s", text);
+}
+
+static void emit_usage(const struct sample *sample)
+{
+    cJSON *event = turn_event(sample->turn, "usage", sample->step);
+
+    json_set_integer(event, "context_tokens", sample->turn->agent->history.tokens);
+    json_set_integer(event, "context_window", sample->turn->runtime->context_tokens);
+    runtime_emit(sample->turn->runtime, event);
+}
+
 static void void_shown_text(struct turn *turn)
 {
     if (turn->agent->history.shown.length > 0)
@@ -79,6 +98,7 @@ static void store_reply(struct sample *sample, const struct model_result *result
     store_fact(&turn->runtime->store, record);
     if (*result->text)
         emit_text(sample, "message", result->text);
+    emit_usage(sample);
     turn->cause = step_ref(sample->step);
     turn->overflows = 0;
 }
@@ -90,7 +110,7 @@ static void on_done(void *context, const struct model_result *result)
     const char *message = result->message ? result->message : "the model request failed";
 
     sample->request = NULL;
-    turn_count_usage(turn, &result->usage);
+    turn_count_usage(turn, result);
     if (result->outcome == MODEL_OVERFLOW) {
         if (turn->agent->history.shown.length > 0)
             on_retry(sample, message, 0);
@@ -121,14 +141,18 @@ void sample_start(struct turn *turn)
 
     *sample = (struct sample){.turn = turn, .step = step};
     token_hold(&turn->token, &sample->hold, on_stop, sample);
-    sample->request = model_request_start(
-        runtime->models,
-        &(struct model_prompt){.model = step->model,
-                               .system = step->system,
-                               .history = agent->history.items,
-                               .tools = step->tools,
-                               .output_schema = agent->latest.output_schema,
-                               .cache_key = cache_key},
-        &(struct model_handlers){
-            .on_text = on_text, .on_retry = on_retry, .on_done = on_done, .context = sample});
+    sample->request = model_request_start(runtime->models,
+                                          &(struct model_prompt){.model = step->model,
+                                                                 .system = step->system,
+                                                                 .history = agent->history.items,
+                                                                 .tools = step->tools,
+                                                                 .output_schema = agent->latest.output_schema,
+                                                                 .cache_key = cache_key,
+                                                                 .effort = runtime->effort},
+                                          &(struct model_handlers){.on_text = on_text,
+                                                                   .on_retry = on_retry,
+                                                                   .on_done = on_done,
+                                                                   .context = sample,
+                                                                   .on_reasoning = on_reasoning,
+                                                                   .on_notice = on_notice});
 }

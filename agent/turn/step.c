@@ -12,10 +12,15 @@ bool agent_inherits_plan(const struct agent *agent)
 }
 
 /* The tools that exist now: all of them for NULL, else those that a step's record names. */
-static cJSON *tools_within(const struct runtime *runtime, bool plan, const cJSON *record)
+static cJSON *tools_within(const struct runtime *runtime, bool plan, const cJSON *record, cJSON *unlisted)
 {
-    cJSON *tools = catalogue_tools(&runtime->catalogue, plan);
+    cJSON *tools = catalogue_tools(runtime, plan, unlisted);
 
+    for (cJSON *server = unlisted->child, *next; record && server; server = next) {
+        next = server->next;
+        if (!json_lists(json_get(record, "unlisted"), server->valuestring))
+            cJSON_Delete(cJSON_DetachItemViaPointer(unlisted, server));
+    }
     for (cJSON *tool = tools->child, *next; record && tool; tool = next) {
         next = tool->next;
         if (!json_lists(json_get(record, "tools"), json_text(tool, "name")))
@@ -37,6 +42,7 @@ static const struct step *step_new(const struct runtime *runtime, const struct a
         .plan = json_flag(record, "plan"),
         .environments = json_get(record, "environments"),
         .rights = json_get(record, "rights"),
+        .unlisted = json_get(record, "unlisted"),
         .tools = tools,
         .system = prompt_build(&runtime->catalogue, agent, record),
         .references = 1,
@@ -65,7 +71,8 @@ int step_capture(struct runtime *runtime, const struct agent *agent, enum step_p
                  const char *model, const struct step **ret, struct error *err)
 {
     const bool plan = agent->latest.settings.plan || agent_inherits_plan(agent);
-    scoped_json tools = tools_within(runtime, plan, agent->inherited);
+    scoped_json unlisted = cJSON_CreateArray();
+    scoped_json tools = tools_within(runtime, plan, agent->inherited, unlisted);
     scoped_json record = record_new("step", agent);
     scoped_text id = text_format("s%llu", (unsigned long long)runtime->store.state.steps + 1);
 
@@ -75,6 +82,8 @@ int step_capture(struct runtime *runtime, const struct agent *agent, enum step_p
     if (purpose == STEP_COMPACT)
         json_set_flag(record, "compacting", true);
     describe_access(record, runtime, agent, tools);
+    if (unlisted->child)
+        json_set(record, "unlisted", TAKE(unlisted));
     if (store_intent(&runtime->store, json_copy(record), err) < 0)
         return error_result(err);
     *ret = step_new(runtime, agent, TAKE(record), TAKE(tools));
@@ -84,8 +93,10 @@ int step_capture(struct runtime *runtime, const struct agent *agent, enum step_p
 const struct step *step_restore(const struct runtime *runtime, const struct agent *agent)
 {
     cJSON *record = agent->step ? json_copy(agent->step) : cJSON_CreateObject();
+    scoped_json unlisted = cJSON_CreateArray();
 
-    return step_new(runtime, agent, record, tools_within(runtime, json_flag(record, "plan"), record));
+    return step_new(runtime, agent, record,
+                    tools_within(runtime, json_flag(record, "plan"), record, unlisted));
 }
 
 const struct step *step_ref(const struct step *step)

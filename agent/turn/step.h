@@ -4,14 +4,15 @@
 #include "agent/runtime/runtime.h"
 
 struct step {
-    cJSON *record; /* As journalled; the members up to `rights` point into it. */
+    cJSON *record; /* As journalled; the members up to `unlisted` point into it. */
     const char *id;
     const char *model;
     bool plan;
     const cJSON *environments; /* Names, the default one first. */
     const cJSON *rights;
-    cJSON *tools; /* [{name, description, parameters}...] */
-    char *system; /* The system prompt. */
+    const cJSON *unlisted; /* The MCP servers whose tools the model has to find. */
+    cJSON *tools;          /* [{name, description, parameters}...] */
+    char *system;          /* The system prompt. */
     size_t references;
 };
 

@@ -6,6 +6,7 @@
 #include "agent/turn/remote.h"
 #include "agent/values.h"
 #include "common/clock.h"
+#include "common/json_exact.h"
 #include "common/shorten.h"
 
 enum {
@@ -86,6 +87,7 @@ static void tool_call_free(struct tool_call *call, const char *failure)
     token_release(&call->hold);
     step_unref(call->step);
     cJSON_Delete(call->arguments);
+    cJSON_Delete(call->images);
     free(call->id);
     free(call->tool);
     free(call);
@@ -140,6 +142,8 @@ static void on_sandboxed_result(struct tool_call *call, struct message *result)
         cJSON *extra = cJSON_CreateObject();
 
         json_set(extra, "granted", json_copy(json_get(result->body, "granted")));
+        json_set(extra, "images",
+                 call->images ? TAKE(call->images) : json_copy(json_get(result->body, "images")));
         tool_call_finish(call, json_text_or(result->body, "text", ""), json_flag(result->body, "failed"),
                          extra);
     } else if (call->turn->token.stopped != STOP_SUSPENDED) {
@@ -162,11 +166,12 @@ static const struct tool_kind sandboxed_kind = {.start = start_sandboxed};
 
 /* ---- Tools of MCP servers */
 
-static void on_mcp_result(void *context, const char *text, bool failed)
+static void on_mcp_result(void *context, const char *text, const cJSON *images, bool failed)
 {
     struct tool_call *call = context;
 
     call->state = NULL;
+    call->images = json_copy(images);
     remote_call_report(call, text, failed);
 }
 
@@ -200,18 +205,54 @@ static const struct tool_kind mcp_kind = {.start = start_mcp, .release = release
 
 /* ---- Starting */
 
-static int examine(struct tool_call *call, const char *arguments, const struct tool_kind *builtins,
-                   struct error *err)
+/* A server's tool gets its numbers with every digit. */
+static int read_arguments(struct tool_call *call, const char *text, struct error *err)
 {
+    const bool is_passed_on = server_of(call) || text_equal(call->tool, "call_tool");
 
-    if (!step_has_tool(call->step, call->tool))
-        return error_say(err, EINVAL, "there is no tool named \"%.64s\"", call->tool);
-    if (text_is_blank(arguments))
-        arguments = "{}";
-    if (json_parse(arguments, strlen(arguments), &call->arguments, err) < 0)
+    if (text_is_blank(text))
+        text = "{}";
+    json_drop(&call->arguments);
+    if ((is_passed_on ? json_parse_exact(json_parse, text, strlen(text), &call->arguments, err)
+                      : json_parse(text, strlen(text), &call->arguments, err)) < 0)
         return error_wrap(err, "the arguments");
     if (!cJSON_IsObject(call->arguments) || !json_can_nest(call->arguments))
         return error_say(err, EINVAL, "the arguments must be a JSON object, nested at most 60 levels deep");
+    return 0;
+}
+
+static int check_offered(const struct tool_call *call, struct error *err)
+{
+    const struct tool_server *server = server_of(call);
+
+    return step_has_tool(call->step, call->tool) || (server && json_lists(call->step->unlisted, server->name))
+               ? 0
+               : error_say(err, EINVAL, "there is no tool named \"%.64s\"", call->tool);
+}
+
+/* From here on it is a call of the tool that it names, in events and in the audit log too. */
+static int unwrap(struct tool_call *call, struct error *err)
+{
+    const cJSON *inner = json_get(call->arguments, "arguments");
+    scoped_text arguments =
+        cJSON_IsObject(inner) ? json_print(inner) : text_copy(cJSON_GetStringValue(inner));
+    const char *name;
+
+    if (tool_call_text(call, "name", &name, err) < 0)
+        return error_result(err);
+    if (!catalogue_server_of(&call->turn->runtime->catalogue, name))
+        return error_say(err, EINVAL, "there is no tool named \"%.64s\"; look with find_tools", name);
+    free(call->tool);
+    call->tool = text_copy(name);
+    return check_offered(call, err) < 0 ? error_result(err) : read_arguments(call, arguments, err);
+}
+
+static int examine(struct tool_call *call, const char *arguments, const struct tool_kind *builtins,
+                   struct error *err)
+{
+    if (check_offered(call, err) < 0 || read_arguments(call, arguments, err) < 0 ||
+        (text_equal(call->tool, "call_tool") && unwrap(call, err) < 0))
+        return error_result(err);
     while (builtins->name && !text_equal(builtins->name, call->tool))
         builtins++;
     call->kind = builtins->name ? builtins : server_of(call) ? &mcp_kind : &sandboxed_kind;

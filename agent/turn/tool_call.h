@@ -19,7 +19,8 @@ struct tool_call {
     cJSON *arguments; /* An object. */
     uint64_t started_ms;
     struct token_hold hold;
-    void *state; /* Belongs to the tool's kind. */
+    cJSON *images; /* What an MCP server has answered beside its text. */
+    void *state;   /* Belongs to the tool's kind. */
 
     /* The request that awaits the supervisor (agent/turn/remote.h). The handle is 0 while there is none. */
     int64_t handle;

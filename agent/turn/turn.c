@@ -1,14 +1,19 @@
 #include "agent/turn/turn.h"
 
+#include <errno.h>
 #include <string.h>
 
+#include "agent/schema/schema.h"
 #include "agent/turn/compact.h"
 #include "agent/turn/sample.h"
 #include "agent/turn/tool_call.h"
+#include "common/clock.h"
+#include "common/json_exact.h"
 #include "common/shorten.h"
 
 enum {
     ERROR_BYTES_MAX = 2000,
+    CORRECTIONS_MAX = 2,
     ANSWER_BYTES_MAX = 2 * 1024 * 1024, /* Fits a message even if every byte is escaped. */
 };
 
@@ -21,11 +26,26 @@ cJSON *turn_event(const struct turn *turn, const char *type, const struct step *
     return event;
 }
 
-void turn_count_usage(struct turn *turn, const struct model_usage *usage)
+static void add_usage(struct model_usage *total, const struct model_usage *usage)
 {
-    turn->usage.input_tokens += usage->input_tokens;
-    turn->usage.cached_tokens += usage->cached_tokens;
-    turn->usage.output_tokens += usage->output_tokens;
+    total->input_tokens += usage->input_tokens;
+    total->cached_tokens += usage->cached_tokens;
+    total->output_tokens += usage->output_tokens;
+}
+
+void turn_count_usage(struct turn *turn, const struct model_result *result)
+{
+    int64_t tokens = result->usage.input_tokens + result->usage.output_tokens;
+    const cJSON *item;
+
+    add_usage(&turn->usage, &result->usage);
+    add_usage(&turn->runtime->usage, &result->usage);
+    if (result->usage.input_tokens <= 0 && result->items->child) { /* A budget holds without a count, too. */
+        tokens = turn->agent->history.tokens;
+        cJSON_ArrayForEach(item, result->items)
+            tokens += (int64_t)(item_size(item) / BYTES_PER_TOKEN);
+    }
+    turn->runtime->budget.tokens += tokens;
 }
 
 /* ---- Starting */
@@ -37,6 +57,7 @@ cJSON *turn_record(const struct runtime *runtime, const struct agent *agent, con
 
     json_set_text(record, "turn", id);
     json_set_text(record, "cause", cause);
+    json_set_integer(record, "at", clock_wall_ms());
     if (text_equal(cause, "continue"))
         json_set_text(record, "continues", agent->latest.id);
     return record;
@@ -116,12 +137,8 @@ static void emit_end(struct turn *turn, const cJSON *ending)
     cJSON *event = turn_event(turn, "turn.end", NULL);
 
     json_set_all(event, ending);
-
-    cJSON *usage = cJSON_AddObjectToObject(event, "usage");
-
-    json_set_integer(usage, "input_tokens", turn->usage.input_tokens);
-    json_set_integer(usage, "cached_tokens", turn->usage.cached_tokens);
-    json_set_integer(usage, "output_tokens", turn->usage.output_tokens);
+    json_set_text(event, "stop", turn->spent);
+    json_set(event, "usage", usage_describe(&turn->usage));
     runtime_emit(turn->runtime, event);
 }
 
@@ -164,18 +181,44 @@ static void finish(struct turn *turn)
     turn_free(turn);
 }
 
-/* Servers differ in whether they enforce a schema, and some ignore it without a word. */
-static void check_output(struct turn *turn)
+static int check_answer(const struct saved_turn *saved, struct error *err)
 {
-    const struct saved_turn *saved = &turn->agent->latest;
+    const char *answer = saved->answer ? saved->answer : "";
     scoped_json output = NULL;
+
+    if (!saved->output_schema || saved->is_compaction)
+        return 0;
+    return json_parse_exact(json_parse_prose, answer, strlen(answer), &output, err) < 0
+               ? error_result(err)
+               : schema_validate(saved->output_schema, output, err);
+}
+
+/* Servers enforce only part of a schema, and some ignore it without a word. */
+static void finish_if_answer_fits(struct turn *turn)
+{
     struct error err;
 
-    if (saved->output_schema && saved->answer &&
-        json_parse_prose(saved->answer, strlen(saved->answer), &output, &err) < 0)
-        runtime_notice(turn->runtime,
-                       "the answer of %s is not JSON: the server did not enforce output_schema",
-                       turn->agent->path);
+    if (check_answer(&turn->agent->latest, &err) == 0) {
+        finish(turn);
+        return;
+    }
+
+    scoped_text fault = text_format("the answer does not fit the output schema: %s", err.text);
+
+    if (err.code == E2BIG || turn->corrections++ == CORRECTIONS_MAX) {
+        turn_fail(turn, fault);
+        return;
+    }
+
+    scoped_text schema = json_print(turn->agent->latest.output_schema);
+    scoped_text note =
+        text_format("[Postern: %s. Answer again, with only a JSON value that fits: %s]", fault, schema);
+    cJSON *record = record_new("note", turn->agent);
+
+    json_set_text(record, "text", note);
+    store_fact(&turn->runtime->store, record);
+    runtime_notice(turn->runtime, "%s; the model is asked again", fault);
+    runtime_schedule(turn->runtime);
 }
 
 void turn_suspend(struct turn *turn)
@@ -217,8 +260,11 @@ void turn_abandon(struct turn *turn)
 static void request_next(struct turn *turn)
 {
     scoped_text overflow = TAKE(turn->overflow);
+    struct error err;
 
-    if (turn->agent->latest.is_compaction) {
+    if ((turn->spent = budget_take_step(&turn->runtime->budget, &err))) {
+        turn_fail(turn, err.text);
+    } else if (turn->agent->latest.is_compaction) {
         compaction_start(turn, COMPACT_ON_REQUEST);
     } else if (overflow && turn->overflows > OVERFLOWS_MAX) {
         scoped_text error = text_format("the conversation does not fit even after compaction: %s", overflow);
@@ -247,8 +293,7 @@ void turn_advance(struct turn *turn, const struct tool_kind *builtins)
     if (turn->token.stopped) {
         finish(turn);
     } else if (agent->latest.answered && (agent->latest.is_compaction || !agent->history.inbox->child)) {
-        check_output(turn);
-        finish(turn);
+        finish_if_answer_fits(turn);
     } else if (ready && agent->history.open_calls.count == 0) {
         step_unref(TAKE(turn->cause));
         request_next(turn);

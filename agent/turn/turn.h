@@ -16,7 +16,9 @@ struct turn {
     struct token token;
     cJSON *start_event; /* NULL once it has been sent. */
     char *error;        /* Why the turn failed, for STOP_FAILED. */
+    const char *spent;  /* Which budget has ended it, or NULL. */
     struct model_usage usage;
+    int corrections; /* How often the model was told that its answer does not fit the schema. */
 
     struct map calls;         /* Those that run, by id. */
     const struct step *cause; /* The step whose calls are open, once it is known. */
@@ -44,4 +46,5 @@ void turn_abandon(struct turn *turn);
 
 /* An event with the turn's names, and the step's unless that is NULL. */
 cJSON *turn_event(const struct turn *turn, const char *type, const struct step *step);
-void turn_count_usage(struct turn *turn, const struct model_usage *usage);
+/* Counts a request that has ended. */
+void turn_count_usage(struct turn *turn, const struct model_result *result);

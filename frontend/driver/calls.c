@@ -6,13 +6,8 @@
 #include <unistd.h>
 
 #include "common/fd.h"
-#include "common/shorten.h"
 #include "frontend/driver/agents.h"
 #include "frontend/driver/parts.h"
-
-enum {
-    ARGUMENTS_SHOWN_MAX = 400,
-};
 
 struct agent_call {
     struct driver *driver;
@@ -115,11 +110,9 @@ static void keep_ready(const struct driver *driver, const cJSON *names, struct s
 /* The agent talks to the server itself, once the call is allowed and on record. */
 static void begin_mcp_call(struct agent_call *call, const char *server, const struct tool_request *request)
 {
-    scoped_text arguments = json_print(request->arguments);
     struct error err;
 
     call->mcp_server = text_copy(server);
-    call->mcp_arguments = text_shorten(arguments, ARGUMENTS_SHOWN_MAX);
     if (mcp_servers_begin_call(call->driver, server, request, &call->mcp_call, &err) < 0) {
         scoped_text text = text_format("Error: %s", err.text);
 
@@ -176,6 +169,7 @@ static void run(struct agent_call *call, const cJSON *body)
     };
 
     if (json_text(body, "server")) {
+        call->mcp_arguments = text_copy(json_text(body, "shown"));
         begin_mcp_call(call, json_text(body, "server"), &request);
         return;
     }

@@ -11,8 +11,8 @@ enum {
 };
 
 static const char *const agent_events[] = {
-    "turn.start", "text.delta", "message", "retry",    "call.start",
-    "call.end",   "compaction", "notice",  "turn.end", NULL,
+    "turn.start", "text.delta", "message",  "retry",           "call.start", "call.end",
+    "compaction", "notice",     "turn.end", "reasoning.delta", "usage",      NULL,
 };
 static const char *const audit_events[] = {"call.start", "call.end", "ask.open", "ask.close", NULL};
 

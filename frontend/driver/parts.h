@@ -1,13 +1,12 @@
 /* frontend/driver/parts.h: what the files of the driver share. */
 #pragma once
 
+#include "agent/agent.h"
 #include "common/message.h"
 #include "frontend/driver/driver.h"
 #include "frontend/tools/run.h"
 
 struct channel;
-
-#define MCP_TOOL_PREFIX "mcp__"
 
 enum driver_phase {
     DRIVER_STARTING,

@@ -26,7 +26,8 @@ static const struct vendor anthropic = {"ANTHROPIC_API_KEY", "ANTHROPIC_BASE_URL
 
 /* What the user named. Each may be NULL. */
 struct choice {
-    const char *provider, *model, *base_url;
+    const char *provider, *model, *base_url, *key_variable;
+    bool url_is_locked; /* No variable may name one. */
 };
 
 static const char *variable(const char *name)
@@ -66,22 +67,23 @@ static int read_url(const char *url, struct model_settings *into, struct error *
     if (!secure && strncasecmp(url, "http://", strlen("http://")) != 0)
         return error_say(err, EINVAL, "the model's base URL must start with https:// or http://");
 
-    const char *authority = strstr(url, "//") + 2, *path = authority + strcspn(authority, "/");
-    int path_length = (int)strlen(path);
+    const char *authority = strstr(url, "//") + 2, *path = authority + strcspn(authority, "/?");
+    const char *query = strchrnul(path, '?');
+    int path_length = (int)(query - path);
     char endpoint[ENDPOINT_SIZE];
     struct host host;
 
-    if (strpbrk(authority, "@?#") || !is_visible_ascii(path))
-        return error_say(err, EINVAL, "the model's base URL can't hold a password, a query or a space");
+    if (strpbrk(authority, "@#") || !is_visible_ascii(path))
+        return error_say(err, EINVAL, "the model's base URL can't hold a password, a # or a space");
     if (endpoint_parse(authority, (size_t)(path - authority), secure ? 443 : 80, &host, &into->port, err) < 0)
         return error_wrap(err, "the model's base URL");
     while (path_length > 0 && path[path_length - 1] == '/')
         path_length--;
     endpoint_format(&host, into->port, endpoint);
     into->host = text_copy_part(endpoint, (size_t)(strrchr(endpoint, ':') - endpoint));
-    into->base_url = text_format("%s://%s%.*s%s", secure ? "https" : "http",
+    into->base_url = text_format("%s://%s%.*s%s%s", secure ? "https" : "http",
                                  into->port == (secure ? 443 : 80) ? into->host : endpoint, path_length, path,
-                                 path_length ? "" : "/v1");
+                                 path_length ? "" : "/v1", query);
     into->is_local = host_is_localhost(&host);
     return 0;
 }
@@ -110,7 +112,8 @@ static int choose_endpoint(const struct choice *choice, struct model_settings *i
 {
     const struct vendor *vendor =
         choice->provider ? vendor_of(choice->provider) : vendor_from_environment(choice->model);
-    const char *named_url = either(choice->base_url, variable(vendor->url_variable));
+    const char *named_url =
+        either(choice->base_url, choice->url_is_locked ? NULL : variable(vendor->url_variable));
     scoped_text url = named_url ? text_copy(named_url) : text_format("https://%s/v1", vendor->host);
 
     /* Anthropic's variable leaves out the version. */
@@ -137,24 +140,37 @@ static char *trimmed(const char *text)
     return text_copy_part(text, length);
 }
 
-static int choose_key(struct model_settings *into, struct error *err)
+/* The variable whose key belongs at this endpoint: a vendor's own, or the one in its own variable. */
+static const char *vendor_key_variable(const struct model_settings *settings)
 {
-    const struct vendor *vendor = vendor_of(into->provider);
-    scoped_text key = trimmed(either(variable(vendor->key_variable), ""));
+    const struct vendor *vendor = vendor_of(settings->provider);
+    scoped_model_settings paired = {0};
 
-    if (!*key && text_equal(into->host, vendor->host))
+    if (text_equal(settings->host, openai.host) || text_equal(settings->host, anthropic.host))
+        return (text_equal(settings->host, openai.host) ? &openai : &anthropic)->key_variable;
+    choose_endpoint(&(struct choice){vendor->provider}, &paired, &(struct error){0});
+    return text_equal(paired.base_url, settings->base_url) ? vendor->key_variable : NULL;
+}
+
+static int choose_key(const struct choice *choice, struct model_settings *into, struct error *err)
+{
+    const char *name = either(choice->key_variable, vendor_key_variable(into));
+    scoped_text key = trimmed(name ? either(variable(name), "") : "");
+
+    if (!*key && choice->key_variable)
+        return error_say(err, EINVAL, "%s is not set, but --api-key-env or agent.api_key_env names it", name);
+    if (!*key && (text_equal(into->host, openai.host) || text_equal(into->host, anthropic.host)))
         return error_say(err, EINVAL,
                          "the model %s needs a key: set %s, or name a local server with --base-url",
-                         into->model, vendor->key_variable);
+                         into->model, name);
     if (!is_visible_ascii(key))
-        return error_say(err, EINVAL, "%s holds a space or another character that no key has",
-                         vendor->key_variable);
+        return error_say(err, EINVAL, "%s holds a space or another character that no key has", name);
+    into->key_variable = text_copy(name);
     if (*key && (into->is_local || text_starts_with(into->base_url, "https:")))
         into->key = TAKE(key);
     else if (*key)
-        into->key_warning =
-            text_format("%s is not sent to %s, since it would cross the network in clear; use https",
-                        vendor->key_variable, into->base_url);
+        into->key_warning = text_format(
+            "%s is not sent to %s, since it would cross the network in clear; use https", name, into->host);
     return 0;
 }
 
@@ -174,7 +190,7 @@ static int settle(const struct choice *choice, struct model_settings *ret, struc
         .retries = RETRIES,
     };
 
-    if (choose_endpoint(choice, &settings, err) < 0 || choose_key(&settings, err) < 0 ||
+    if (choose_endpoint(choice, &settings, err) < 0 || choose_key(choice, &settings, err) < 0 ||
         read_number("POSTERN_MODEL_IDLE_SECONDS", 1, IDLE_SECONDS_MAX, &settings.idle_seconds, err) < 0 ||
         read_number("POSTERN_MODEL_RETRIES", 0, RETRIES_MAX, &settings.retries, err) < 0)
         return error_result(err);
@@ -183,12 +199,20 @@ static int settle(const struct choice *choice, struct model_settings *ret, struc
     return 0;
 }
 
+const char *model_name_for_agent(const struct options *options, const struct policy *policy)
+{
+    return either(either(options->model, policy->agent.model),
+                  policy_locks(policy, "agent.model") ? NULL : variable("POSTERN_MODEL"));
+}
+
 static struct choice agent_choice(const struct options *options, const struct policy *policy)
 {
     return (struct choice){
         .provider = either(options->provider, policy->agent.provider),
-        .model = either(options->model, either(policy->agent.model, variable("POSTERN_MODEL"))),
+        .model = model_name_for_agent(options, policy),
         .base_url = either(options->base_url, policy->agent.base_url),
+        .key_variable = policy->agent.api_key_env,
+        .url_is_locked = policy_locks(policy, "agent.base_url"),
     };
 }
 
@@ -203,6 +227,7 @@ int model_settings_for_agent(const struct options *options, const struct policy 
             "no model is named: give --model NAME, or set POSTERN_MODEL or the policy's agent.model");
     if (settle(&choice, ret, err) < 0)
         return error_result(err);
+    ret->options = options;
     ret->fallback_model = text_copy(policy->agent.fallback_model);
     if (policy->agent.context_tokens)
         ret->context_tokens = policy->agent.context_tokens;
@@ -214,7 +239,8 @@ int model_settings_for_guardian(const struct options *options, const struct poli
 {
     const struct policy_model *guardian = &policy->approvals.guardian;
     const struct choice agent = agent_choice(options, policy);
-    struct choice choice = {guardian->provider, guardian->model, guardian->base_url};
+    struct choice choice = {guardian->provider, guardian->model, guardian->base_url, NULL,
+                            agent.url_is_locked};
 
     if (!choice.model)
         return error_say(err, EINVAL, "no guardian is named: set the policy's approvals.guardian.model");
@@ -223,6 +249,9 @@ int model_settings_for_guardian(const struct options *options, const struct poli
         choice.provider = either(choice.provider, agent.provider);
         choice.base_url = agent.base_url;
     }
+    if (text_equal(choice.base_url, agent.base_url) &&
+        (choice.base_url || text_equal(choice.provider, agent.provider)))
+        choice.key_variable = agent.key_variable;
     return settle(&choice, ret, err);
 }
 
@@ -234,6 +263,7 @@ void model_settings_free(struct model_settings *settings)
     free(settings->base_url);
     free(settings->host);
     free(settings->key);
+    free(settings->key_variable);
     free(settings->key_warning);
     *settings = (struct model_settings){0};
 }

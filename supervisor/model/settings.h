@@ -1,7 +1,7 @@
 /* supervisor/model/settings.h: which model to ask, where, and with which key.
  *
- * Promises: a key goes only to an endpoint that the user named for its API, and never in clear over a
- *           network.
+ * Promises: a key goes only to its vendor, to the URL in that vendor's own variable, or to the endpoint for
+ *           which the user named it; and never in clear over a network.
  */
 #pragma once
 
@@ -22,11 +22,14 @@ struct model_settings {
     char *host; /* Of base_url; an IPv6 address has its brackets. */
     uint16_t port;
     bool is_local;
-    char *key;         /* NULL if none is to be sent. */
-    char *key_warning; /* Why a key that is set is not sent; else NULL. */
+    char *key;          /* NULL if none is to be sent. */
+    char *key_variable; /* Where it comes from, or NULL. */
+    char *key_warning;  /* Why a key that is set is not sent; else NULL. */
     uint64_t idle_seconds, retries;
+    const struct options *options; /* Borrowed, for the effort and the budget. NULL for the guardian. */
 };
 
+const char *model_name_for_agent(const struct options *options, const struct policy *policy); /* Or NULL. */
 /* From flags, then the policy, then the environment. These fail with -EINVAL, and name the cure. */
 int model_settings_for_agent(const struct options *options, const struct policy *policy,
                              struct model_settings *ret, struct error *err);

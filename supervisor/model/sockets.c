@@ -52,11 +52,17 @@ int model_link_setup(const struct model_settings *settings, cJSON **ret, struct 
     json_set_text(setup, "provider", settings->provider);
     json_set_text(setup, "base_url", settings->base_url);
     json_set_text(setup, "key", settings->key);
+    json_set_text(setup, "key_variable", settings->key_variable);
     json_set_integer(setup, "idle_seconds", (int64_t)settings->idle_seconds);
     json_set_integer(setup, "retries", (int64_t)settings->retries);
     json_set_text(chosen, "model", settings->model);
     json_set_text(chosen, "fallback_model", settings->fallback_model);
     json_set_integer(chosen, "context_tokens", (int64_t)settings->context_tokens);
+    if (settings->options) {
+        json_set_text(chosen, "effort", settings->options->effort);
+        json_set_integer(chosen, "max_steps", (int64_t)settings->options->max_steps);
+        json_set_integer(chosen, "max_tokens", (int64_t)settings->options->max_tokens);
+    }
     if (text_starts_with(settings->base_url, "https:") && add_certificates(setup, err) < 0)
         return error_result(err);
     *ret = TAKE(setup);

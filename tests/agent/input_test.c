@@ -92,12 +92,17 @@ ApiTest(input, when_busy)
     serve_end(serve);
 }
 
-ApiTest(input, schemas_are_compared_as_values_and_last_one_turn)
+Test(input, schemas_are_compared_as_values_and_last_one_turn)
 {
-    struct serve *serve =
-        serve_with_held_turn("'mode':'start_or_steer','text':'Begin',"
-                             "'output_schema':{'type':'object','required':['a','b'],'maxProperties':2}");
+    api = "chat";
+    script("[{'times': 1, 'until': 'go', 'text': 'First.'}, {'text': '{\"a\": 1, \"b\": 2}'}]");
 
+    struct serve *serve = serve_new("");
+
+    expect(serve, "started",
+           "'mode':'start_or_steer','text':'Begin',"
+           "'output_schema':{'type':'object','required':['a','b'],'maxProperties':2}");
+    wait_until_held(1);
     expect(
         serve, "steered",
         "'mode':'start_or_steer','text':'Same','output_schema':{'maxProperties':2.0,'required':['a','b'],'type':'object'}");
@@ -112,16 +117,6 @@ ApiTest(input, schemas_are_compared_as_values_and_last_one_turn)
     serve_submit(serve, "Next");
     serve_expect_turn_end(serve, "root", "completed");
     cr_assert(cJSON_IsNull(json_get(model_seen(2), "schema")));
-    serve_end(serve);
-}
-
-Test(input, an_answer_that_ignores_the_schema_is_pointed_out)
-{
-    struct serve *serve =
-        serve_with_held_turn("'mode':'start_or_steer','text':'Begin','output_schema':{'type':'object'}");
-
-    model_release("go");
-    assert_contains(json_text(serve_wait(serve, "{'type':'notice'}"), "text"), "not JSON");
     serve_end(serve);
 }
 

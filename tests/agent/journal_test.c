@@ -54,7 +54,7 @@ Test(journal, one_that_is_spoilt_or_too_new_is_named_and_left_alone)
     static const char *const cases[][2] = {
         {"3s/^/x/", "line 3: byte 0: not valid JSON"},
         {"2d", "line 2: a \"step\" record outside a turn"},
-        {"1s/\"version\":1/\"version\":2/", "needs a newer Postern"},
+        {"1s/\"version\":2/\"version\":3/", "needs a newer Postern"},
     };
     const char *journal = start_session(), *sound = lab_read(journal);
 

@@ -86,7 +86,9 @@ Test(task, without_a_terminal_an_unlisted_host_is_refused_and_named)
 
 Test(task, the_task_comes_from_stdin_and_the_schema_from_a_file)
 {
-    lab_write("schema.json", "\xef\xbb\xbf{\"type\": \"object\",\r\n \"required\": [\"count\"]}\r\n");
+    lab_write(
+        "schema.json",
+        "\xef\xbb\xbf{\"type\": \"object\",\r\n \"properties\": {\"count\": {\"type\": \"integer\"}}}\r\n");
     model_server_start("[{'first': 'two\\nlines', 'text': '{\"count\": 2}'}]");
     lab_expect("{\"count\": 2}\n", "printf 'two\\nlines' | postern agent %s --output-schema schema.json -",
                model_flags("responses"));

@@ -211,10 +211,10 @@ Test(endpoint, is_reached_through_the_upstream_proxy)
     lab_start("exec tinyproxy -d -c proxy.conf >\"$LAB/proxy-log\" 2>&1");
     assert_eventually(lab_sh("curl -s http://127.0.0.1:3128/").status == 0);
 
-    const struct outcome outcome =
-        lab_sh("OPENAI_API_KEY=" TEST_KEY " http_proxy=http://me:secret@127.0.0.1:3128 "
-               "postern agent --model m --base-url http://model.private.test%s Hello",
-               port);
+    const struct outcome outcome = lab_sh(
+        "OPENAI_API_KEY=" TEST_KEY " http_proxy=http://me:secret@127.0.0.1:3128 "
+        "postern agent --api-key-env OPENAI_API_KEY --model m --base-url http://model.private.test%s Hello",
+        port);
 
     cr_assert_str_eq(outcome.out, "Done.\n", "%s", outcome.err);
     assert_contains(lab_read(lab_path("proxy-log")), "CONNECT model.private.test");

@@ -31,6 +31,22 @@ Test(failure, classes)
          FAILURE_OVERFLOW},
         {400, "{'error':{'message':'prompt is too long: 9 tokens > 8 maximum'}}", FAILURE_OVERFLOW},
         {400, "{'error':{'message':'input length and max_tokens exceed context limit'}}", FAILURE_OVERFLOW},
+        {400, "{'error':'prompt too long; exceeded max context length by 9 tokens'}", FAILURE_OVERFLOW},
+        {500, "{'error':'the input length exceeds the context length'}", FAILURE_OVERFLOW},
+        {400, "{'code':'Bad argument','error':'The maximum prompt length is 8 but it has 9'}",
+         FAILURE_OVERFLOW},
+        {400, "{'error':'The number of tokens to keep is greater than the context length'}",
+         FAILURE_OVERFLOW},
+        {0, "{'error':{'message':'Context size has been exceeded.'}}", FAILURE_OVERFLOW},
+        {0, "{'error':{'message':'Rate limit reached for your context window'}}", FAILURE_TRANSIENT},
+        {0, "{'error':{'code':'slow_down'}}", FAILURE_TRANSIENT},
+        {0, "{'error':{'type':'timeout_error'}}", FAILURE_TRANSIENT},
+        {0, "{'error':{'code':'429'}}", FAILURE_TRANSIENT},
+        {0, "{'error':{'code':1302,'type':'rate_limit_error'}}", FAILURE_TRANSIENT},
+        {0, "{'type':'error','error':null,'code':'rate_limit_exceeded'}", FAILURE_TRANSIENT},
+        {0, "{'error':{'type':'billing_error'}}", FAILURE_PERMANENT},
+        {400, "{'error':{'message':'Provider error','metadata':{'raw':'prompt is too long'}}}",
+         FAILURE_OVERFLOW},
     };
 
     for (size_t i = 0; i < ARRAY_COUNT(rows); i++) {
@@ -58,4 +74,16 @@ Test(failure, waits)
 
         cr_assert(wait > most * 3 / 4 && wait <= most, "attempt %u", attempt);
     }
+}
+
+Test(failure, a_gateway_passes_on_the_cause_and_a_message_its_wait)
+{
+    scoped_text body = quoted("{'error':{'message':'Provider returned error','metadata':"
+                              "{'raw':'{`error`:{`message`:`Busy. Try again in 1.5s.`}}'}}}");
+    struct failure failure;
+
+    failure_from_body(&failure, 429, body, strlen(body));
+    cr_assert_str_eq(failure.text,
+                     "the model server answered 429: Provider returned error: Busy. Try again in 1.5s.");
+    cr_assert_eq(failure_wait_ms(&failure), 1500);
 }

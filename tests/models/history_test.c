@@ -283,8 +283,8 @@ Test(history, output_schemas_reach_the_server)
         rig_open(api, "");
         prompt.system = " ";
         prompt.tools = cJSON_CreateArray();
-        prompt.output_schema = parsed("{'type':'object','required':['a']}");
+        prompt.output_schema = parsed("{'type':'array','items':{'type':'string'}}");
         expect_roles(&prompt, "u");
-        assert_json(json_get(model_seen(0), "schema"), "{'type':'object','required':['a']}");
+        assert_json(json_get(model_seen(0), "schema"), "{'type':'array','items':{'type':'string'}}");
     }
 }

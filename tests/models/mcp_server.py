@@ -12,6 +12,8 @@ def send(**message):
 
 
 def list_tools(params):
+    if MANNER == "blank-cursor":  # Its second page has the empty cursor, which also ends the list.
+        return {"tools": [{"name": "second" if "cursor" in params else "first"}], "nextCursor": ""}
     page = 0 if MANNER == "endless" else int(params.get("cursor", 0))
     tools = [{"name": name, "description": "d", "inputSchema": {}} for name in NAMES[page:page + 2]]
     more = {"nextCursor": str(page + 2)} if page + 2 < len(NAMES) else {}
@@ -29,7 +31,9 @@ def call_tool(request):
     for method in arguments.get("ask", []):
         send(id=method, method=method)
     sys.stdout.write(arguments.get("print", "") * arguments.get("times", 1))
-    if "hang" not in arguments:
+    if "values" in arguments:
+        send(result={"structuredContent": {"zeros": [0] * arguments["values"]}}, id=request["id"])
+    elif "hang" not in arguments:
         text = request["params"]["name"] * arguments.get("repeat", 1)
         usual = {"result": {"content": [{"type": "text", "text": text}]}}
         send(id=request["id"], **arguments.get("reply", usual))

@@ -22,7 +22,7 @@ static void on_change(UNUSED void *context, const char *why)
     failure = text_copy(why);
 }
 
-static void on_result(void *context, const char *text, bool failed)
+static void on_result(void *context, const char *text, UNUSED const cJSON *images, bool failed)
 {
     struct result *result = context;
 
@@ -96,7 +96,9 @@ Test(mcp, results)
         {"{'error':{'code':-32602,'message':'Unknown tool'}}", "Unknown tool", true},
         {"{'result':{'content':[],'structuredContent':{'a':1}}}", "{\"a\":1}", false},
         {"{'result':{'content':[{'type':'image'},{'resource':{'text':'r'}}]}}",
-         "[image content is left out]\nr", false},
+         "[An image is left out: it is not a PNG, JPEG, GIF or WebP image.]\nr", false},
+        {"{'result':{'content':[{'type':'text','text':'One row'}],'structuredContent':{'a':1}}}",
+         "One row\n{\"a\":1}", false},
         {"{'result':{'resultType':'input_required'}}", "needs input", true},
         {"{'result':7}", "not a tool result", true},
         {"{}", "malformed", true},
@@ -114,6 +116,28 @@ Test(mcp, results)
 
     assert_contains(long_text, "[967232 bytes left out]");
     cr_assert_lt(strlen(long_text), 33000);
+}
+
+Test(mcp, data_that_the_text_repeats_is_given_once)
+{
+    start(SERVER "plain", 0, 0);
+    cr_assert_str_eq(
+        echo("{'reply':{'result':{'content':[{'text':'{`a`: 1.0}'}],'structuredContent':{'a':1}}}}").text,
+        "{\"a\": 1.0}");
+}
+
+Test(mcp, an_empty_cursor_is_followed_while_it_brings_more)
+{
+    start(SERVER "blank-cursor", 0, 0);
+    cr_assert_null(failure, "%s", failure);
+    cr_assert_str_eq(tool_name(1), "mcp__docs__second");
+}
+
+Test(mcp, a_reply_of_countless_values_fails_only_its_call)
+{
+    start(SERVER "plain", 0, 0);
+    assert_contains(echo("{'values':1000000}").text, "past the limit of 250,000 JSON values");
+    assert_contains(echo("{'values':1000}").text, "[0,0,");
 }
 
 Test(mcp, answers_the_server_and_skips_its_chatter)
@@ -177,7 +201,7 @@ Test(mcp, a_server_that_never_gets_ready_is_given_up)
     start("exit 1", 0, 0);
     assert_contains(failure, "the MCP server docs");
     start(SERVER "refusing", 0, 0);
-    assert_contains(failure, "speaks neither");
+    assert_contains(failure, "neither 2025-11-25 nor 2026-07-28: Method not found");
     start(SERVER "silent", 200, 0);
     assert_contains(failure, "in time");
     start(SERVER "endless", 500, 0);

@@ -161,7 +161,7 @@ Test(request, a_refused_field_is_changed_and_stays_so)
         {"chat", "Function tools with reasoning_effort are not supported", "reasoning_effort", "'none'"},
         {"responses", "Encrypted content is not supported with this model.", "include", NULL},
         {"anthropic", "adaptive thinking is not supported on this model", "thinking", NULL},
-        {"anthropic", "max_tokens: 32000 > 8192", "max_tokens", "8192"},
+        {"anthropic", "max_tokens: 128000 > 8192", "max_tokens", "8192"},
     };
 
     for (size_t i = 0; i < ARRAY_COUNT(rows); i++) {

@@ -47,13 +47,29 @@ Test(settings, of_the_agent)
         {ANTHROPIC ";ANTHROPIC_BASE_URL=https://gate.test/ai", "'model':'m'",
          "anthropic https://gate.test/ai/v1 a."},
         {"", "'model':'m','base_url':'http://localhost:8080'", "chat http://localhost:8080/v1 keyless."},
-        {BOTH, "'model':'m','base_url':'http://[::1]:8080/v1'", "chat http://[::1]:8080/v1 o."},
+        {BOTH, "'model':'m','base_url':'http://[::1]:8080/v1'", "chat http://[::1]:8080/v1 keyless."},
         {BOTH, "'model':'m','base_url':'https://API.anthropic.com:443/v1'",
          "anthropic https://api.anthropic.com/v1 a."},
         /* A key is not sent to another API's server, nor in clear. */
         {ANTHROPIC, "'model':'m','base_url':'https://gate.test/v1'", "chat https://gate.test/v1 keyless."},
         {OPENAI, "'model':'m','provider':'anthropic','base_url':'https://gate.test/v1'", "v1 keyless."},
-        {OPENAI, "'model':'m','base_url':'http://gate.test/v1'", "chat http://gate.test/v1 withheld."},
+        {OPENAI ";OPENAI_BASE_URL=http://gate.test/v1", "'model':'m'", "http://gate.test/v1 withheld."},
+        {OPENAI, "'model':'m','base_url':'http://api.openai.com/v1'", "v1 withheld."},
+        /* A vendor's key goes to that vendor, or to the URL in its own variable, and nowhere else. */
+        {BOTH, "'model':'m','base_url':'https://gate.test/v1'", "v1 keyless."},
+        {BOTH, "'model':'m','provider':'anthropic','base_url':'https://gate.test/v1'", "v1 keyless."},
+        {BOTH, "'model':'m','base_url':'https://api.openai.com.gate.test/v1'", "v1 keyless."},
+        {BOTH, "'model':'m','provider':'chat','base_url':'https://api.anthropic.com/v1'", "v1 a."},
+        {OPENAI ";OPENAI_BASE_URL=https://gate.test/me/", "'model':'m','base_url':'https://gate.test/me'",
+         "me o."},
+        {OPENAI ";OPENAI_BASE_URL=https://gate.test/me", "'model':'m','base_url':'https://gate.test/you'",
+         "keyless."},
+        {OPENAI ";ANTHROPIC_BASE_URL=https://gate.test/v1", "'model':'m','base_url':'https://gate.test/v1'",
+         "keyless."},
+        {OPENAI ";MINE=k", "'model':'m','base_url':'https://gate.test/v1','api_key_env':'MINE'", "v1 k."},
+        {OPENAI, "'model':'m','base_url':'https://gate.test/v1','api_key_env':'MINE'", "MINE is not set"},
+        {"", "'model':'m','base_url':'https://gate.test/openai/?api-version=1'",
+         "/openai?api-version=1 keyless."},
         {OPENAI, "", "no model is named"},
         {OPENAI, "'model':'m','provider':'anthropic'", "set ANTHROPIC_API_KEY"},
         {"OPENAI_API_KEY=o\r\nX: y", "'model':'m'", "OPENAI_API_KEY holds"},
@@ -76,11 +92,12 @@ Test(settings, the_guardian_follows_the_agents_key)
         {"", "chat https://gate.test/v1 o."},
         {",'provider':'responses'", "responses https://gate.test/v1 o."},
         {",'provider':'anthropic'", "anthropic https://api.anthropic.com/v1 a."},
-        {",'base_url':'http://127.0.0.1:1/v1'", "chat http://127.0.0.1:1/v1"},
+        {",'base_url':'http://127.0.0.1:1/v1'", "chat http://127.0.0.1:1/v1 keyless."},
     };
 
     for (size_t i = 0; i < ARRAY_COUNT(rows); i++) {
-        scoped_text policy = text_format("{'agent':{'provider':'chat','base_url':'https://gate.test/v1'},"
+        scoped_text policy = text_format("{'agent':{'provider':'chat','base_url':'https://gate.test/v1',"
+                                         "'api_key_env':'OPENAI_API_KEY'},"
                                          "'approvals':{'guardian':{'model':'g'%s}}}",
                                          rows[i][0]);
 

@@ -1,9 +1,14 @@
 """Reads a request to each model API as strictly as the real one would, into one neutral form."""
+import base64
 import hashlib
 import json
 import re
 
+import model_schemas
+
 NAME = re.compile(r"[A-Za-z0-9_-]{1,64}")
+EFFORTS = ("none", "minimal", "low", "medium", "high", "xhigh", "max")
+SIGNATURES = {"image/png": b"\x89PNG", "image/jpeg": b"\xff\xd8", "image/gif": b"GIF8", "image/webp": b"RIFF"}
 
 
 class Rejected(Exception):
@@ -45,6 +50,7 @@ class Request:
         self.system, self.schema, self.tools, self.messages = "", None, [], []
         self.prefix = ""  # A digest of the conversation, which signatures bind to.
         self.call_ids, self.open_calls = set(), []
+        self.effort, self.images = None, []
         try:
             self.model = self.body["model"]
             require(self.model and isinstance(self.model, str), "model is required")
@@ -57,6 +63,8 @@ class Request:
         except (KeyError, TypeError, AttributeError, IndexError) as error:
             raise Rejected(f"a field is missing or has the wrong type: {error!r}")
         require(self.messages, "there are no messages")
+        require(api == "anthropic" or len(self.tools) <= 128, "Invalid 'tools': array too long")
+        require(self.effort in (None, *EFFORTS[2 * (api == "anthropic"):]), f"invalid effort {self.effort}")
 
     def add(self, role, text, **more):
         self.messages.append(dict(role=role, text=text, **more))
@@ -64,8 +72,32 @@ class Request:
     def add_tool(self, name, schema):
         require(NAME.fullmatch(name), f"invalid tool name {name!r}")
         require(name not in self.tools, f"the tool name {name} appears twice")
-        require(schema.get("type") == "object", f"the schema of {name} must have type object")
+        for fault in model_schemas.tool_faults(self.api, schema):
+            raise Rejected(f"Invalid schema for function '{name}': {fault}")
         self.tools.append(name)
+
+    def add_image(self, part):
+        if part["type"] == "image":
+            kind, data = part["source"]["media_type"], part["source"]["data"]
+        else:
+            url = part["image_url"]["url"] if self.api == "chat" else part["image_url"]
+            kind, data = re.fullmatch(r"data:(.*);base64,(.*)", url).groups()
+        require(not self.model.startswith("blind"), "this model does not support image input")
+        require(len(data) <= 5 << 20, "image exceeds 5 MB maximum")
+        require(base64.b64decode(data, validate=True).startswith(SIGNATURES[kind]),
+                "the image does not match its media type")
+        self.images.append(kind)
+
+    def words(self, content):
+        """The text of content that may hold images."""
+        text, image = {"responses": ("input_text", "input_image"), "chat": ("text", "image_url"),
+                       "anthropic": ("text", "image")}[self.api]
+        if isinstance(content, str):
+            return content
+        for part in content:
+            if part["type"] == image:
+                self.add_image(part)
+        return joined([part for part in content if part["type"] != image], [text])
 
     def add_call(self, call_id, name, arguments):
         require(call_id and call_id not in self.call_ids, f"the call id {call_id!r} is empty or not unique")
@@ -100,6 +132,7 @@ def reasoning_behind(item):
 def read_responses(request, body):
     require(body.get("store") is False, "store must be false")
     request.system = body.get("instructions", "")
+    request.effort = body.get("reasoning", {}).get("effort")
     request.schema = body.get("text", {}).get("format", {}).get("schema")
     for tool in body.get("tools", []):
         if tool["type"] == "function":
@@ -123,17 +156,19 @@ def read_responses(request, body):
         elif kind == "function_call":
             request.add_call(item["call_id"], item["name"], item["arguments"] + "")
         elif kind == "function_call_output":
-            request.add_result(item["call_id"], joined(item["output"], ["input_text"]))
+            request.add_result(item["call_id"], request.words(item["output"]))
         elif kind == "message" and item["role"] in ("developer", "system"):
             request.system += "\n" + joined(item["content"], ["input_text"])
         else:
             require(kind == "message", f"unknown item type {kind}")
-            parts = {"user": ["input_text"], "assistant": ["output_text", "refusal"]}[item["role"]]
-            request.add(item["role"], joined(item["content"], parts))
+            require(item["role"] in ("user", "assistant"), f"unknown role {item['role']}")
+            request.add(item["role"], request.words(item["content"]) if item["role"] == "user" else
+                        joined(item["content"], ["output_text", "refusal"]))
     request.require_results()
 
 
 def read_chat(request, body):
+    request.effort = body.get("reasoning_effort")
     request.schema = body.get("response_format", {}).get("json_schema", {}).get("schema")
     for tool in body.get("tools", []):
         request.add_tool(tool["function"]["name"], tool["function"]["parameters"])
@@ -143,7 +178,8 @@ def read_chat(request, body):
             request.add_result(message["tool_call_id"], joined(message["content"], ["text"]))
             continue
         request.require_results()
-        text = joined(message.get("content") or "", ["text"])
+        content = message.get("content") or ""
+        text = request.words(content) if role == "user" else joined(content, ["text"])
         require(text or calls, f"message {index} has neither content nor tool_calls")
         require(calls != [], "tool_calls must not be empty")
         if role == "system":
@@ -206,16 +242,20 @@ def read_user_blocks(request, blocks):
     for block in blocks:
         if block["type"] == "tool_result":
             require(block.get("content") or not block.get("is_error"), "an error must have content")
-            request.add_result(block["tool_use_id"], joined(block.get("content", ""), ["text"]))
+            request.add_result(block["tool_use_id"], request.words(block.get("content", "")))
         else:
             request.require_results()
-            request.add("user", joined([block], ["text"]))
+            request.add("user", request.words([block]))
     request.require_results()
 
 
 def read_anthropic(request, body):
     require(request.headers.get("anthropic-version"), "the anthropic-version header is required")
     require(body["max_tokens"] > 0, "max_tokens must be positive")
+    most = int(request.model.partition("-writes-")[2] or 128000)
+    require(body["max_tokens"] <= most, f"max_tokens: {body['max_tokens']} > {most}, which is the maximum "
+            f"allowed number of output tokens for {request.model.partition('-writes-')[0]}-20250101")
+    request.effort = body.get("output_config", {}).get("effort")
     require(not {"temperature", "top_p", "top_k"} & set(body), "sampling parameters are not supported")
     system, tools = as_blocks(body.get("system", [])), body.get("tools", [])
     turns = merged_turns(body["messages"])
@@ -225,6 +265,8 @@ def read_anthropic(request, body):
     require(turns[-1][0] == "user", "This model does not support assistant message prefill")
     request.system = joined(system, ["text"])
     request.schema = body.get("output_config", {}).get("format", {}).get("schema")
+    for fault in model_schemas.messages_output_faults(request.schema):
+        raise Rejected(f"output_config.format.schema: {fault}")
     for tool in tools:
         request.add_tool(tool["name"], tool["input_schema"])
     request.prefix = seal(request.model, uncached(system), uncached(tools))

@@ -7,6 +7,7 @@
  *
  * A script is a list of rules, as a Python expression or JSON. The first rule whose conditions all hold
  * answers. A request that a real API would refuse, or that no rule fits, gets 400 and is logged as rejected.
+ * A model named blind... takes no images, and on Messages one named ...-writes-N has that output limit.
  *
  * Conditions. Each text is a substring, or a list of substrings that must all be there.
  *     model, api     exactly this name; "responses", "chat" or "anthropic"
@@ -39,13 +40,11 @@
  *     raw            these bytes as the body (a text or a list); 'bytewise': True sends them one by one
  *
  * The log has an object for each of these events, with `request` (a number from 0) and `time` (seconds):
- *     request    api, model, system, tools (names), schema, headers, body, rule (its index), text (all the
- *                messages as one), messages: [{"role": "user"|"assistant"|"reasoning"|"call"|"result",
- *                "text", "id", "name"}], where a call's text is its arguments
- *     rejected   reason
- *     held       at, events (how many the reply has)
- *     closed     sent; the client left before the reply's end
- *     done       events
+ *     request    api, path, model, effort, system, tools (names), schema, images (media types), headers,
+ * body, rule (its index), text (all the messages as one), messages: [{"role":
+ * "user"|"assistant"|"reasoning"|"call"|"result", "text", "id", "name"}], where a call's text is its
+ * arguments rejected   reason held       at, events (how many the reply has) closed     sent; the client left
+ * before the reply's end done       events
  */
 #pragma once
 

@@ -109,7 +109,7 @@ class Handler(http.server.BaseHTTPRequestHandler):
         self.script, self.sent = self.server.script, 0
         self.number = next(self.script.numbers)
         try:
-            self.serve(APIS.get(self.path))
+            self.serve(APIS.get(self.path.partition("?")[0]))
         except OSError:
             self.record("closed", sent=self.sent)
 
@@ -122,8 +122,9 @@ class Handler(http.server.BaseHTTPRequestHandler):
             require(api, f"unknown path {self.path}", status=404)
             request = Request(api, {name.lower(): value for name, value in self.headers.items()}, data)
             index = self.script.choose(request)
-            self.record("request", rule=index, **{name: getattr(request, name) for name in (
-                "api", "model", "system", "tools", "schema", "text", "messages", "headers", "body")})
+            self.record("request", rule=index, path=self.path, **{name: getattr(request, name) for name in (
+                "api", "model", "system", "tools", "schema", "text", "messages", "headers", "body",
+                "effort", "images")})
             require(index is not None, f"no rule fits the request that ends with {request.text[-300:]!r}")
         except Rejected as fault:
             self.record("rejected", reason=str(fault))
