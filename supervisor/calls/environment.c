@@ -90,7 +90,6 @@ void environment_expect_call(struct environment *environment)
         0)
         workspace_expect_call(environment->files, &rules);
     strings_free(&rules.roots);
-    sandbox_expect_call(environment->sandbox);
 }
 
 static int open_files(struct environment *environment, const char *state, struct error *err)

@@ -18,6 +18,8 @@
 #include "supervisor/base/work.h"
 #include "supervisor/calls/exec.h"
 #include "supervisor/network/network.h"
+#include "supervisor/sandbox/account.h"
+#include "supervisor/settings/settings.h"
 
 static int choose_ask_mode(enum ask_mode asked, struct approvals_spec *spec, struct error *err)
 {
@@ -110,6 +112,16 @@ static void recover_dead_sessions(void)
         poll(&(struct pollfd){helper, POLLIN}, 1, -1);
 }
 
+static int load_settings(const struct session *session, const struct options *options, struct error *err)
+{
+    if (settings_load(session->workspace, &session->environments.policy->files.write,
+                      account_home(options->user), NULL, err) < 0)
+        return error_result(err);
+    for (size_t i = 0; i < settings_current()->warnings.count; i++)
+        notice("%s", settings_current()->warnings.items[i]);
+    return 0;
+}
+
 static int open_parts(struct session *session, const struct options *options, const struct session_spec *spec,
                       struct error *err)
 {
@@ -125,7 +137,8 @@ static int open_parts(struct session *session, const struct options *options, co
         approvals_open(session->policy, &approvals, &environments->approvals, err) < 0)
         return error_result(err);
     share_out(session, options);
-    if (network_open(session->policy, environments->approvals, &environments->network, err) < 0 ||
+    if (load_settings(session, options, err) < 0 ||
+        network_open(session->policy, environments->approvals, &environments->network, err) < 0 ||
         environment_open(
             environments,
             &(struct environment_spec){"main", session->workspace, false, on_main_opened, &opening},

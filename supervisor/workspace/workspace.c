@@ -7,6 +7,7 @@
 #include "common/loop.h"
 #include "common/tree.h"
 #include "supervisor/boundary/boundary.h"
+#include "supervisor/settings/settings.h"
 #include "supervisor/workspace/parts.h"
 #include "workspace/workspace.h"
 
@@ -135,6 +136,8 @@ static int start_survey(struct workspace *workspace, struct error *err)
     json_set_bytes(open, "state", spec->state);
     json_set_bytes(open, "shared", spec->shared);
     json_set_bytes(open, "session_state", spec->session_state);
+    json_set_bytes(open, "git_ignore", settings_current()->git_ignore);
+    json_set_bytes(open, "git_attributes", settings_current()->git_attributes);
     json_set_text(open, "session", spec->session);
     workspace->survey = boundary_open(&survey_boundary, socket, routes, on_survey_end, workspace);
     channel_send(workspace->survey, open);

@@ -39,6 +39,8 @@ struct findings {
     const struct patterns *hide, *unhide;
     bool is_update; /* Calls are running, so what they have made or locked stays as it is. */
 
+    const char *git_ignore, *git_attributes; /* The texts of the user's global files, or NULL. */
+
     struct strings roots;
     char *outside_git;
     struct strings borrowed_objects; /* Other repositories' objects, which the workspace's needs to read. */

@@ -213,10 +213,15 @@ int stand_ins_write_git_files(struct findings *findings, const char *folder, str
         return error_result(err);
 
     scoped_fd dir = handle_open(AT_FDCWD, folder);
+    /* These two take the place of the user's global files, so they begin with those. */
+    scoped_text all_ignored =
+        text_format("%s\n%s", findings->git_ignore ? findings->git_ignore : "", ignore.data);
+    scoped_text all_attributes =
+        text_format("%s\n%s", findings->git_attributes ? findings->git_attributes : "", attributes.data);
     int result = file_publish(dir, "config", GIT_CONFIG, strlen(GIT_CONFIG));
 
-    if (result < 0 || (result = file_publish(dir, "ignore", ignore.data, ignore.length)) < 0 ||
-        (result = file_publish(dir, "attributes", attributes.data, attributes.length)) < 0)
+    if (result < 0 || (result = file_publish(dir, "ignore", all_ignored, strlen(all_ignored))) < 0 ||
+        (result = file_publish(dir, "attributes", all_attributes, strlen(all_attributes))) < 0)
         return error_set(err, -result, "write git's settings for hidden files");
     return 1;
 }

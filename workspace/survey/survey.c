@@ -31,6 +31,7 @@ enum {
 
 struct survey {
     char *workspace, *home, *state, *stand_ins;
+    char *git_ignore, *git_attributes;
     int store, session_lock;
     struct strings roots; /* Of every call so far, since the earlier ones may still run. */
     cJSON *request;
@@ -194,8 +195,8 @@ static int prepare_call(struct survey *survey, const struct findings *findings, 
 static int look(struct survey *survey, cJSON *into, bool is_update, struct error *err)
 {
     SCOPED(findings_free)
-    struct findings findings = {survey->workspace, survey->home,    survey->store,
-                                &survey->hide,     &survey->unhide, is_update};
+    struct findings findings = {survey->workspace, survey->home, survey->store,      &survey->hide,
+                                &survey->unhide,   is_update,    survey->git_ignore, survey->git_attributes};
     scoped_text git_files = path_join(survey->stand_ins, STAND_INS_GIT);
 
     survey->watcher.needs_look = false;
@@ -320,6 +321,8 @@ static int serve_open(struct survey *survey, const cJSON *request, struct error 
 
     survey->scanner.workspace = survey->workspace = json_bytes(request, "workspace");
     survey->home = json_bytes(request, "home");
+    survey->git_ignore = json_bytes(request, "git_ignore");
+    survey->git_attributes = json_bytes(request, "git_attributes");
     survey->state = json_bytes(request, "state");
     survey->stand_ins = path_join(session_state, FOLDER_STAND_INS);
     strings_add(&survey->roots, survey->workspace);
