@@ -58,7 +58,8 @@ static const char *const caches[] = {".cache",
                                      ".ccache"};
 
 enum {
-    UNMOUNTED_DAYS = 30
+    UNMOUNTED_DAYS = 30,
+    EMPTY_DEPTH_MAX = 16,
 };
 
 enum kind {
@@ -134,12 +135,21 @@ static bool remove_cache(struct cleaning *cleaning, int home, const char *path)
            S_ISDIR(status.st_mode) && throw_away(cleaning, parent, path_name(path));
 }
 
-/* A new home has only git's name and address. */
-static bool holds_more(int home)
+/* A new home has only git's name and address, and empty folders. What can't be looked at counts as a file. */
+static bool holds_files(int folder, int depth)
 {
     scoped_strings names = {0};
 
-    return folder_list(home, ".", &names) < 0 || names.count > (size_t)strings_contain(&names, ".gitconfig");
+    if (depth > EMPTY_DEPTH_MAX || folder_list(folder, ".", &names) < 0)
+        return true;
+    for (size_t i = 0; i < names.count; i++) {
+        scoped_fd below = openat(folder, names.items[i], O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+
+        if ((depth > 0 || !text_equal(names.items[i], ".gitconfig")) &&
+            (below < 0 || holds_files(below, depth + 1)))
+            return true;
+    }
+    return false;
 }
 
 /* The lock is let go while the user is asked, because sessions wait for it. */
@@ -171,7 +181,7 @@ static void clean_home(struct cleaning *cleaning, const char *workspace_state, b
     if (had_cache)
         print_removal(cleaning, KIND_CACHE, home.workspace);
     fd_drop(&home.lock);
-    if (holds_more(folder) && may_remove(cleaning, KIND_HOME, home.workspace))
+    if (holds_files(folder, 0) && may_remove(cleaning, KIND_HOME, home.workspace))
         clean_home(cleaning, workspace_state, true);
 }
 
@@ -184,12 +194,12 @@ static void clean_store(struct cleaning *cleaning, const char *workspace_state)
         workspace_store_open_abandoned(workspace_state, &store) == 0 ? path_parent(store.workspace) : NULL;
     scoped_text home_path = private_home_path(workspace_state);
     scoped_text store_path = path_join(workspace_state, FOLDER_STORE);
-    scoped_fd home = open(home_path, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    const bool has_home = access(home_path, F_OK) == 0;
 
     if (parent &&
         is_older(store.last_used, access(parent, F_OK) == 0 ? cleaning->days : cleaning->unmounted_days) &&
         may_remove(cleaning, KIND_UNDO, store.workspace) &&
-        throw_away(cleaning, AT_FDCWD, home >= 0 && holds_more(home) ? store_path : workspace_state))
+        throw_away(cleaning, AT_FDCWD, has_home ? store_path : workspace_state))
         print_removal(cleaning, KIND_UNDO, store.workspace);
 }
 
