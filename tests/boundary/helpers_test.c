@@ -1,4 +1,4 @@
-/* An agent, a proxy, a broker and a survey that have been taken over. */
+/* An agent, a proxy, a broker, a survey and the holder of git's keys that have been taken over. */
 #include "tests/boundary/stand_in.h"
 
 TestSuite(helpers, .init = lab_enter, .fini = lab_leave);
@@ -44,6 +44,22 @@ Test(helpers, a_proxy_gains_nothing_once_it_is_ready)
     assert_contains(
         try_lines(&proxy, "", "send 0 {\"type\":\"failed\",\"text\":\"Heard\"}\nawait the end").err, "Heard");
     try_everything(&proxy, "send 0 {\"type\":\"ready\"}\nawait door\n");
+}
+
+Test(helpers, the_holder_of_gits_keys_gains_nothing)
+{
+    const struct target identity = {"postern-identity",
+                                    "run --ask never -- sh -c '! timeout 20 git ls-remote a.test:repository'",
+                                    &identity_boundary};
+
+    try_lines(&identity, "", "send 0 {\"type\":\"use\",\"use\":\"sign\"}\nawait reply");
+    cr_assert_str_eq(json_text(lab_audit_one("identity.decision"), "decision"), "deny");
+    for (const struct message_rule *rule = identity_boundary.rules; rule->type; rule++)
+        for (enum flaw flaw = 0; flaw < FLAW_COUNT; flaw++)
+            if (message_with(rule, flaw).body)
+                try_lines(&identity, "",
+                          text_format("%s\n%s", line_for(message_with(rule, flaw)),
+                                      line_for(message_with(rule, flaw))));
 }
 
 static const char *in_role(const char *role)

@@ -19,20 +19,6 @@ const char *const broken_frames[] = {"claim 16777217",
                                      "send 12 {\"type\":\"done\"}",
                                      NULL};
 
-const struct boundary *const all_boundaries[] = {&frontend_boundary,
-                                                 &proxy_boundary,
-                                                 &model_boundary,
-                                                 &guardian_boundary,
-                                                 &survey_boundary,
-                                                 &broker_boundary,
-                                                 &review_boundary,
-                                                 &zygote_boundary,
-                                                 &init_boundary,
-                                                 &hook_boundary,
-                                                 &policy_boundary,
-                                                 &control_boundary,
-                                                 NULL};
-
 void stand_in(const char *helper, const char *script_format, ...)
 {
     scoped_text probe = text_format("%s/tests/probes/stand_in", lab.build);

@@ -2,7 +2,7 @@
  * send. */
 #pragma once
 
-#include "supervisor/boundary/boundary.h"
+#include "tests/boundary/all.h"
 #include "tests/support/lab.h"
 
 #define HOSTILE "$LAB/tree/bin/postern"
@@ -29,4 +29,3 @@ const char *line_for(struct message message); /* Of a stand-in's script. */
 
 /* Lines that break the framing itself. Ends in NULL. */
 extern const char *const broken_frames[];
-extern const struct boundary *const all_boundaries[];

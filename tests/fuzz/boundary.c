@@ -1,8 +1,8 @@
 /* A message against every table, in every state. Whatever passes has a known type, and no more than its
  * fields. */
-#include "supervisor/boundary/boundary.h"
-
 #include <string.h>
+
+#include "tests/boundary/all.h"
 
 static void check_passed(const struct boundary *table, unsigned state, const struct message *message)
 {
@@ -20,10 +20,6 @@ static void check_passed(const struct boundary *table, unsigned state, const str
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    static const struct boundary *const tables[] = {&frontend_boundary, &proxy_boundary,  &model_boundary,
-                                                    &guardian_boundary, &survey_boundary, &broker_boundary,
-                                                    &review_boundary,   &zygote_boundary, &init_boundary,
-                                                    &hook_boundary,     &policy_boundary, &control_boundary};
     scoped_json body = NULL;
     struct error err;
 
@@ -32,9 +28,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
     const struct message message = {body, json_text(body, "type"), .fd_count = size % 3};
 
-    for (size_t i = 0; i < ARRAY_COUNT(tables); i++)
+    for (size_t i = 0; all_boundaries[i]; i++)
         for (unsigned state = 1; state <= STATE_AWAITS_REPLY; state *= 2)
-            if (boundary_check(tables[i], state, &message, &err) == 0)
-                check_passed(tables[i], state, &message);
+            if (boundary_check(all_boundaries[i], state, &message, &err) == 0)
+                check_passed(all_boundaries[i], state, &message);
     return 0;
 }
