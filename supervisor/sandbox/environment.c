@@ -247,3 +247,8 @@ void sandbox_close(struct sandbox *sandbox)
     free(sandbox->workspace);
     free(sandbox);
 }
+
+pid_t sandbox_zygote(const struct sandbox *sandbox)
+{
+    return sandbox->zygote;
+}
