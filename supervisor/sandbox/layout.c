@@ -8,6 +8,7 @@
 #include "common/file.h"
 #include "identity/identity.h"
 #include "supervisor/sandbox/nesting.h"
+#include "supervisor/settings/settings.h"
 
 struct layout {
     const struct sandbox *sandbox;
@@ -108,23 +109,28 @@ static int add_granted(struct layout *layout, const struct strings *paths, unsig
     return 0;
 }
 
-static void add_toolchains(struct layout *layout)
+static void add_settings(struct layout *layout)
 {
-    const struct toolchains *found = &layout->sandbox->toolchains;
+    const struct settings *settings = settings_current();
+    const struct off_limits *limits = &layout->sandbox->off_limits;
 
-    for (size_t i = 0; i < found->folders.count; i++) {
-        const struct mount_entry *folder = &found->folders.items[i];
-        scoped_text real = NULL;
-        struct error unfit;
+    for (size_t i = 0; i < settings->mount_count; i++) {
+        const struct settings_mount *mount = &settings->mounts[i];
+        const unsigned flags = MOUNT_OPTIONAL | (path_holder(mount->source, limits->homes) ? MOUNT_USERS : 0);
+        const bool is_bind = mount->kind == SETTINGS_BIND;
 
-        /* What a link may lead through depends on what this call can write. */
-        if (text_equal(folder->source, folder->target) ||
-            path_resolve(folder->target, &layout->changing, &real, &unfit) == 0)
-            show(layout, folder->target, folder->source, folder->flags);
+        if (path_holder(mount->target, &layout->writable) ||
+            (is_bind && off_limits_check(limits, mount->source, &(struct error){0}) < 0))
+            continue;
+        if (mount->kind == SETTINGS_TEXT)
+            mount_list_add(&layout->plan->mounts, MOUNT_TEXT, 0, mount->source, mount->target);
+        else if (is_bind && text_equal(mount->source, mount->target))
+            show(layout, mount->source, mount->source, flags);
+        else
+            mount_list_add(&layout->plan->mounts,
+                           is_bind && !is_shown(layout, mount->source) ? MOUNT_BIND : MOUNT_LINK, flags,
+                           mount->source, mount->target);
     }
-    for (size_t i = 0; i < found->secrets.count; i++)
-        if (!path_holder(found->secrets.items[i], &layout->writable))
-            mount_list_add(&layout->plan->masks, MASK_HIDE, 0, NULL, found->secrets.items[i]);
 }
 
 static int add_git_folder(struct layout *layout, const char *path, unsigned flags, struct error *err)
@@ -313,7 +319,8 @@ int layout_plan(const struct sandbox *sandbox, const struct sandbox_call_spec *s
     if ((spec->view && add_findings(&layout, err) < 0) ||
         (spec->files && add_granted(&layout, &spec->files->read, 0, err) < 0))
         return error_result(err);
-    add_toolchains(&layout);
+    if (sandbox->workspace)
+        add_settings(&layout);
     for (size_t i = 0; i < spec->bind_count; i++)
         if (add_own(&layout, &spec->binds[i], err) < 0)
             return error_result(err);

@@ -1,14 +1,12 @@
 #include <limits.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "common/file.h"
+#include "settings/settings.h"
 #include "supervisor/sandbox/layout.h"
 
-/* A folder that is a link to an earlier one stays a link. */
-static const char *const system_folders[] = {
-    "/usr",   "/etc",    "/bin", "/sbin",      "/lib",       "/lib32",
-    "/lib64", "/libx32", "/opt", "/nix/store", "/gnu/store", "/var/lib/ca-certificates",
-};
+static const char *const system_folders[] = {SYSTEM_FOLDERS};
 
 static const struct fixture {
     enum mount_kind kind;
@@ -50,6 +48,24 @@ static void add_system_folders(struct mount_list *mounts, struct strings *system
     }
 }
 
+/* Runtimes size their heaps and pools by the limits of their cgroup, which a sandbox sees as the root. Each
+ * line is ID:CONTROLLERS:PATH, and version 2 names no controller. */
+static void add_cgroup(struct mount_list *mounts)
+{
+    static const char *const wanted[] = {"memory", "cpu", "cpu,cpuacct", NULL};
+    scoped_buffer lines = {0};
+
+    (void)file_read(AT_FDCWD, "/proc/self/cgroup", PATH_MAX, &lines, &(struct error){0});
+    for (char *rest = lines.data, *path; (path = strsep(&rest, "\n")) && strsep(&path, ":") && path;) {
+        const char *controllers = strsep(&path, ":");
+        scoped_text target = path_join("/sys/fs/cgroup", controllers);
+        scoped_text source = text_format("%s%s", target, path ? path : "");
+
+        if (text_is_one_of(controllers, wanted) || text_starts_with(lines.data, "0"))
+            mount_list_add(mounts, MOUNT_BIND, MOUNT_OPTIONAL, source, target);
+    }
+}
+
 /* Takes the text. */
 static void add_text(struct mount_list *mounts, const char *path, char *text)
 {
@@ -65,6 +81,7 @@ void layout_add_base(const struct account *account, struct mount_list *mounts, s
     for (const struct fixture *row = fixtures; row < fixtures + ARRAY_COUNT(fixtures); row++)
         mount_list_add(mounts, row->kind, row->flags, row->source ? row->source : row->target, row->target);
     mount_list_add(mounts, MOUNT_BIND, MOUNT_WRITABLE | MOUNT_SOCKETS, STAGE_HOME, account->home);
+    add_cgroup(mounts);
     gethostname(host, sizeof host - 1);
     add_text(mounts, "/etc/hosts",
              text_format("127.0.0.1 localhost %s\n::1 ip6-localhost ip6-loopback\n", host));

@@ -4,29 +4,12 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "supervisor/sandbox/toolchains.h"
+#include "supervisor/settings/settings.h"
 
 static const char *const for_everyone[] = {
     "PATH",        "LANG",       "LANGUAGE",       "LC_ALL", "LC_COLLATE", "LC_CTYPE",  "LC_MESSAGES",
     "LC_MONETARY", "LC_NUMERIC", "LC_TIME",        "TZ",     "TERM",       "COLORTERM", "NO_COLOR",
     "FORCE_COLOR", "CLICOLOR",   "CLICOLOR_FORCE", NULL};
-
-static const char *const for_tools[] = {"SHELL",
-                                        "EDITOR",
-                                        "VISUAL",
-                                        "PAGER",
-                                        "LESS",
-                                        "CC",
-                                        "CXX",
-                                        "GIT_AUTHOR_NAME",
-                                        "GIT_AUTHOR_EMAIL",
-                                        "GIT_COMMITTER_NAME",
-                                        "GIT_COMMITTER_EMAIL",
-                                        "RUSTUP_TOOLCHAIN",
-                                        "PYENV_VERSION",
-                                        "RBENV_VERSION",
-                                        "CONDA_DEFAULT_ENV",
-                                        NULL};
 
 /* Takes the setting. */
 static void set(struct strings *variables, char *setting)
@@ -46,6 +29,8 @@ static void set(struct strings *variables, char *setting)
 void variables_inherit(const struct account *account, bool for_commands, const struct strings *pass,
                        struct strings *into)
 {
+    const struct strings *settings = &settings_current()->variables;
+
     set(into, text_copy("PATH=/usr/local/bin:/usr/bin:/bin"));
     set(into, text_format("HOME=%s", account->home));
     set(into, text_format("USER=%s", account->name));
@@ -53,9 +38,14 @@ void variables_inherit(const struct account *account, bool for_commands, const s
     for (char **setting = environ; *setting; setting++) {
         scoped_text name = text_copy_part(*setting, strcspn(*setting, "="));
 
-        if (text_is_one_of(name, for_everyone) || (pass && strings_contain(pass, name)) ||
-            (for_commands && (text_is_one_of(name, for_tools) || toolchains_use_variable(name))))
+        if (text_is_one_of(name, for_everyone) || (pass && strings_contain(pass, name)))
             set(into, text_copy(*setting));
+    }
+    for (size_t i = 0; for_commands && i < settings->count; i++) {
+        scoped_text name = text_copy_part(settings->items[i], strcspn(settings->items[i], "="));
+
+        if (!pass || !strings_contain(pass, name) || !getenv(name))
+            set(into, text_copy(settings->items[i]));
     }
 }
 
