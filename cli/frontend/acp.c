@@ -29,13 +29,6 @@ enum {
 static const int ending_signals[] = {SIGINT, SIGTERM, SIGHUP};
 static int frontend = -1; /* The socket to it. */
 
-static char *postern_path(void)
-{
-    scoped_text folder = path_parent(program_path());
-
-    return text_format("%s/../../bin/postern", folder);
-}
-
 static void add_words(struct strings *list, char **words, int count)
 {
     for (int i = 0; i < count; i++)

@@ -5,7 +5,19 @@
  */
 #pragma once
 
+#include "common/json.h"
+
 /* `--frontend [SESSION WORKSPACE]` serves one request of frontend/supervisor/cli.h. */
 int command_for_frontend(int argc, char **argv);
-/* `postern acp`. */
+
+/* The commands whose session a front end drives. */
+int command_start_agent(int argc, char **argv);
+int command_start_resume(int argc, char **argv);
+int command_start_serve(int argc, char **argv);
+int command_start_mcp(int argc, char **argv);
 int command_acp(int argc, char **argv);
+
+char *postern_path(void); /* The caller owns it. */
+/* Adds to `start` what every front end is told. `options` are shared ones, and words. Returns only if it
+ * fails. */
+int become_supervisor(const char *mode, cJSON *start, const struct strings *options);
