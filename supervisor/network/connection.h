@@ -38,6 +38,7 @@ struct connection {
     struct host host;
     uint16_t port;
     uint16_t client_port; /* Of the client's own socket, in the sandbox. */
+    size_t query;         /* For VIA_DNS: its row of dns_services. */
     char *program;        /* The executable that holds that socket, or PROGRAM_UNKNOWN. */
     struct connection_request request;
     struct login_use *login; /* What its request asks of the user's logins, or NULL. */
@@ -73,6 +74,9 @@ int connections_on_close(void *context, struct message *message, struct error *e
 
 /* ---- judge.c: decides the connection, or its next request. May end it. */
 void connection_judge(struct connection *connection);
+
+/* ---- records.c: answers a DNS query that was allowed, and ends it. */
+void records_look_up(struct connection *connection);
 
 /* ---- connection.c */
 struct connection *connection_new(const struct network_listener *listener, int64_t number);
