@@ -12,6 +12,7 @@
 #include "common/results.h"
 #include "common/status.h"
 #include "doctor/fixture.h"
+#include "doctor/pod.h"
 #include "state/places.h"
 
 static const char help[] =
@@ -215,6 +216,7 @@ int main(int argc, char **argv)
     const struct flag flags[] = {
         {"-C", .value = &folder}, {"--user", .value = &user}, {"--json", .on = &doctor.json}, {0}};
     scoped_strings words = {0};
+    scoped_strings pod_lacks = {0};
     struct error err;
     int status = 0;
 
@@ -230,6 +232,10 @@ int main(int argc, char **argv)
         for (const struct check *check = checks; check < checks + ARRAY_COUNT(checks); check++)
             status = run_check(&doctor, check) ? status : EXIT_NO;
     }
+    if (status != 0)
+        pod_find_lacks(&pod_lacks);
+    for (size_t i = 0; i < pod_lacks.count; i++)
+        report(&doctor, "pod", "failed", pod_lacks.items[i]);
     trial_sandbox_close(&doctor.box);
     fixture_close(&doctor.fixture);
     free(doctor.workspace);
