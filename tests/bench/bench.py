@@ -8,6 +8,7 @@ import sys
 import tempfile
 import time
 
+import daily
 import peers
 import writes
 from rig import BUILD, HOME, LAB, PORT, RUN, SOURCE, Mcp, family, name_of, start_server, status_field
@@ -130,7 +131,8 @@ def audit():
 
 MEASURES = {measure.__name__: measure
             for measure in (start, download, connections, memory, scale, build, writes.install, writes.unpack,
-                            writes.remove, writes.diff, writes.growth, writes.idle, rules, resume, audit)}
+                            writes.remove, writes.diff, writes.growth, writes.idle, daily.git_over_ssh, daily.terminal,
+                            rules, resume, audit)}
 
 if unknown := set(sys.argv[1:]) - set(MEASURES):
     sys.exit(f"no such measure: {', '.join(unknown)}; there are {', '.join(MEASURES)}")
