@@ -71,6 +71,7 @@ $(eval $(call program,$(BUILD)/bin/postern,supervisor/main.c,supervisor streams 
 $(eval $(call program,$(LIBEXEC)/postern-frontend,frontend/main.c,frontend policy))
 $(eval $(call program,$(LIBEXEC)/postern-cli,cli/main.c,cli streams state settings workspace policy))
 $(eval $(call program,$(LIBEXEC)/postern-policy,cli/layers/main.c,cli state policy))
+$(eval $(call program,$(LIBEXEC)/postern-audit,cli/audit/protect/main.c,cli state))
 $(eval $(call program,$(LIBEXEC)/postern-settings,settings/main.c,settings workspace))
 $(eval $(call program,$(LIBEXEC)/postern-hook,hook/main.c,hook policy))
 $(eval $(call program,$(LIBEXEC)/postern-identity,identity/main.c,identity))

@@ -192,7 +192,9 @@ int session_find(const char *name, bool last, char **ret, struct error *err)
     if (sessions_list(&sessions, err) < 0)
         return error_result(err);
     for (size_t i = 0; i < sessions.count; i++)
-        if (last || text_starts_with(sessions.items[i], name)) {
+        if (last ? !found || !text_ends_with(sessions.items[i], AUDIT_ADMIN_SUFFIX) ||
+                       text_ends_with(found, AUDIT_ADMIN_SUFFIX)
+                 : text_starts_with(sessions.items[i], name)) {
             found = sessions.items[i];
             matches++;
         }

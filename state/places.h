@@ -1,7 +1,8 @@
 /* state/places.h: where Postern keeps things, and which folder is the workspace.
  *
- *   STATE/sessions/SESSION/        audit.jsonl, audit.head, agent/, environments/NAME/
+ *   STATE/sessions/SESSION/        audit.jsonl, audit.head, audit.sig, agent/, environments/NAME/
  *   STATE/live/SESSION             exists from a session's start until its log is closed or recovered
+ *   STATE/audit.last               the end of the chain of sessions
  *   STATE/newest                   the time in the newest session's id
  *   STATE/broker/                  what the write brokers of all workspaces share
  *   STATE/workspaces/KEY/          what lasts for one workspace; KEY comes from its path

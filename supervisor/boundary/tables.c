@@ -72,7 +72,8 @@ const struct boundary survey_boundary = {
         {"view", ALWAYS,
          "covers:O rules:o borrowed:N warnings:T layered?:N layers?:N outside_git?:t identity?:t needs_broker:b"},
         {"update", ALWAYS, "covers:O rules:o borrowed:N warnings:T layered?:N layers?:N outside_git?:t"},
-        {"opened", ALWAYS, "path:t"}, {"paused", ALWAYS, ""}, {"synced", ALWAYS, ""}, FAILED)};
+        {"commit", ALWAYS, "commit:n"}, {"opened", ALWAYS, "path:t"}, {"paused", ALWAYS, ""},
+        {"synced", ALWAYS, ""}, FAILED)};
 
 /* sandbox/plan.h. A call's init shares its user with the command, so its word on how the call ended is only
  * reported. */

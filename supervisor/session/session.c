@@ -3,16 +3,16 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
-#include <pwd.h>
 #include <string.h>
-#include <sys/utsname.h>
 #include <unistd.h>
 
 #include "common/fd.h"
+#include "common/file.h"
 #include "common/helper.h"
 #include "common/listing.h"
 #include "common/loop.h"
 #include "common/tree.h"
+#include "state/audit_start.h"
 #include "state/places.h"
 #include "supervisor/base/recorder.h"
 #include "supervisor/base/work.h"
@@ -42,17 +42,9 @@ static int choose_ask_mode(enum ask_mode asked, struct approvals_spec *spec, str
 
 static cJSON *describe_start(const struct options *options, const struct session_spec *spec)
 {
-    const struct passwd *user = getpwuid(geteuid());
-    scoped_text user_name = user ? text_copy(user->pw_name) : text_format("%u", geteuid());
-    cJSON *fields = cJSON_CreateObject();
-    struct utsname machine = {0};
+    cJSON *fields = audit_describe_start(spec->mode);
 
-    uname(&machine);
-    json_set_text(fields, "user", user_name);
     json_set_text(fields, "run_as", options->user);
-    json_set_text(fields, "machine", machine.nodename);
-    json_set_text(fields, "mode", spec->mode);
-    json_set_text(fields, "postern", POSTERN_VERSION);
     if (options->staged)
         json_set_flag(fields, "staged", true);
     if (spec->resume_id)
@@ -83,6 +75,8 @@ static void share_out(struct session *session, const struct options *options)
     strings_add(&session->private_paths, place_config());
     strings_add(&session->private_paths, place_state());
     strings_add(&session->private_paths, "/etc/postern");
+    if (policy->audit.signing_key)
+        strings_add_owned(&session->private_paths, path_real(policy->audit.signing_key));
     strings_add_all(&session->hidden_from_models, &session->private_paths);
     strings_add(&session->hidden_from_models, session->workspace);
     session->environments.policy = policy;
@@ -97,7 +91,7 @@ static void share_out(struct session *session, const struct options *options)
 static void recover_dead_sessions(void)
 {
     const struct helper_spec spec = {(const char *const[]){"postern-cli", "--recover", NULL},
-                                     (const char *const[]){"HOME=", "XDG_", NULL}, true};
+                                     (const char *const[]){"HOME=", "XDG_", "SSH_AUTH_SOCK=", NULL}, true};
     scoped_text folder = place_live_marker("");
     scoped_strings marked = {0};
     size_t live = 0;
@@ -150,14 +144,18 @@ static int open_parts(struct session *session, const struct options *options, co
     recover_dead_sessions();
 
     scoped_json start = describe_start(options, spec);
+    const struct policy *policy = live_policy_current(session->policy);
 
-    if (recorder_open(err) < 0)
+    audit_describe_policy(start, policy);
+    if (recorder_open(err) < 0 || recorder_protect(policy->audit.signing_key, policy->audit.syslog, err) < 0)
         return error_result(err);
     approvals_listen(environments->approvals);
-    LOOP_UNTIL(opening.is_over);
+    LOOP_UNTIL(opening.is_over && (opening.result < 0 || workspace_commit(session->main->files)));
     if (opening.result < 0)
         return opening.result;
     json_set_text(start, "workspace", session->workspace);
+    if (*workspace_commit(session->main->files))
+        json_set_text(start, "commit", workspace_commit(session->main->files));
     json_set_text(start, "policy_hash", live_policy_hash(session->policy));
     json_set(start, "walls", json_copy(sandbox_walls(session->main->sandbox)));
     if (record_event("session.start", NULL, NULL, TAKE(start)) < 0)

@@ -62,6 +62,18 @@ static void set_answer(struct workspace *workspace, cJSON *answer)
     workspace_advance(workspace);
 }
 
+/* The survey's first message has it. */
+static void note_commit(struct workspace *workspace, const cJSON *body)
+{
+    if (!workspace->commit)
+        workspace->commit = text_copy(json_text_or(body, "commit", ""));
+}
+
+const char *workspace_commit(const struct workspace *workspace)
+{
+    return workspace->commit;
+}
+
 static void on_survey_end(void *context, const struct error *why)
 {
     static const struct error died = {EIO, "the process that watches for secrets has died"};
@@ -71,6 +83,7 @@ static void on_survey_end(void *context, const struct error *why)
 
     why = why->code == ECONNRESET ? &died : why;
     json_set_text(failure, "text", why->text);
+    note_commit(workspace, NULL);
     channel_close(TAKE(workspace->survey));
     set_answer(workspace, failure);
     LIST_FOREACH(call, &workspace->calls, siblings)
@@ -91,7 +104,11 @@ static int on_survey_message(void *context, struct message *message, struct erro
     const char *type = message->type;
     struct workspace_call *call;
 
-    if (text_equal(type, "update")) {
+    note_commit(workspace, message->body);
+    if (text_equal(type, "commit")) {
+        if (!workspace->asked && !workspace->on_closed)
+            timer_stop(workspace->deadline);
+    } else if (text_equal(type, "update")) {
         LIST_FOREACH(call, &workspace->calls, siblings)
             call_follow_update(call, message->body);
         if (workspace->asked && workspace->answer) /* A view that no call has taken yet is out of date. */
@@ -115,13 +132,11 @@ static int on_survey_message(void *context, struct message *message, struct erro
 
 static int start_survey(struct workspace *workspace, struct error *err)
 {
-    static const struct channel_route routes[] = {{"view", on_survey_message},
-                                                  {"update", on_survey_message},
-                                                  {"opened", on_survey_message},
-                                                  {"paused", on_survey_message},
-                                                  {"synced", on_survey_message},
-                                                  {"failed", on_survey_message},
-                                                  {0}};
+    static const struct channel_route routes[] = {
+        {"view", on_survey_message},   {"commit", on_survey_message},
+        {"update", on_survey_message}, {"opened", on_survey_message},
+        {"paused", on_survey_message}, {"synced", on_survey_message},
+        {"failed", on_survey_message}, {0}};
     const struct workspace_spec *spec = &workspace->spec;
     const int socket =
         early_socket >= 0 ? fd_take(&early_socket) : workspace_helper_start("survey", false, err);
@@ -141,6 +156,7 @@ static int start_survey(struct workspace *workspace, struct error *err)
     json_set_text(open, "session", spec->session);
     workspace->survey = boundary_open(&survey_boundary, socket, routes, on_survey_end, workspace);
     channel_send(workspace->survey, open);
+    timer_start(workspace->deadline, SURVEY_TIMEOUT_MS);
     return 0;
 }
 
@@ -194,6 +210,7 @@ static void workspace_free(struct workspace *workspace)
     json_drop(&workspace->answer);
     strings_free(&workspace->texts);
     free(workspace->git_identity);
+    free(workspace->commit);
     free(workspace->stand_ins);
     free(workspace->store);
     free(workspace);
@@ -278,7 +295,7 @@ int workspace_open(const struct workspace_spec *spec, struct workspace **ret, st
 void workspace_close(struct workspace *workspace, void (*on_closed)(void *context))
 {
     workspace->on_closed = on_closed;
-    if (!workspace->asked) /* It has answered all, and so writes nothing more. */
+    if (!workspace->asked && workspace->commit) /* It has answered all, and so writes nothing more. */
         channel_close(TAKE(workspace->survey));
     if (workspace->survey)
         channel_end_output(workspace->survey);

@@ -39,6 +39,8 @@ struct workspace_rules {
 void workspace_start_early(void);
 /* Copies the spec, and does not wait for the survey. */
 int workspace_open(const struct workspace_spec *spec, struct workspace **ret, struct error *err);
+/* The commit that was checked out when it was opened: "" for none, and NULL until the survey has said. */
+const char *workspace_commit(const struct workspace *workspace);
 /* Starts the survey for a call that is about to begin. Other rules only make that call wait longer. */
 void workspace_expect_call(struct workspace *workspace, const struct workspace_rules *rules);
 /* Its calls must be closed, and its sandbox too. on_closed runs once nothing more will be written or

@@ -56,7 +56,12 @@ const char *lab_last_session(void)
 
     if (glob(text_format("%s/sessions/*", lab.state), 0, NULL, &found) != 0)
         return NULL;
-    return strrchr(found.gl_pathv[found.gl_pathc - 1], '/') + 1;
+
+    size_t last = found.gl_pathc - 1;
+
+    while (last > 0 && text_ends_with(found.gl_pathv[last], "-admin"))
+        last--;
+    return strrchr(found.gl_pathv[last], '/') + 1;
 }
 
 cJSON *lab_audit(const char *event)

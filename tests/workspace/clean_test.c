@@ -16,7 +16,8 @@ static void check_home_is_removed(void)
 {
     inside_must("ln -s \"$PWD\" ~/link && cd && mkdir -p locked/a $(yes d/ | head -300 | tr -d '\\n') && "
                 "chmod 0 locked/a locked");
-    assert_contains(lab_must("postern clean"), text_format("removed the private home of %s", lab.workspace));
+    assert_contains(lab_must("postern clean --homes"),
+                    text_format("removed the private home of %s", lab.workspace));
     cr_assert(session_exists(lab_last_session()));
     cr_assert(lab_exists("README"));
     lab_expect("", "find %s -name locked -o -name d", lab.state);
@@ -40,13 +41,13 @@ Test(clean, removes_by_age)
     const char *session = lab_last_session();
 
     age_everything(10);
-    lab_expect("", "postern clean --older-than 11");
-    assert_contains(lab_must("postern clean --older-than 9 --dry-run --json"), session);
-    cr_assert(session_exists(session));
-    age_everything(31);
+    lab_expect("", "postern clean --homes --older-than 11");
+    assert_contains(lab_must("postern clean --homes --older-than 9 --dry-run --json"), lab.workspace);
     inside_must("test -e ~/cache");
-    lab_expect(text_format("removed session %s\n", session), "postern clean --older-than 9");
-    cr_assert_not(session_exists(session));
+    lab_expect("", "postern clean --homes --older-than 9");
+    age_everything(10);
+    assert_contains(lab_must("postern clean --homes --older-than 9"), "removed the private home");
+    cr_assert(session_exists(session));
 }
 
 Test(clean, never_touches_a_live_session)
@@ -55,18 +56,19 @@ Test(clean, never_touches_a_live_session)
 
     assert_text(process_line(call), "written");
     age_everything(100);
-    lab_expect("", "postern clean --older-than 0");
+    lab_expect("", "postern clean --homes && postern audit prune --older-than 0");
     process_send(call, "go\n");
     assert_contains(process_finish(call).out, "kept\n");
     lab_audit_one("session.end");
-    lab_expect("2\n", "postern clean --older-than 0 | wc -l");
+    lab_expect("2\n", "(postern clean --homes && postern audit prune --older-than 0) | wc -l");
 }
 
 Test(clean, keeps_staged_changes_and_grants)
 {
     inside_with("--staged", "echo kept >a");
     lab_must("postern policy allow example.com");
-    assert_contains(lab_sh("postern clean --older-than 0").err, "has staged changes");
+    assert_contains(lab_sh("postern clean --homes --undo && postern audit prune --older-than 0").err,
+                    "has staged changes");
     lab_expect("kept\n", "postern changes apply --last && cat a");
     assert_contains(lab_must("postern approvals grants"), "example.com");
 }
@@ -74,15 +76,16 @@ Test(clean, keeps_staged_changes_and_grants)
 Test(clean, keeps_a_session_whose_files_are_in_quarantine)
 {
     inside_must("echo held >.envrc");
-    assert_contains(lab_sh("postern clean --older-than 0").err, "has files in quarantine");
+    assert_contains(lab_sh("postern clean --homes --undo && postern audit prune --older-than 0").err,
+                    "has files in quarantine");
     lab_expect("held\n", "postern changes restore --last && cat .envrc");
-    assert_contains(lab_must("postern clean --older-than 0"), "removed session");
+    assert_contains(lab_must("postern audit prune --older-than 0"), "removed session");
 }
 
 Test(clean, undo_outlasts_the_session)
 {
     inside_must("rm README");
-    assert_contains(lab_must("postern clean --older-than 0"), "removed session");
+    assert_contains(lab_must("postern audit prune --older-than 0"), "removed session");
     lab_expect("README\n", "postern undo && ls && postern audit verify --last >&2");
 }
 
@@ -90,20 +93,21 @@ Test(clean, removes_what_is_kept_for_a_workspace_that_has_gone)
 {
     lab_must(
         "mkdir ../other && echo sesame >../other/a && postern run -C ../other -- sh -c 'rm a; echo x >.envrc'");
-    assert_lacks(lab_must("postern clean"), "undo");
+    assert_lacks(lab_must("postern clean --undo"), "undo");
     lab_must("rmdir ../other");
-    assert_contains(lab_must("postern clean --dry-run"),
+    assert_contains(lab_sh("postern clean --older-than 0").err, "kept the undo store");
+    assert_contains(lab_must("postern clean --undo --dry-run"),
                     text_format("would remove the undo store of %s/other", lab.home));
     lab_must("grep -rq sesame %s/workspaces", lab.state);
-    assert_contains(lab_must("postern clean --json"), "\"kind\":\"undo\"");
+    assert_contains(lab_must("postern clean --homes --undo --json"), "\"kind\":\"undo\"");
     lab_expect("", "ls %s/workspaces", lab.state);
 }
 
 Test(clean, waits_where_a_disk_may_only_be_unmounted)
 {
     lab_must("mkdir -p ../disk/other && postern run -C ../disk/other -- touch a && mv ../disk ../away");
-    assert_lacks(lab_must("postern clean"), "undo");
-    assert_contains(lab_must("postern clean --older-than 0"), "removed the undo store of");
+    assert_lacks(lab_must("postern clean --undo"), "undo");
+    assert_contains(lab_must("postern clean --undo --older-than 0"), "removed the undo store of");
 }
 
 Test(clean, needs_no_state_and_refuses_a_bad_age)

@@ -136,9 +136,9 @@ Test(fallback, what_the_user_changed_too_stays_staged)
     assert_contains(process_finish(call).err, "left out README");
     lab_expect("mine\ntheirs\n", "cat README other");
     assert_contains(lab_must("postern changes diff --last"), "-mine\n+theirs\n");
-    assert_contains(lab_sh("postern clean --older-than 0").err, "has staged changes");
+    assert_contains(lab_sh("postern audit prune --older-than 0").err, "has staged changes");
     lab_must("postern changes discard --last");
-    assert_contains(lab_must("postern clean --older-than 0"), "removed session");
+    assert_contains(lab_must("postern audit prune --older-than 0"), "removed session");
 }
 
 Test(fallback, folders_and_files_given_with_write_are_judged_too)

@@ -103,7 +103,7 @@ Test(vouch, nor_does_what_it_committed_even_under_a_commit_of_yours)
     inside_must("echo planted >" TASKS " && git commit -qam planted");
     lab_must("postern changes discard --last && git commit -q --allow-empty -m mine");
     assert_quarantined("git checkout -q " TASKS, TASKS);
-    lab_must("postern clean --older-than 0");
+    lab_must("postern clean --homes && postern audit prune --older-than 0");
     assert_quarantined("git checkout -q " TASKS, TASKS);
 }
 

@@ -69,6 +69,7 @@ void repositories_find_outside(struct findings *findings);
 void repositories_survey(struct findings *findings, const struct map *found);
 char *repository_git_folder(const char *checkout); /* Real, or NULL. */
 char *repository_common_folder(const char *git_folder);
+char *repository_commit(const char *checkout); /* What HEAD leads to, in hexadecimal, or NULL. */
 
 int secrets_survey(struct findings *findings, const struct scanner *scanner, struct error *err);
 bool secrets_shown_by_choice(struct findings *findings, const char *path);

@@ -347,7 +347,15 @@ static int serve_open(struct survey *survey, const cJSON *request, struct error 
     strings_add(&readable, "/");
     strings_add(&writable, survey->state);
     strings_add(&writable, session_state);
-    return confine_files(&readable, &writable, err);
+    if (confine_files(&readable, &writable, err) < 0)
+        return error_result(err);
+
+    scoped_text commit = repository_commit(survey->workspace);
+    cJSON *reply = json_typed("commit");
+
+    json_set_text(reply, "commit", commit ? commit : "");
+    tell_supervisor(reply);
+    return 0;
 }
 
 static int serve_message(struct survey *survey, const struct message *message, struct error *err)
