@@ -72,6 +72,10 @@ static int command_batch(UNUSED int argc, char **argv)
 }
 
 static const struct command commands[] = {
+    {"agent", command_start_agent},
+    {"resume", command_start_resume},
+    {"serve", command_start_serve},
+    {"mcp", command_start_mcp},
     {"exec", command_exec},
     {"sessions", command_sessions},
     {"changes", command_changes},
