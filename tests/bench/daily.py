@@ -28,7 +28,8 @@ def git_over_ssh():
     git = {"fetch": ["allowed.test/**"], "push": [{"remote": "allowed.test/**", "branches": ["main"]}]}
     policy.write_text(json.dumps({"version": 1, "git": git}))
     server = subprocess.Popen(["/usr/sbin/sshd", "-Df", "/dev/null", "-p", "2222", "-h", LAB / "host_key",
-                               "-o", "StrictModes=no", "-o", "PidFile=none"])
+                               "-o", "StrictModes=no", "-o", "PidFile=none",
+                               "-o", f"AuthorizedKeysFile={HOME}/.ssh/id_ed25519.pub"])
     time.sleep(0.5)
 
     def both_ways(folder, *words):
