@@ -6,7 +6,7 @@
 
 #include "common/fd.h"
 #include "netproxy/connection/connection.h"
-#include "netproxy/wire/dns.h"
+#include "netproxy/queries.h"
 
 enum {
     ACCEPT_PAUSE_MS = 100,
@@ -39,18 +39,24 @@ static struct address look_up(void *context, const struct host *name)
 static void answer_query(struct proxy_listener *listener)
 {
     uint8_t query[4096], reply[DNS_REPLY_MAX];
-    struct sockaddr_storage sender;
-    socklen_t size = sizeof sender;
-    const ssize_t got = recvfrom(listener->fd, query, sizeof query, 0, (struct sockaddr *)&sender, &size);
-    const size_t length = got > 0 ? dns_answer(query, (size_t)got, look_up, listener, reply) : 0;
+    struct query_origin origin = {listener->number, listener->owner.call, listener->fd,
+                                  .sender_size = sizeof origin.sender};
+    struct sockaddr *sender = (struct sockaddr *)&origin.sender;
+    struct dns_wanted wanted;
+    const ssize_t got = recvfrom(listener->fd, query, sizeof query, 0, sender, &origin.sender_size);
+    const size_t length = got > 0 ? dns_answer(query, (size_t)got, look_up, listener, reply, &wanted) : 0;
 
-    if (length > 0)
-        sendto(listener->fd, reply, length, 0, (struct sockaddr *)&sender, size);
+    if (length > 0 && *wanted.host.text)
+        query_begin(listener->pool, &origin, &wanted, reply, length);
+    else if (length > 0)
+        sendto(listener->fd, reply, length, 0, sender, origin.sender_size);
 }
 
 static bool accept_client(struct proxy_listener *listener)
 {
-    scoped_fd client = accept4(listener->fd, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
+    struct sockaddr_in6 peer = {0}; /* Has room for either family, and both keep the port in one place. */
+    scoped_fd client = accept4(listener->fd, (struct sockaddr *)&peer, &(socklen_t){sizeof peer},
+                               SOCK_NONBLOCK | SOCK_CLOEXEC);
 
     if (client < 0 && errno != EAGAIN && errno != ECONNABORTED) { /* Out of descriptors: don't spin. */
         watch_set(listener->watch, 0);
@@ -60,8 +66,8 @@ static bool accept_client(struct proxy_listener *listener)
         return false;
     if (listener->pool->connections.count < CLIENTS_MAX) {
         setsockopt(client, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
-        connection_accept(listener->pool, listener->number, listener->kind, listener->owner,
-                          fd_take(&client));
+        connection_accept(listener->pool, listener->number, listener->kind, listener->owner, fd_take(&client),
+                          ntohs(peer.sin6_port));
     }
     return true;
 }
@@ -114,6 +120,7 @@ void proxy_listeners_close(struct owner group)
         if (!owner_is_within(listener->owner, group))
             continue;
         map_delete(&listeners, &listener->number, sizeof listener->number);
+        queries_forget(listener->number);
         watch_close(listener->watch);
         timer_close(listener->pause);
         fd_drop(&listener->fd);

@@ -1,7 +1,9 @@
-/* postern-proxy: the proxy of a session that inspects no host. */
+/* postern-proxy [FILES]: the files of certificates that vouch for servers, one a line, the system's first. */
 #include "netproxy/proxy.h"
+#include "netproxy/tls/tls.h"
 
-int main(void)
+int main(int argc, char **argv)
 {
-    proxy_run(NULL);
+    trust_read_files(argc > 1 ? argv[1] : NULL);
+    proxy_run();
 }

@@ -7,7 +7,7 @@
 
 enum {
     NAMES_MAX = 32 * 1024,
-    RANGE_SIZE = 1 << 17,
+    RANGE_SIZE = 1 << 16,
 };
 
 struct stub_name {
@@ -43,11 +43,10 @@ static struct address free_address(struct stub_names *names)
     for (;;) {
         const uint32_t index = names->next++ % RANGE_SIZE;
         const uint8_t last = index & 0xff;
-        const struct address address = {
-            {[10] = 0xff, 0xff, 198, 18 + (index >> 16), index >> 8 & 0xff, last}};
+        const struct address address = {{[10] = 0xff, 0xff, 44, 128, index >> 8, last}};
 
-        /* 198.18.0.1 is the sandbox's own, and some programs shun what looks like a broadcast. */
-        if (last > 1 && last < 255 && !map_find(&names->by_address, &address, sizeof address))
+        /* Some programs shun what looks like a network's own address, or its broadcast. */
+        if (last > 0 && last < 255 && !map_find(&names->by_address, &address, sizeof address))
             return address;
     }
 }

@@ -1,4 +1,8 @@
-/* netproxy/names.h: the addresses that stand for names, one for each call and name, from 198.18.0.0/15. */
+/* netproxy/names.h: the addresses that stand for names, one for each call and name, from 44.128.0.0/16.
+ *
+ * Amateur radio keeps that range for tests and never routes it, so no real host is there. Unlike the ranges
+ * that IANA reserves, it passes for public with programs that refuse private addresses.
+ */
 #pragma once
 
 #include "common/map.h"

@@ -8,41 +8,70 @@
  * optional field.
  *
  * To the proxy
- *   trust    roots, authority? [fd]        first, and only to postern-proxy-tls: the certificates that vouch
- *                                          for servers, what an earlier proxy said in `ready`, and a file to
- *                                          write Java's trust store to
- *   door     door, kind, environment, call [fd]        `call` is 0 for an environment's own listener
- *   drain    environment, call, ownerless  the call's programs have ended: take in what they left, and close
- *                                          each link once it has carried that. Answered by `drained`
- *   forget   environment, call             close a call's listeners and connections; with 0, an environment's
- *   allowed  link, inspect, forwarded, path?, credentials? [fd]        answers `open` and `request`
- *   refused  link, status, cause, text     likewise, and the link is gone
- *   cut      link                          the link is gone; reset its client
+ *   trust    inspects, authority? [fd fd]  first. With `inspects` it needs an authority: the one that an
+ * earlier proxy gave in `ready`, or a new one, which it writes to these files with the roots, as a PEM bundle
+ * and as Java's trust store door     door, kind, environment, call [fd]        `call` is 0 for an
+ * environment's own listener drain    environment, call, ownerless  the call's programs have ended: take in
+ * what they left, and close each link once it has carried that. Answered by `drained` forget   environment,
+ * call             close a call's listeners and connections; with 0, an environment's allowed  link, inspect,
+ * forwarded, path?, credentials?, meters? [fd]      answers `open` and `request` refused  link, status,
+ * cause, text     likewise, and the link is gone saved    link                          answers `renewed` cut
+ * link                          the link is gone; reset its client
  *
  * To the supervisor
- *   ready    authority?, certificate?      the proxy is confined. Its key with its certificate; the latter
+ *   ready    authority?                    the proxy is confined. Its key with its certificate
  *   failed   text                          its last words
- *   open     link, door, call, via, host, port, REQUEST?
+ *   open     link, door, call, via, host, port, client_port, query?, REQUEST?
  *   request  link, REQUEST                 one more HTTP request over an open link
  *   misnamed link, name?                   a TLS hello named another host, or was unreadable; the link ends
+ *   renewed  link, tokens                  a login server has answered a refresh with these fields
  *   close    link, error?
  *   drained  call
  *
  * REQUEST is method, overrides? (methods that headers name), target, minor_version, authority (the Host
- * header), tls and upgrade. In `allowed`, `inspect` means that only HTTP may pass, each request after its own
- * answer; `path` replaces the request's; `credentials` lists {placeholder, value} for this one request; and
- * `forwarded` means that the socket leads to an upstream proxy, to which the supervisor has sent the request
- * line. An `open` that is allowed without a socket leaves no link.
+ * header), tls, upgrade, placeholders? (those in its headers) and, if one of them is GIT_PLACEHOLDER, git:
+ * {repository, use, begins, user?, refs?, upload?}.
+ *
+ * In `allowed`, `inspect` means that only HTTP may pass, each request after its own answer; `path` replaces
+ * the request's; and `forwarded` means that the socket leads to an upstream proxy, to which the supervisor
+ * has sent the request line. An `open` that is allowed without a socket leaves no link. `meters` lists {name,
+ * left}: the bytes that all links with that name may still send.
+ *
+ * `credentials` lists the host's,
+ * as supervisor/network/network.h describes them. No `value` may come back in the response. One with `swap`
+ * goes into this request, and one with `renews` is for the refresh that this request may be. A header with
+ * the placeholder of one with `omit` is left out.
+ *
+ * postern-login fetches and saves the values that lie outside. It gets one message and answers it:
+ *   fill     credentials, writable, tokens?   saves the tokens in those that have `renews`, or else sets the
+ *                                          `value` of those with a `file`, or with the `url` of a repository
+ *   filled   credentials?, failure?
  */
 #pragma once
 
+#include <stdint.h>
+
 #define NETPROXY_PROGRAM "postern-proxy"
-#define NETPROXY_TLS_PROGRAM "postern-proxy-tls"
+#define LOGIN_PROGRAM "postern-login"
+
+/* Every placeholder holds this, and then PLACEHOLDER_DIGITS hexadecimal digits. */
+#define PLACEHOLDER_START "postern-placeholder-"
+/* What git in a sandbox is told when it asks for a login. GitHub wants this user with some of its tokens. */
+#define GIT_USER "x-access-token"
+#define GIT_PLACEHOLDER PLACEHOLDER_START "00000000000000000000000000000000"
+
+/* The variables that name a file of certificates to trust. */
+#define BUNDLE_VARIABLES \
+    "GIT_SSL_CAINFO", "SSL_CERT_FILE", "CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE", "NODE_EXTRA_CA_CERTS", \
+        "PIP_CERT", "CARGO_HTTP_CAINFO", "AWS_CA_BUNDLE", "DENO_CERT", "npm_config_cafile", \
+        "CONDA_SSL_VERIFY"
 
 enum {
     NETPROXY_CHANNEL_FD = 3,
     NETPROXY_CONNECTIONS_MAX = 8192,
     NETPROXY_HEAD_MAX = 64 * 1024,
+    NETPROXY_METHOD_MAX = 32,
+    PLACEHOLDER_DIGITS = 32,
 };
 
 enum listener_kind {
@@ -57,5 +86,30 @@ enum via {
     VIA_CONNECT,
     VIA_HTTP,
     VIA_SOCKS,
+    VIA_DNS, /* No connection: `query` indexes dns_services, and the socket in `allowed` brings the DNS
+                answer. */
     VIA_PORT,
+};
+
+/* The SRV records that may be asked for. Labels that a sandbox could choose would carry data out. The row
+ * without any is for the TXT record, which MongoDB's drivers read beside their SRV record. */
+static const struct dns_service {
+    const char *labels;
+    uint16_t port;
+} dns_services[] = {
+    {"", 27017},
+    {"_mongodb._tcp.", 27017},
+    {"_mysql._tcp.", 3306},
+    {"_mysqlx._tcp.", 33060},
+    {"_postgresql._tcp.", 5432},
+    {"_ldap._tcp.", 389},
+    {"_ldaps._tcp.", 636},
+    {"_kerberos._tcp.", 88},
+    {"_etcd-client._tcp.", 2379},
+    {"_etcd-client-ssl._tcp.", 2379},
+    {"_xmpp-client._tcp.", 5222},
+    {"_sip._tcp.", 5060},
+    {"_sips._tcp.", 5061},
+    {"_imaps._tcp.", 993},
+    {"_submission._tcp.", 587},
 };

@@ -8,6 +8,8 @@
 #include "netproxy/confine.h"
 #include "netproxy/connection/connection.h"
 #include "netproxy/listener.h"
+#include "netproxy/queries.h"
+#include "netproxy/tls/tls.h"
 
 static struct owner read_owner(const cJSON *body)
 {
@@ -19,9 +21,7 @@ static int on_trust(void *context, struct message *message, struct error *err)
     struct connection_pool *pool = context;
     scoped_json ready = json_typed("ready");
 
-    if (!pool->inspector)
-        return error_say(err, EPROTO, "this proxy has no TLS");
-    if (pool->inspector->trust(message, ready, err) < 0)
+    if (json_flag(message->body, "inspects") && trust_open(message, ready, err) < 0)
         return error_result(err);
     return channel_send(pool->supervisor, TAKE(ready));
 }
@@ -87,6 +87,8 @@ static int on_allowed(void *context, struct message *message, UNUSED struct erro
 
     if (connection)
         connection_allowed(connection, message->body, message->fd_count ? fd_take(&message->fds[0]) : -1);
+    else if (message->fd_count > 0 && query_settle(json_integer(message->body, "link", 0), message->fds[0]))
+        fd_take(&message->fds[0]);
     return 0;
 }
 
@@ -96,6 +98,17 @@ static int on_refused(void *context, struct message *message, UNUSED struct erro
 
     if (connection)
         connection_refused(connection, message->body);
+    else
+        query_settle(json_integer(message->body, "link", 0), -1);
+    return 0;
+}
+
+static int on_saved(void *context, struct message *message, UNUSED struct error *err)
+{
+    struct connection *connection = find_connection(context, message);
+
+    if (connection)
+        connection_saved(connection);
     return 0;
 }
 
@@ -119,11 +132,12 @@ static _Noreturn void leave(UNUSED void *context, const struct error *why)
     _exit(why->code != ECONNRESET);
 }
 
-void proxy_run(const struct inspector *inspector)
+void proxy_run(void)
 {
     static const struct channel_route routes[] = {
-        {"trust", on_trust, 1},     {"door", on_listener, 1}, {"drain", on_drain}, {"forget", on_forget},
-        {"allowed", on_allowed, 1}, {"refused", on_refused},  {"cut", on_cut},     {0},
+        {"trust", on_trust, 2}, {"door", on_listener, 1},   {"drain", on_drain},
+        {"forget", on_forget},  {"allowed", on_allowed, 1}, {"refused", on_refused},
+        {"cut", on_cut},        {"saved", on_saved},        {0},
     };
     static struct connection_pool pool;
     struct error err;
@@ -138,9 +152,6 @@ void proxy_run(const struct inspector *inspector)
         error_record(&err, ERROR_WITH_STRERROR, -made, "make the event loop");
         leave(NULL, &err);
     }
-    pool.inspector = inspector;
     pool.supervisor = channel_open(&pool.loop, NETPROXY_CHANNEL_FD, routes, leave, &pool);
-    if (!inspector)
-        channel_send(pool.supervisor, json_typed("ready"));
     _exit(uv_run(&pool.loop, UV_RUN_DEFAULT));
 }

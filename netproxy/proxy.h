@@ -1,11 +1,9 @@
 /* netproxy/proxy.h: the proxy process, and its end of the channel to the supervisor.
  *
- * Runs in:   postern-proxy and postern-proxy-tls, confined.
+ * Runs in:   postern-proxy, confined.
  * Distrusts: sandboxes and servers. It believes the supervisor.
  */
 #pragma once
 
-#include "netproxy/connection/pool.h"
-
 /* Confines the process, and serves until the supervisor has gone. */
-_Noreturn void proxy_run(const struct inspector *inspector);
+_Noreturn void proxy_run(void);

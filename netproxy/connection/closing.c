@@ -71,7 +71,7 @@ enum progress closing_reset(struct connection *connection)
 
 static bool looks_like_http(const struct buffer *first)
 {
-    const size_t method_length = strspn(first->data, "ABCDEFGHIJKLMNOPQRSTUVWXYZ");
+    const size_t method_length = strspn(first->data, "ABCDEFGHIJKLMNOPQRSTUVWXYZ-");
 
     return method_length > 0 && text_starts_with(first->data + method_length, " /");
 }

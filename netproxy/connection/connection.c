@@ -1,5 +1,7 @@
 #include "netproxy/connection/connection.h"
 
+#include <sys/param.h>
+
 static void connection_free(struct connection *connection)
 {
     const uintptr_t key = (uintptr_t)connection;
@@ -15,8 +17,11 @@ static void connection_free(struct connection *connection)
 
 static void advance(struct connection *connection, enum progress progress)
 {
-    while (progress == PROGRESS_AGAIN)
+    while (progress == PROGRESS_AGAIN) {
         progress = connection->step(connection);
+        if (connection->server.is_over_limit)
+            progress = closing_reset(connection);
+    }
     if (progress == PROGRESS_END) {
         connection_free(connection);
         return;
@@ -50,7 +55,7 @@ enum progress connection_go(struct connection *connection, connection_step *step
 }
 
 void connection_accept(struct connection_pool *pool, int64_t listener, enum listener_kind kind,
-                       struct owner owner, int client)
+                       struct owner owner, int client, uint16_t client_port)
 {
     struct connection *connection = NEW(struct connection);
     const uintptr_t key = (uintptr_t)connection;
@@ -58,7 +63,8 @@ void connection_accept(struct connection_pool *pool, int64_t listener, enum list
                              : kind == LISTENER_CAPTURE ? opening_capture
                                                         : opening_port;
 
-    *connection = (struct connection){.pool = pool, .listener = listener, .owner = owner, .server.fd = -1};
+    *connection = (struct connection){
+        .pool = pool, .listener = listener, .owner = owner, .client_port = client_port, .server.fd = -1};
     connection->timer = timer_new(&pool->loop, on_deadline, connection);
     side_open(&connection->client, &pool->loop, client, on_ready, connection);
     side_expect_input(&connection->client);
@@ -98,6 +104,7 @@ enum progress connection_ask(struct connection *connection, cJSON *request)
         json_set_integer(message, "via", connection->via);
         json_set_text(message, "host", connection->host.text);
         json_set_integer(message, "port", connection->port);
+        json_set_integer(message, "client_port", connection->client_port);
     }
     json_set_integer(message, "link", connection->server_id);
     channel_send(pool->supervisor, message);
@@ -119,10 +126,33 @@ void connection_release(struct connection *connection, cJSON *report)
         cJSON_Delete(report);
         return;
     }
-    forget_server(connection);
     report = report ? report : json_typed("close");
+    if (connection->server.is_over_limit)
+        json_set_text(report, "error", "the session has reached this host's max_upload_mb");
+    forget_server(connection);
     json_set_integer(report, "link", server_id);
     channel_send(connection->pool->supervisor, report);
+}
+
+static void set_meters(struct connection *connection, const cJSON *meters)
+{
+    struct side *server = &connection->server;
+    const cJSON *meter;
+
+    free(TAKE(server->meters));
+    server->meter_count = 0;
+    cJSON_ArrayForEach(meter, meters) {
+        const char *name = json_text_or(meter, "name", "");
+        const int64_t stated = json_integer(meter, "left", 0);
+        uint64_t *left = map_get(&connection->pool->meters, name);
+
+        if (!left) {
+            map_put(&connection->pool->meters, name, left = NEW(uint64_t));
+            *left = UINT64_MAX;
+        }
+        *left = MIN(*left, (uint64_t)MAX(stated, 0));
+        *ARRAY_APPEND(server->meters, server->meter_count) = left;
+    }
 }
 
 void connection_allowed(struct connection *connection, const cJSON *answer, int server)
@@ -131,6 +161,7 @@ void connection_allowed(struct connection *connection, const cJSON *answer, int 
         side_open(&connection->server, &connection->pool->loop, server, on_ready, connection);
     else if (connection->server.fd < 0)
         forget_server(connection);
+    set_meters(connection, json_get(answer, "meters"));
     advance(connection, connection->exchange ? exchange_begin(connection, answer, server >= 0)
                                              : tunnel_begin(connection, json_flag(answer, "inspect")));
 }
@@ -140,6 +171,12 @@ void connection_refused(struct connection *connection, const cJSON *answer)
     forget_server(connection);
     advance(connection, closing_refuse(connection, (int)json_integer(answer, "status", 0),
                                        json_text_or(answer, "cause", ""), json_text_or(answer, "text", "")));
+}
+
+void connection_saved(struct connection *connection)
+{
+    exchange_saved(connection);
+    advance(connection, PROGRESS_AGAIN);
 }
 
 void connection_drain(struct connection *connection)

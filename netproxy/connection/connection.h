@@ -37,7 +37,7 @@ struct connection {
     struct owner owner;
     enum via via;
     struct host host;
-    uint16_t port;
+    uint16_t port, client_port;
     int64_t server_id; /* Names the server's side to the supervisor, as "link" in messages. 0 while there is
                           none. */
 
@@ -54,9 +54,10 @@ struct connection {
 
 /* Takes `client`. */
 void connection_accept(struct connection_pool *pool, int64_t listener, enum listener_kind kind,
-                       struct owner owner, int client);
+                       struct owner owner, int client, uint16_t client_port);
 void connection_allowed(struct connection *connection, const cJSON *answer, int server); /* Takes `server`. */
 void connection_refused(struct connection *connection, const cJSON *answer);
+void connection_saved(struct connection *connection);
 void connection_drain(struct connection *connection);
 void connection_cut(struct connection *connection);
 
@@ -77,6 +78,10 @@ connection_step tunnel_relay;
 
 enum progress exchange_await_request(struct connection *connection, uint64_t deadline_ms);
 enum progress exchange_begin(struct connection *connection, const cJSON *answer, bool new_server);
+void exchange_saved(struct connection *connection);
+/* Passes on what the server sends after an upgrade, without credentials. */
+void exchange_filter_upgraded(struct connection *connection);
+bool exchange_can_carry_another(const struct exchange *exchange);
 bool exchange_wants_head_only(const struct exchange *exchange); /* Accepts NULL. */
 void exchange_free(struct exchange *exchange);                  /* Accepts NULL. */
 

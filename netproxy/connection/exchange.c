@@ -5,23 +5,40 @@
 #include <string.h>
 #include <strings.h>
 
+#include "netproxy/tls/tls.h"
+
 enum {
     HANDSHAKE_MS = 30 * 1000,
     KEEP_ALIVE_MS = 120 * 1000,
 };
 
-static enum progress bad_gateway(struct connection *connection, const char *fault)
+static void release_for(struct connection *connection, const char *fault)
 {
-    char endpoint[ENDPOINT_SIZE];
     cJSON *report = json_typed("close");
 
-    endpoint_format(&connection->host, connection->port, endpoint);
     json_set_text(report, "error", fault);
     connection_release(connection, report);
+}
+
+enum progress exchange_fail(struct connection *connection, const char *fault)
+{
+    char endpoint[ENDPOINT_SIZE];
+
+    endpoint_format(&connection->host, connection->port, endpoint);
+    release_for(connection, fault);
 
     scoped_text text = text_format("Postern could not reach %s: %s.", endpoint, fault);
 
     return closing_refuse(connection, HTTP_STATUS_BAD_GATEWAY, "unreachable", text);
+}
+
+enum wire_result exchange_read_body(struct http_head *head, struct side *from, struct buffer *out)
+{
+    const enum wire_result result = http_body_read(head, &from->in, out);
+
+    if (result != WIRE_INCOMPLETE || !side_is_exhausted(from))
+        return result;
+    return head->framing == FRAMING_UNTIL_CLOSE && !from->broken ? WIRE_COMPLETE : WIRE_MALFORMED;
 }
 
 static enum wire_result pass_chunks(struct http_head *head, struct side *from, struct side *to)
@@ -61,6 +78,10 @@ static bool send_request(struct connection *connection)
     struct exchange *exchange = connection->exchange;
     struct side *client = &connection->client, *server = &connection->server;
 
+    if (exchange->renews) {
+        side_flush(server);
+        return true;
+    }
     if (!exchange->request_sent && !server->unwritable) {
         const enum wire_result result = pass_body(&exchange->request, client, server);
 
@@ -75,38 +96,6 @@ static bool send_request(struct connection *connection)
     if (side_is_exhausted(client) && !connection->draining)
         side_finish(server);
     return !client->broken && !(connection->draining && side_is_exhausted(client));
-}
-
-static bool can_carry_another(const struct connection *connection)
-{
-    const struct exchange *exchange = connection->exchange;
-
-    return exchange->request.keeps_alive && exchange->response.keeps_alive && !exchange->forwarded;
-}
-
-/* Servers repeat headers such as Origin and X-Request-Id, which would hand a credential to the client. */
-static void write_response_field(const struct connection *connection, const char *name, const char *value,
-                                 struct buffer *out)
-{
-    const cJSON *revealed = connection->exchange->revealed;
-    scoped_text concealed = revealed && strcasecmp(name, "Content-Length") != 0
-                                ? connection->pool->inspector->swap(value, revealed, "value", "placeholder")
-                                : NULL;
-
-    buffer_printf(out, "%s: %s\r\n", name, concealed ? concealed : value);
-}
-
-static void write_response_head(const struct connection *connection, struct buffer *out)
-{
-    const struct http_head *head = &connection->exchange->response;
-    const bool is_last = head->parser.status_code >= HTTP_STATUS_OK && !can_carry_another(connection);
-
-    buffer_printf(out, "HTTP/1.%d %03d %s\r\n", head->parser.http_minor, head->parser.status_code,
-                  buffer_text(&head->start));
-    for (size_t i = 0; i < head->fields.count; i += 2)
-        if (!is_last || strcasecmp(head->fields.items[i], "Connection") != 0)
-            write_response_field(connection, head->fields.items[i], head->fields.items[i + 1], out);
-    buffer_add(out, is_last ? "Connection: close\r\n\r\n" : "\r\n");
 }
 
 /* HTTP has no sure sign of who made a response. These are those of RFC 9209, Squid and tinyproxy. */
@@ -132,7 +121,7 @@ static enum progress report_upstream_error(struct connection *connection)
     scoped_text fault = text_format("the upstream proxy answered %d %.100s", head->parser.status_code,
                                     buffer_text(&head->start));
 
-    return bad_gateway(connection, fault);
+    return exchange_fail(connection, fault);
 }
 
 static enum progress take_response_head(struct connection *connection)
@@ -144,10 +133,12 @@ static enum progress take_response_head(struct connection *connection)
     if (exchange->forwarded && is_error_of_proxy(head))
         return report_upstream_error(connection);
     if (status == HTTP_STATUS_SWITCHING_PROTOCOLS && !(exchange->upgrade && exchange->request_sent))
-        return bad_gateway(connection, "the server switched protocols unasked");
-    write_response_head(connection, &connection->client.out);
+        return exchange_fail(connection, "the server switched protocols unasked");
+    if (status < HTTP_STATUS_OK)
+        response_write_head(connection);
     if (status == HTTP_STATUS_SWITCHING_PROTOCOLS) {
-        exchange_free(TAKE(connection->exchange));
+        if (concealer_is_idle(&exchange->concealer))
+            exchange_free(TAKE(connection->exchange));
         return connection_go(connection, tunnel_relay, 0);
     }
     if (status < HTTP_STATUS_OK) { /* Such as 100 Continue. The real response follows. */
@@ -161,7 +152,10 @@ static enum progress take_response_head(struct connection *connection)
         head->body_length = 0;
     }
     exchange->response_begun = true;
-    return PROGRESS_AGAIN;
+
+    const char *fault = response_begin_body(connection);
+
+    return fault ? exchange_fail(connection, fault) : PROGRESS_AGAIN;
 }
 
 static enum progress read_response_head(struct connection *connection)
@@ -180,14 +174,14 @@ static enum progress read_response_head(struct connection *connection)
     if (result == WIRE_MALFORMED) {
         scoped_text fault = text_format("its response is malformed: %s", exchange->response.fault);
 
-        return bad_gateway(connection, fault);
+        return exchange_fail(connection, fault);
     }
     if (!server->ended)
         return PROGRESS_WAIT;
     /* A kept-alive server closed just as the request set out. Clients know that, and try again. */
     if (!exchange->new_server && exchange->response.size == 0)
         return closing_begin(connection);
-    return bad_gateway(connection, "the server closed the connection without a response");
+    return exchange_fail(connection, "the server closed the connection without a response");
 }
 
 static enum progress carry(struct connection *connection)
@@ -203,13 +197,20 @@ static enum progress carry(struct connection *connection)
     if (!exchange->response_begun)
         return read_response_head(connection);
 
-    const enum wire_result result = pass_body(&exchange->response, &connection->server, &connection->client);
+    const enum wire_result result =
+        exchange->stage == RESPONSE_PASSES
+            ? pass_body(&exchange->response, &connection->server, &connection->client)
+            : response_filter_body(connection);
 
     if (result == WIRE_INCOMPLETE)
         return connection->client.unwritable ? PROGRESS_END : PROGRESS_WAIT;
-    if (result == WIRE_MALFORMED)
+    if (result == WIRE_MALFORMED && exchange->stage == RESPONSE_GATHERS)
+        return exchange_fail(connection, exchange->response.fault);
+    if (result == WIRE_MALFORMED) {
+        release_for(connection, exchange->response.fault);
         return closing_reset(connection);
-    if (!can_carry_another(connection) || !exchange->request_sent || !side_flush(&connection->server))
+    }
+    if (!exchange_can_carry_another(exchange) || !exchange->request_sent || !side_flush(&connection->server))
         return closing_begin(connection);
     return exchange_await_request(connection, KEEP_ALIVE_MS);
 }
@@ -222,22 +223,30 @@ static enum progress verify_server(struct connection *connection)
     const int result = server->layer->handshake(server, &err);
 
     if (result == -EAGAIN)
-        return connection->overdue ? bad_gateway(connection, "the TLS handshake took too long")
+        return connection->overdue ? exchange_fail(connection, "the TLS handshake took too long")
                                    : PROGRESS_WAIT;
-    return result < 0 ? bad_gateway(connection, err.text) : connection_go(connection, carry, 0);
+    return result < 0 ? exchange_fail(connection, err.text) : connection_go(connection, carry, 0);
+}
+
+enum progress exchange_send(struct connection *connection)
+{
+    struct exchange *exchange = connection->exchange;
+    struct side *server = &connection->server;
+    struct error err;
+
+    request_write(connection, &server->out);
+    exchange->request_sent = exchange->request_read;
+    if (!exchange->secure || server->layer)
+        return connection_go(connection, carry, 0);
+    if (tls_connect_server(server, &connection->host, &err) < 0)
+        return exchange_fail(connection, err.text);
+    return connection_go(connection, verify_server, HANDSHAKE_MS);
 }
 
 enum progress exchange_begin(struct connection *connection, const cJSON *answer, bool new_server)
 {
-    struct side *server = &connection->server;
-    struct error err;
-
     connection->exchange->new_server = new_server;
     connection->exchange->forwarded = json_flag(answer, "forwarded");
-    request_write_head(connection, answer, &server->out);
-    if (!connection->client.layer || server->layer)
-        return connection_go(connection, carry, 0);
-    if (connection->pool->inspector->connect_server(server, &connection->host, &err) < 0)
-        return bad_gateway(connection, err.text);
-    return connection_go(connection, verify_server, HANDSHAKE_MS);
+    connection->exchange->answer = json_copy(answer);
+    return login_begin(connection);
 }

@@ -4,6 +4,7 @@
 #include <strings.h>
 
 #include "netproxy/connection/exchange.h"
+#include "netproxy/secrets/swap.h"
 
 void exchange_free(struct exchange *exchange)
 {
@@ -13,13 +14,19 @@ void exchange_free(struct exchange *exchange)
     http_head_free(&exchange->response);
     free(exchange->target);
     free(exchange->authority);
-    cJSON_Delete(exchange->revealed);
+    cJSON_Delete(exchange->question);
+    cJSON_Delete(exchange->answer);
+    git_request_free(&exchange->git);
+    buffer_free(&exchange->read_ahead);
+    concealer_free(&exchange->concealer);
+    body_filter_free(&exchange->filter);
+    buffer_free(&exchange->unfiltered);
     free(exchange);
 }
 
 bool exchange_wants_head_only(const struct exchange *exchange)
 {
-    return exchange && exchange->request.parser.method == HTTP_HEAD;
+    return exchange && text_equal(exchange->request.method, "HEAD");
 }
 
 /* `names` ends in NULL. */
@@ -30,7 +37,7 @@ static bool is_one_of(const char *name, const char *const *names)
     return *names != NULL;
 }
 
-static enum progress refuse_request(struct connection *connection, int status, const char *fault)
+enum progress request_refuse(struct connection *connection, int status, const char *fault)
 {
     scoped_text text = text_format("Postern refused this request: %s.", fault);
 
@@ -45,7 +52,7 @@ static enum progress ask_for_tunnel(struct connection *connection)
     connection_release(connection, NULL);
     if (endpoint_parse(buffer_text(authority), authority->length, 0, &connection->host, &connection->port,
                        &err) < 0)
-        return refuse_request(connection, HTTP_STATUS_BAD_REQUEST, err.text);
+        return request_refuse(connection, HTTP_STATUS_BAD_REQUEST, err.text);
     exchange_free(TAKE(connection->exchange));
     connection->via = VIA_CONNECT;
     return connection_ask(connection, NULL);
@@ -57,8 +64,9 @@ static void name_own_host(struct connection *connection)
 
     endpoint_format(&connection->host, connection->port, endpoint);
     free(connection->exchange->authority);
-    connection->exchange->authority =
-        text_copy_part(endpoint, strlen(endpoint) - (connection->port == 80 ? strlen(":80") : 0));
+    if (connection->port == (connection->exchange->secure ? 443 : 80))
+        *strrchr(endpoint, ':') = '\0';
+    connection->exchange->authority = text_copy(endpoint);
 }
 
 /* A proxy goes by the URL, and puts the Host header right (RFC 9112, section 3.2.2). */
@@ -70,8 +78,10 @@ static int follow_url(struct connection *connection, struct error *err)
 
     if (http_split_url(buffer_text(&exchange->request.start), &host, &port, &exchange->target, err) < 0)
         return error_result(err);
+    exchange->secure = http_url_is_secure(buffer_text(&exchange->request.start));
     stub_names_restore(&connection->pool->names, connection->owner.environment, &host);
-    if (port != connection->port || !host_equal(&host, &connection->host))
+    if (port != connection->port || !host_equal(&host, &connection->host) ||
+        exchange->secure != (connection->server.layer != NULL))
         connection_release(connection, NULL);
     connection->host = host;
     connection->port = port;
@@ -115,21 +125,22 @@ static enum progress ask_about_request(struct connection *connection)
     struct exchange *exchange = connection->exchange;
     struct error err;
 
-    if (connection->via == VIA_HTTP && exchange->request.parser.method == HTTP_CONNECT)
+    exchange->secure = connection->client.layer != NULL;
+    if (connection->via == VIA_HTTP && text_equal(exchange->request.method, "CONNECT"))
         return ask_for_tunnel(connection);
     if ((connection->via == VIA_HTTP ? follow_url(connection, &err) : follow_tunnel(exchange, &err)) < 0)
-        return refuse_request(connection, HTTP_STATUS_BAD_REQUEST, err.text);
+        return request_refuse(connection, HTTP_STATUS_BAD_REQUEST, err.text);
 
-    cJSON *request = cJSON_CreateObject();
+    cJSON *request = exchange->question = cJSON_CreateObject();
 
-    json_set_text(request, "method", http_head_method(&exchange->request));
+    json_set_text(request, "method", exchange->request.method);
     json_set_text(request, "target", exchange->target);
     json_set_text(request, "authority", exchange->authority);
     json_set_integer(request, "minor_version", exchange->request.parser.http_minor);
-    json_set_flag(request, "tls", connection->client.layer != NULL);
+    json_set_flag(request, "tls", exchange->secure);
     json_set_flag(request, "upgrade", needs_upgrade(&exchange->request));
     add_method_overrides(&exchange->request, request);
-    return connection_ask(connection, request);
+    return login_ask(connection);
 }
 
 /* A server that sends anything between requests is closing, so its connection can't be used again. */
@@ -156,14 +167,14 @@ static enum progress read_request(struct connection *connection)
     if (result == WIRE_COMPLETE)
         return ask_about_request(connection);
     if (result == WIRE_MALFORMED)
-        return refuse_request(connection,
+        return request_refuse(connection,
                               head->too_large ? HTTP_STATUS_REQUEST_HEADER_FIELDS_TOO_LARGE
                                               : HTTP_STATUS_BAD_REQUEST,
                               head->fault);
     if (client->ended)
         return PROGRESS_END;
     if (connection->overdue && head->size > 0)
-        return refuse_request(connection, HTTP_STATUS_REQUEST_TIMEOUT, "its head did not arrive in time");
+        return request_refuse(connection, HTTP_STATUS_REQUEST_TIMEOUT, "its head did not arrive in time");
     return connection->overdue ? closing_begin(connection) : PROGRESS_WAIT;
 }
 
@@ -178,19 +189,14 @@ enum progress exchange_await_request(struct connection *connection, uint64_t dea
 }
 
 /* These concern the way to the proxy, or are written from what the proxy understood. */
-static bool is_written_anew(const char *name)
+static bool is_left_out(const struct exchange *exchange, const char *name)
 {
-    static const char *const names[] = {"Host",
-                                        "Connection",
-                                        "Keep-Alive",
-                                        "Upgrade",
-                                        "Content-Length",
-                                        "Transfer-Encoding",
-                                        "Proxy-Connection",
-                                        "Proxy-Authorization",
-                                        NULL};
+    static const char *const names[] = {"Host", "Upgrade", "Content-Length", "Transfer-Encoding", NULL};
 
-    return is_one_of(name, names);
+    /* An extension would compress the messages that are searched for credentials. */
+    if (strcasecmp(name, "Sec-WebSocket-Extensions") == 0)
+        return json_get(exchange->answer, "credentials") != NULL;
+    return is_one_of(name, names) || (exchange->continued && strcasecmp(name, "Expect") == 0);
 }
 
 static void write_framing(const struct exchange *exchange, struct buffer *out)
@@ -200,7 +206,8 @@ static void write_framing(const struct exchange *exchange, struct buffer *out)
     if (head->framing == FRAMING_CHUNKS)
         buffer_add(out, "Transfer-Encoding: chunked\r\n");
     else if (http_head_field(head, "Content-Length"))
-        buffer_printf(out, "Content-Length: %llu\r\n", (unsigned long long)head->body_length);
+        buffer_printf(out, "Content-Length: %llu\r\n",
+                      (unsigned long long)head->body_length + exchange->read_ahead.length);
     if (exchange->upgrade)
         buffer_printf(out, "Connection: Upgrade%s\r\nUpgrade: %s\r\n",
                       http_head_field(head, "HTTP2-Settings") ? ", HTTP2-Settings" : "",
@@ -210,12 +217,26 @@ static void write_framing(const struct exchange *exchange, struct buffer *out)
     buffer_add(out, "\r\n");
 }
 
-void request_write_head(struct connection *connection, const cJSON *answer, struct buffer *out)
+static void write_field(struct exchange *exchange, const char *name, const char *value, struct buffer *out)
+{
+    const cJSON *credentials = json_get(exchange->answer, "credentials");
+    scoped_text sent = NULL;
+
+    if (credentials && swap_is_omitted(value, credentials))
+        return;
+    if (credentials && strcasecmp(name, "Accept-Encoding") == 0)
+        sent = coding_narrow(value);
+    else if (credentials && !text_equal(sent = swap_reveal(value, credentials), value))
+        concealer_add_header(&exchange->concealer, sent, value);
+    buffer_printf(out, "%s: %s\r\n", name, sent ? sent : value);
+}
+
+void request_write(struct connection *connection, struct buffer *out)
 {
     struct exchange *exchange = connection->exchange;
-    const struct http_head *head = &exchange->request;
+    struct http_head *head = &exchange->request;
+    const cJSON *answer = exchange->answer;
     const char *path = json_text(answer, "path"), *protocol = http_head_field(head, "Upgrade");
-    const cJSON *credentials = connection->client.layer ? json_get(answer, "credentials") : NULL;
 
     /* Any other protocol, such as HTTP/2, would carry requests that nobody has looked at. */
     exchange->upgrade = head->parser.upgrade && protocol && !exchange->forwarded &&
@@ -223,21 +244,18 @@ void request_write_head(struct connection *connection, const cJSON *answer, stru
     if (exchange->forwarded) /* Some upstream proxies go by the Host header. */
         name_own_host(connection);
     else
-        buffer_printf(out, "%s %s%s HTTP/1.%d\r\n", http_head_method(head), path ? path : "",
+        buffer_printf(out, "%s %s%s HTTP/1.%d\r\n", head->method, path ? path : "",
                       path ? strchrnul(exchange->target, '?') : exchange->target, head->parser.http_minor);
     if (exchange->authority)
         buffer_printf(out, "Host: %s\r\n", exchange->authority);
-    for (size_t i = 0; i < head->fields.count; i += 2) {
-        const char *name = head->fields.items[i], *value = head->fields.items[i + 1];
-        scoped_text revealed =
-            credentials ? connection->pool->inspector->swap(value, credentials, "placeholder", "value")
-                        : NULL;
-
-        if (is_written_anew(name))
-            continue;
-        buffer_printf(out, "%s: %s\r\n", name, revealed ? revealed : value);
-        if (revealed && !exchange->revealed && strcmp(revealed, value) != 0)
-            exchange->revealed = json_copy(credentials);
-    }
+    http_head_drop_hop_fields(head, exchange->upgrade);
+    for (size_t i = 0; i < head->fields.count; i += 2)
+        if (!is_left_out(exchange, head->fields.items[i]))
+            write_field(exchange, head->fields.items[i], head->fields.items[i + 1], out);
     write_framing(exchange, out);
+    if (head->framing == FRAMING_CHUNKS)
+        http_write_chunk(out, exchange->read_ahead.data, exchange->read_ahead.length, exchange->request_read);
+    else
+        buffer_append(out, exchange->read_ahead.data, exchange->read_ahead.length);
+    buffer_free(&exchange->read_ahead);
 }

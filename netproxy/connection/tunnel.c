@@ -1,22 +1,34 @@
 /* The steps of an allowed tunnel: checking the TLS hello, then relaying bytes unread. */
 #include "netproxy/connection/connection.h"
+#include "netproxy/tls/tls.h"
 #include "netproxy/wire/hello.h"
 #include "netproxy/wire/socks.h"
 
-/* Relays one way, and hands a clean end on as a half-close. Says whether that way is finished. */
+/* Hands a clean end on as a half-close. Says whether that way is finished. */
+static bool is_finished(struct side *from, struct side *to)
+{
+    return to->unwritable || (side_is_exhausted(from) && (from->broken ? side_flush(to) : side_finish(to)));
+}
+
 static bool relay(struct side *from, struct side *to)
 {
     if (!to->unwritable)
         side_pass(from, to, UINT64_MAX);
-    if (to->unwritable)
-        return true;
-    return side_is_exhausted(from) && (from->broken ? side_flush(to) : side_finish(to));
+    return is_finished(from, to);
+}
+
+static bool relay_down(struct connection *connection)
+{
+    if (!connection->exchange)
+        return relay(&connection->server, &connection->client);
+    exchange_filter_upgraded(connection);
+    return is_finished(&connection->server, &connection->client);
 }
 
 enum progress tunnel_relay(struct connection *connection)
 {
     struct side *client = &connection->client, *server = &connection->server;
-    const bool up_finished = relay(client, server), down_finished = relay(server, client);
+    const bool up_finished = relay(client, server), down_finished = relay_down(connection);
 
     /* A client whose program has ended reads no more. At a forwarded port, that program may be the server. */
     if (up_finished && (client->broken || (connection->draining && connection->via != VIA_PORT)))
@@ -72,7 +84,6 @@ static enum progress screen_hello(struct connection *connection)
 
 static enum progress accept_inspected_client(struct connection *connection)
 {
-    const struct inspector *inspector = connection->pool->inspector;
     struct side *client = &connection->client;
     struct hello hello;
     struct error err;
@@ -82,7 +93,7 @@ static enum progress accept_inspected_client(struct connection *connection)
         return client->ended || connection->overdue ? PROGRESS_END : PROGRESS_WAIT;
     if (result == WIRE_MALFORMED)
         return refuse_hello(connection, hello.has_name ? hello.name.text : NULL);
-    if (hello.is_tls && (!inspector || inspector->accept_client(client, &connection->host, &err) < 0))
+    if (hello.is_tls && tls_accept_client(client, &connection->host, &err) < 0)
         return closing_reset(connection);
     return exchange_await_request(connection, CLIENT_TIMEOUT_MS);
 }

@@ -2,6 +2,7 @@
 #include <openssl/x509v3.h>
 #include <string.h>
 
+#include "common/map.h"
 #include "common/random.h"
 #include "netproxy/tls/tls.h"
 
@@ -133,7 +134,7 @@ bool authority_certify(SSL *session, const struct host *host)
     X509 *certificate = map_get(&authority.issued, host->text);
 
     if (!certificate) {
-        certificate = issue_for_host(host);
+        certificate = authority.key ? issue_for_host(host) : NULL;
         if (!certificate)
             return false;
         if (authority.issued.count == ISSUED_MAX)

@@ -7,10 +7,6 @@
 
 static const unsigned char only_http1[] = "\x08http/1.1";
 
-static SSL_CTX *for_clients, *for_servers;
-/* Parsing the roots takes longer than the rest of start-up, so it waits for the first server. */
-static char *unread_roots;
-
 int tls_error(struct error *err, const char *doing)
 {
     const char *reason = ERR_reason_error_string(ERR_peek_error());
@@ -21,18 +17,18 @@ int tls_error(struct error *err, const char *doing)
 static int choose_protocol(UNUSED SSL *session, const unsigned char **ret, unsigned char *ret_length,
                            const unsigned char *offered, unsigned offered_length, UNUSED void *context)
 {
-    return SSL_select_next_proto((unsigned char **)ret, ret_length, only_http1, sizeof only_http1 - 1,
-                                 offered, offered_length) == OPENSSL_NPN_NEGOTIATED
+    static const unsigned char spoken[] = "\x08http/1.1\x08http/1.0";
+
+    return SSL_select_next_proto((unsigned char **)ret, ret_length, spoken, sizeof spoken - 1, offered,
+                                 offered_length) == OPENSSL_NPN_NEGOTIATED
                ? SSL_TLSEXT_ERR_OK
                : SSL_TLSEXT_ERR_ALERT_FATAL;
 }
 
 static SSL_CTX *context_new(const SSL_METHOD *method)
 {
-    SSL_CTX *context = SSL_CTX_new(method);
+    SSL_CTX *context = must_have(SSL_CTX_new(method));
 
-    if (!context)
-        return NULL;
     if (SSL_CTX_get_min_proto_version(context) < TLS1_2_VERSION)
         SSL_CTX_set_min_proto_version(context, TLS1_2_VERSION);
     /* Many peers close without a close_notify. HTTP's own framing shows whether something is missing. */
@@ -43,32 +39,34 @@ static SSL_CTX *context_new(const SSL_METHOD *method)
     return context;
 }
 
-int tls_prepare(struct error *err)
+static SSL_CTX *context_for_clients(void)
 {
-    for_clients = context_new(TLS_server_method());
-    for_servers = context_new(TLS_client_method());
-    if (!for_clients || !for_servers ||
-        SSL_CTX_set_alpn_protos(for_servers, only_http1, sizeof only_http1 - 1) != 0)
-        return tls_error(err, "set up TLS");
-    SSL_CTX_set_alpn_select_cb(for_clients, choose_protocol, NULL);
-    SSL_CTX_set_verify(for_servers, SSL_VERIFY_PEER, NULL);
-    X509_STORE_set_flags(SSL_CTX_get_cert_store(for_servers), X509_V_FLAG_PARTIAL_CHAIN); /* As curl does. */
-    return 0;
+    static SSL_CTX *context;
+
+    if (!context) {
+        context = context_new(TLS_server_method());
+        SSL_CTX_set_alpn_select_cb(context, choose_protocol, NULL);
+    }
+    return context;
 }
 
-void tls_set_roots(const char *roots)
+static SSL_CTX *context_for_servers(void)
 {
-    unread_roots = text_copy(roots);
-}
+    static SSL_CTX *context;
 
-static void read_roots(void)
-{
-    scoped_text roots = TAKE(unread_roots);
-    BIO *text = must_have(BIO_new_mem_buf(roots, -1));
+    if (context)
+        return context;
+    context = context_new(TLS_client_method());
+    SSL_CTX_set_alpn_protos(context, only_http1, sizeof only_http1 - 1);
+    SSL_CTX_set_verify(context, SSL_VERIFY_PEER, NULL);
+    X509_STORE_set_flags(SSL_CTX_get_cert_store(context), X509_V_FLAG_PARTIAL_CHAIN); /* As curl does. */
+
+    BIO *text = must_have(BIO_new_mem_buf(trust_roots(), -1));
 
     for (X509 *root; (root = PEM_read_bio_X509_AUX(text, NULL, NULL, NULL)); X509_free(root))
-        X509_STORE_add_cert(SSL_CTX_get_cert_store(for_servers), root);
+        X509_STORE_add_cert(SSL_CTX_get_cert_store(context), root);
     BIO_free(text);
+    return context;
 }
 
 /* Returns bytes, 0 at the end, or a negative errno. */
@@ -154,7 +152,7 @@ static SSL *wrap(struct side *side, SSL_CTX *context)
 
 int tls_accept_client(struct side *side, const struct host *host, struct error *err)
 {
-    SSL *session = wrap(side, for_clients);
+    SSL *session = wrap(side, context_for_clients());
     BIO *hello = must_have(BIO_new(BIO_s_mem()));
 
     BIO_write(hello, side->in.data, (int)side->in.length);
@@ -166,10 +164,10 @@ int tls_accept_client(struct side *side, const struct host *host, struct error *
 
 int tls_connect_server(struct side *side, const struct host *host, struct error *err)
 {
-    if (unread_roots)
-        read_roots();
+    if (trust_check(err) < 0)
+        return error_result(err);
 
-    SSL *session = wrap(side, for_servers);
+    SSL *session = wrap(side, context_for_servers());
     X509_VERIFY_PARAM *expected = SSL_get0_param(session);
 
     SSL_set_connect_state(session);

@@ -1,4 +1,4 @@
-/* netproxy/tls/tls.h: what postern-proxy-tls adds to the proxy. Only this folder uses OpenSSL.
+/* netproxy/tls/tls.h: the proxy's TLS. Only this folder uses OpenSSL, and sets it up on first use.
  *
  * Distrusts: clients and servers alike.
  * Promises:  nothing is sent to a server before it has proved to be the host that was allowed.
@@ -7,7 +7,18 @@
 
 #include <openssl/ssl.h>
 
-#include "netproxy/proxy.h"
+#include "common/message.h"
+#include "netproxy/side.h"
+#include "policy/host.h"
+
+/* ---- trust.c: who vouches for servers, and the files that make a sandbox trust the proxy */
+
+/* Reads what TLS needs from files, before the proxy gives those up. `more` names files, one a line. */
+void trust_read_files(const char *more);
+int trust_check(struct error *err); /* Fails if the main one of those could not be read. */
+const char *trust_roots(void);      /* PEM. */
+/* Handles `trust`, and adds its answer to `ready`. */
+int trust_open(const struct message *message, cJSON *ready, struct error *err);
 
 /* ---- authority.c: the session's certificate authority */
 
@@ -17,10 +28,8 @@ char *authority_export(bool with_key); /* PEM, which the caller owns. */
 /* Gives a TLS session a certificate for `host`. */
 bool authority_certify(SSL *session, const struct host *host);
 
-/* ---- layer.c: TLS over a side */
+/* ---- layer.c: TLS over a side, posing as `host` to a client, or making sure that a server is `host` */
 
-int tls_prepare(struct error *err);
-void tls_set_roots(const char *roots); /* The PEM certificates that vouch for servers. */
 int tls_accept_client(struct side *side, const struct host *host, struct error *err);
 int tls_connect_server(struct side *side, const struct host *host, struct error *err);
 int tls_error(struct error *err, const char *doing); /* Records OpenSSL's reason. */
@@ -29,8 +38,3 @@ int tls_error(struct error *err, const char *doing); /* Records OpenSSL's reason
 
 /* Appends a trust store, in Java's JKS format, of the PEM certificates. */
 void java_store_write(const char *certificates, struct buffer *out);
-
-/* ---- credentials.c */
-
-/* As struct inspector describes it. It also swaps inside Basic authentication. */
-char *credentials_swap(const char *value, const cJSON *credentials, const char *from, const char *to);

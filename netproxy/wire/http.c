@@ -1,10 +1,12 @@
 #include "netproxy/wire/http.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <string.h>
 #include <strings.h>
+#include <sys/param.h>
 
-#include "netproxy/netproxy.h"
+#include "common/map.h"
 
 static const char token_characters[] =
     "abcdefghijklmnopqrstuvwxyz-ABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789!#$%&'*+.^_`|~";
@@ -112,15 +114,25 @@ static int on_head_end(llhttp_t *parser)
     return HPE_PAUSED;
 }
 
+void http_write_chunk(struct buffer *out, const char *bytes, size_t length, bool is_last)
+{
+    if (length > 0) {
+        buffer_printf(out, "%zx\r\n", length);
+        buffer_append(out, bytes, length);
+        buffer_add(out, "\r\n");
+    }
+    if (is_last)
+        buffer_add(out, "0\r\n\r\n");
+}
+
 static int on_body(llhttp_t *parser, const char *bytes, size_t length)
 {
     struct http_head *head = parser->data;
 
-    if (head->chunks && length > 0) {
-        buffer_printf(head->chunks, "%zx\r\n", length);
+    if (head->frames_chunks)
+        http_write_chunk(head->chunks, bytes, length, false);
+    else if (head->chunks)
         buffer_append(head->chunks, bytes, length);
-        buffer_add(head->chunks, "\r\n");
-    }
     return 0;
 }
 
@@ -128,8 +140,8 @@ static int on_message_end(llhttp_t *parser)
 {
     struct http_head *head = parser->data;
 
-    if (head->chunks)
-        buffer_add(head->chunks, "0\r\n\r\n");
+    if (head->frames_chunks)
+        http_write_chunk(head->chunks, NULL, 0, true);
     return HPE_PAUSED;
 }
 
@@ -194,16 +206,88 @@ static enum wire_result parse_masked(struct http_head *head, const char *bytes, 
     return result;
 }
 
+static void consume(struct http_head *head, struct buffer *in, size_t length)
+{
+    buffer_consume(in, length);
+    head->size += length;
+}
+
+static enum wire_result parse_text(struct http_head *head, const char *text)
+{
+    return parse(head, text, &(size_t){strlen(text)});
+}
+
+/* llhttp knows a fixed list of methods, and any token is one. So it is told of another in their place. */
+static enum wire_result read_method(struct http_head *head, struct buffer *in)
+{
+    consume(head, in, MIN(strspn(buffer_text(in), "\r\n"), NETPROXY_HEAD_MAX - head->size));
+
+    const size_t length = strspn(buffer_text(in), token_characters);
+
+    if (length == in->length && length <= NETPROXY_METHOD_MAX)
+        return WIRE_INCOMPLETE;
+    if (length == 0 || length > NETPROXY_METHOD_MAX || in->data[length] != ' ' ||
+        head->size + length > NETPROXY_HEAD_MAX)
+        return fail(head, "it does not begin with a method of at most 32 characters");
+    memcpy(head->method, in->data, length);
+    consume(head, in, length);
+    return parse_text(head, text_equal(head->method, "CONNECT") ? "CONNECT" : "POST");
+}
+
+static enum wire_result read_request(struct http_head *head, struct buffer *in)
+{
+    if (!*head->method && read_method(head, in) == WIRE_MALFORMED)
+        return WIRE_MALFORMED;
+
+    size_t used = *head->method ? MIN(in->length, NETPROXY_HEAD_MAX - head->size) : 0;
+    const enum wire_result result = parse_masked(head, in->data, &used);
+
+    consume(head, in, used);
+    return result;
+}
+
+/* Mends what browsers and curl put up with: a bare line feed, white space before a colon (RFC 9112, sections
+ * 2.2 and 5.1), and a line that is no header. The client sees only the mended head, so both read it alike. */
+static enum wire_result parse_response_line(struct http_head *head, const char *line, size_t length)
+{
+    const size_t name = strspn(line, token_characters), gap = strspn(line + name, " \t");
+    const bool is_first = head->parser.status_code == 0, is_folded = name == 0 && gap > 0;
+    scoped_buffer mended = {0};
+
+    length -= length > 0 && line[length - 1] == '\r';
+    if (is_first || is_folded || length == 0) {
+        buffer_append(&mended, line, length);
+    } else if (name > 0 && line[name + gap] == ':') {
+        buffer_append(&mended, line, name);
+        buffer_append(&mended, line + name + gap, length - name - gap);
+    } else {
+        return WIRE_INCOMPLETE;
+    }
+    buffer_add(&mended, "\r\n");
+    return parse(head, mended.data, &mended.length);
+}
+
+static enum wire_result read_response(struct http_head *head, struct buffer *in)
+{
+    const char *start = buffer_text(in), *line = start, *end;
+    const size_t length = MIN(in->length, NETPROXY_HEAD_MAX - head->size);
+    enum wire_result result = WIRE_INCOMPLETE;
+
+    for (const char *from = start + head->scanned;
+         result == WIRE_INCOMPLETE && (end = memchr(from, '\n', (size_t)(start + length - from)));
+         from = line = end + 1)
+        result = parse_response_line(head, line, (size_t)(end - line));
+    head->scanned = (size_t)(start + length - line);
+    consume(head, in, (size_t)(line - start));
+    return result;
+}
+
 enum wire_result http_head_read(struct http_head *head, struct buffer *in)
 {
-    const size_t room = NETPROXY_HEAD_MAX - head->size;
-    size_t used = in->length < room ? in->length : room;
     const enum wire_result result =
-        (head->parser.type == HTTP_REQUEST ? parse_masked : parse)(head, in->data, &used);
+        (head->parser.type == HTTP_REQUEST ? read_request : read_response)(head, in);
 
-    buffer_consume(in, used);
-    head->size += used;
-    if (result != WIRE_INCOMPLETE || head->size < NETPROXY_HEAD_MAX)
+    if (result != WIRE_INCOMPLETE || head->size + head->scanned < NETPROXY_HEAD_MAX)
         return result;
     head->too_large = true;
     head->fault = "its head is past the limit of 64 KiB";
@@ -214,7 +298,8 @@ enum wire_result http_chunks_read(struct http_head *head, struct buffer *in, str
 {
     size_t used = in->length;
 
-    head->chunks = head->parser.type == HTTP_REQUEST ? out : NULL;
+    head->frames_chunks = head->parser.type == HTTP_REQUEST;
+    head->chunks = head->frames_chunks ? out : NULL;
 
     const enum wire_result result = parse(head, in->data, &used);
 
@@ -224,9 +309,21 @@ enum wire_result http_chunks_read(struct http_head *head, struct buffer *in, str
     return result;
 }
 
-const char *http_head_method(const struct http_head *head)
+enum wire_result http_body_read(struct http_head *head, struct buffer *in, struct buffer *out)
 {
-    return llhttp_method_name(head->parser.method);
+    size_t used = head->framing == FRAMING_LENGTH ? MIN(in->length, head->body_length) : in->length;
+    enum wire_result result = WIRE_INCOMPLETE;
+
+    head->frames_chunks = false;
+    head->chunks = out;
+    if (head->framing == FRAMING_CHUNKS)
+        result = parse(head, in->data, &used);
+    else
+        buffer_append(out, in->data, used);
+    if (head->framing == FRAMING_LENGTH && (head->body_length -= used) == 0)
+        result = WIRE_COMPLETE;
+    buffer_consume(in, used);
+    return result;
 }
 
 const char *http_head_field(const struct http_head *head, const char *name)
@@ -237,19 +334,95 @@ const char *http_head_field(const struct http_head *head, const char *name)
     return NULL;
 }
 
+static char *lower_copy(const char *text, size_t length)
+{
+    char *copy = text_copy_part(text, length);
+
+    for (char *at = copy; *at; at++)
+        *at = (char)tolower((unsigned char)*at);
+    return copy;
+}
+
+/* `names` has its keys in lower case. */
+static void remove_fields(struct http_head *head, const struct map *names)
+{
+    char **fields = head->fields.items;
+    size_t kept = 0;
+
+    for (size_t i = 0; i < head->fields.count; i += 2) {
+        char *name = TAKE(fields[i]), *value = TAKE(fields[i + 1]);
+        scoped_text key = lower_copy(name, strlen(name));
+
+        if (map_get(names, key)) {
+            free(name);
+            free(value);
+        } else {
+            fields[kept++] = name;
+            fields[kept++] = value;
+        }
+    }
+    head->fields.count = kept;
+}
+
+void http_head_remove(struct http_head *head, const char *name)
+{
+    scoped_text key = lower_copy(name, strlen(name));
+    struct map names = {0};
+
+    map_put(&names, key, head);
+    remove_fields(head, &names);
+    map_free(&names, NULL);
+}
+
+void http_head_drop_hop_fields(struct http_head *head, bool upgrades)
+{
+    static const char *const framing[] = {"content-length", "transfer-encoding", NULL};
+    static const char *const upgrade[] = {"upgrade", "http2-settings", NULL};
+    scoped_strings listed = {0};
+    struct map names = {0};
+
+    http_split_list("connection,keep-alive,proxy-connection,proxy-authorization,te", &listed);
+    for (size_t i = 0; i < head->fields.count; i += 2)
+        if (strcasecmp(head->fields.items[i], "Connection") == 0)
+            http_split_list(head->fields.items[i + 1], &listed);
+    for (size_t i = 0; i < listed.count; i++)
+        if (!text_is_one_of(listed.items[i], framing) &&
+            !(upgrades && text_is_one_of(listed.items[i], upgrade)))
+            map_put(&names, listed.items[i], head);
+    remove_fields(head, &names);
+    map_free(&names, NULL);
+}
+
+void http_split_list(const char *value, struct strings *into)
+{
+    while (*(value += strspn(value, ", \t"))) {
+        size_t length = strcspn(value, ",");
+
+        while (strchr(" \t", value[length - 1]))
+            length--;
+        strings_add_owned(into, lower_copy(value, length));
+        value += length;
+    }
+}
+
+bool http_url_is_secure(const char *url)
+{
+    return strncasecmp(url, "https://", strlen("https://")) == 0;
+}
+
 int http_split_url(const char *url, struct host *ret_host, uint16_t *ret_port, char **ret_target,
                    struct error *err)
 {
-    static const char scheme[] = "http://";
+    const bool is_secure = http_url_is_secure(url);
 
-    if (strncasecmp(url, scheme, strlen(scheme)) != 0)
-        return error_say(err, EINVAL, "a proxy takes a whole http:// URL, or CONNECT for anything else");
+    if (!is_secure && strncasecmp(url, "http://", strlen("http://")) != 0)
+        return error_say(err, EINVAL, "a proxy takes a whole http:// or https:// URL, or CONNECT");
 
-    const char *authority = url + strlen(scheme), *rest = authority + strcspn(authority, "/?#");
+    const char *authority = strchr(url, '/') + 2, *rest = authority + strcspn(authority, "/?#");
     const char *user_end = memrchr(authority, '@', (size_t)(rest - authority));
     const char *host = user_end ? user_end + 1 : authority;
 
-    if (endpoint_parse(host, (size_t)(rest - host), 80, ret_host, ret_port, err) < 0)
+    if (endpoint_parse(host, (size_t)(rest - host), is_secure ? 443 : 80, ret_host, ret_port, err) < 0)
         return error_result(err);
     *ret_target = text_format("%s%.*s", *rest == '/' ? "" : "/", (int)strcspn(rest, "#"), rest);
     return 0;

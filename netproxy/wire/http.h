@@ -10,6 +10,7 @@
 
 #include "common/buffer.h"
 #include "common/text.h"
+#include "netproxy/netproxy.h"
 #include "netproxy/wire/wire.h"
 #include "policy/host.h"
 
@@ -21,6 +22,7 @@ enum http_framing {
 
 struct http_head {
     llhttp_t parser;
+    char method[NETPROXY_METHOD_MAX + 1];
     struct buffer start;   /* A request's target, or a response's reason. */
     struct strings fields; /* Names and values, in turn. */
     enum http_framing framing;
@@ -32,8 +34,9 @@ struct http_head {
     /* Private. */
     struct buffer part;
     struct buffer *chunks;
+    bool frames_chunks;
     const char *masked, *unmasked;
-    size_t size;
+    size_t size, scanned;
     bool past_head;
 };
 
@@ -46,11 +49,21 @@ enum wire_result http_head_read(struct http_head *head, struct buffer *in);
 /* Consumes a chunked body's bytes. A response's go to `out` as they are. A request's are framed anew, without
  * extensions and trailers. */
 enum wire_result http_chunks_read(struct http_head *head, struct buffer *in, struct buffer *out);
+/* Consumes a body's bytes, which go to `out` without their framing. One that ends with the connection is
+ * never complete. */
+enum wire_result http_body_read(struct http_head *head, struct buffer *in, struct buffer *out);
+void http_write_chunk(struct buffer *out, const char *bytes, size_t length, bool is_last);
 
-const char *http_head_method(const struct http_head *head);
 const char *http_head_field(const struct http_head *head, const char *name); /* The first, or NULL. */
+void http_head_remove(struct http_head *head, const char *name);
+/* Removes what concerns only one connection (RFC 9110, section 7.6.1), but for the framing and any upgrade.
+ */
+void http_head_drop_hop_fields(struct http_head *head, bool upgrades);
+/* Appends the items of a header's comma-separated list, in lower case. */
+void http_split_list(const char *value, struct strings *into);
 
-/* Splits "http://HOST[:PORT][/PATH][?QUERY]". The caller owns *ret_target, which begins with a slash. */
+bool http_url_is_secure(const char *url);
+/* Splits "http[s]://HOST[:PORT][/PATH][?QUERY]". The caller owns *ret_target, which begins with a slash. */
 int http_split_url(const char *url, struct host *ret_host, uint16_t *ret_port, char **ret_target,
                    struct error *err);
 

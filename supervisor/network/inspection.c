@@ -1,14 +1,17 @@
-/* What inspected hosts need of the supervisor: files that make a sandbox trust the session's authority, and
- * the credentials, of which a sandbox sees only placeholders. The authority's key is never written to a file.
+/* The files and variables that make a sandbox trust the session's authority, whose key is never in a file.
+ *
+ * Making the authority takes several times as long as a whole start. So the files begin empty, under a lease:
+ * the kernel makes the first program that opens one wait, and signals the supervisor, which starts the proxy.
  */
 #include <errno.h>
+#include <signal.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "common/fd.h"
 #include "common/file.h"
-#include "common/random.h"
+#include "common/loop.h"
 #include "state/places.h"
 #include "supervisor/base/recorder.h"
 #include "supervisor/network/network.h"
@@ -17,202 +20,150 @@
 #define TRUST_FOLDER "/run/postern/trust"
 #define BUNDLE_FILE "bundle.pem"
 #define JAVA_FILE "java.jks"
+#define ASKPASS_FILE "askpass"
 
-enum {
-    ROOTS_MAX = 8 * 1024 * 1024,
-    PLACEHOLDER_DIGITS = 32,
-};
+static const char *const file_names[] = {BUNDLE_FILE, JAVA_FILE, ASKPASS_FILE};
+/* Git runs this when a server wants a login that no helper in the sandbox has. */
+static const char askpass[] =
+    "#!/bin/sh\ncase $1 in Username*) echo " GIT_USER " ;; *) echo " GIT_PLACEHOLDER " ;; esac\n";
 
 struct inspection {
-    struct buffer roots;
     char *authority; /* Kept so that a proxy that is started again is trusted as the first was. */
-    char *folder, *bundle;
-    int java_store; /* Open until the first proxy has written it. */
-    char *system_bundle;
+    char *folder, *paths[3];
+    int files[3]; /* Open until the first proxy has written them. */
+    struct signal_watch *lease_watch;
     struct sandbox_bind binds[2];
-    struct map placeholders; /* By the name of the credential's variable. */
 };
 
-static char *find_system_bundle(void)
+const char *inspection_system_bundle(void)
 {
     static const char *const places[] = {"/etc/ssl/certs/ca-certificates.crt",
                                          "/etc/pki/tls/certs/ca-bundle.crt", "/etc/ssl/ca-bundle.pem",
                                          "/etc/ssl/cert.pem"};
-    char *found = NULL;
+    static char *found;
 
     for (size_t i = 0; i < ARRAY_COUNT(places) && !found; i++)
         found = realpath(places[i], NULL);
     return found;
 }
 
-static int read_roots(struct inspection *inspection, struct error *err)
-{
-    const char *chosen = getenv("SSL_CERT_FILE");
-
-    inspection->system_bundle = find_system_bundle();
-
-    const char *path = chosen && *chosen ? chosen : inspection->system_bundle;
-
-    if (!path)
-        return error_say(err, ENOENT,
-                         "no certificates vouch for servers: install ca-certificates, or set SSL_CERT_FILE");
-    if (file_read(AT_FDCWD, path, ROOTS_MAX, &inspection->roots, err) < 0)
-        return error_wrap(err, "read the certificates that vouch for servers");
-    if (!strstr(buffer_text(&inspection->roots), "-----BEGIN "))
-        return error_say(err, EINVAL, "%s holds no certificate in PEM form", path);
-    return 0;
-}
-
-static int make_placeholders(struct inspection *inspection, const struct policy *policy, struct error *err)
-{
-    for (size_t i = 0; i < policy->credential_count; i++) {
-        const char *name = policy->credentials[i].env, *value = getenv(name);
-        char digits[PLACEHOLDER_DIGITS + 1];
-
-        if (!value || !*value)
-            return error_say(err, EINVAL, "the credential %s is not set in Postern's environment", name);
-        if (strpbrk(value, "\r\n") || utf8_valid_length(value, strlen(value)) != strlen(value))
-            return error_say(
-                err, EINVAL,
-                "the credential %s can't go into a header: it holds a line break, or is not text", name);
-        random_hex(digits, sizeof digits);
-        free(map_put(&inspection->placeholders, name, text_format("postern-placeholder-%s", digits)));
-    }
-    return 0;
-}
-
 /* Sandboxes may run as another user, and the folder above keeps everyone else out. */
-static int create_readable(const struct inspection *inspection, const char *name, struct error *err)
+static int create_files(struct inspection *inspection, struct error *err)
 {
-    scoped_text path = text_format("%s/%s", inspection->folder, name);
-    scoped_fd fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, 0644);
+    if (folder_make(AT_FDCWD, inspection->folder, 0755, err) < 0)
+        return error_result(err);
+    for (size_t i = 0; i < ARRAY_COUNT(file_names); i++) {
+        const char *path = inspection->paths[i] = path_join(inspection->folder, file_names[i]);
 
-    if (fd < 0 || fchmod(fd, 0644) < 0 || chmod(inspection->folder, 0755) < 0)
-        return error_set(err, errno, "create %s", path);
-    return fd_take(&fd);
+        inspection->files[i] = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, 0755);
+        if (inspection->files[i] < 0 || fchmod(inspection->files[i], 0755) < 0)
+            return error_set(err, errno, "create %s", path);
+    }
+    if (chmod(inspection->folder, 0755) < 0 ||
+        fd_write_all(inspection->files[2], askpass, strlen(askpass)) < 0)
+        return error_set(err, errno, "write %s", inspection->paths[2]);
+    fd_drop(&inspection->files[2]);
+    return 0;
+}
+
+static void on_file_opened(void *network, UNUSED int signal)
+{
+    proxy_process_ensure(network);
+}
+
+/* Unlike SIGIO, SIGURG does no harm if it comes when nothing watches for it. */
+static bool take_lease(int file)
+{
+    return fcntl(file, F_SETSIG, SIGURG) == 0 && fcntl(file, F_SETLEASE, F_WRLCK) == 0;
 }
 
 int inspection_open(struct network *network, struct error *err)
 {
     struct inspection *inspection = network->inspection = NEW(struct inspection);
-
     scoped_text session = place_session(recorder_session());
 
-    inspection->java_store = -1;
-    inspection->folder = text_format("%s/trust", session);
-    inspection->bundle = text_format("%s/" BUNDLE_FILE, inspection->folder);
-    if (make_placeholders(inspection, live_policy_current(network->policy), err) < 0 ||
-        read_roots(inspection, err) < 0 || folder_make(AT_FDCWD, inspection->folder, 0755, err) < 0 ||
-        (inspection->java_store = create_readable(inspection, JAVA_FILE, err)) < 0)
+    *inspection = (struct inspection){.folder = path_join(session, "trust"), .files = {-1, -1, -1}};
+    if (create_files(inspection, err) < 0)
         return error_result(err);
     inspection->binds[0] = (struct sandbox_bind){inspection->folder, TRUST_FOLDER};
-    inspection->binds[1] = (struct sandbox_bind){inspection->bundle, inspection->system_bundle};
-    return proxy_process_start_and_wait(network, err);
-}
-
-cJSON *inspection_greeting(const struct inspection *inspection, int *ret_fd)
-{
-    cJSON *message = json_typed("trust");
-
-    json_set_text(message, "roots", buffer_text(&inspection->roots));
-    json_set_text(message, "authority", inspection->authority);
-    *ret_fd = inspection->java_store;
-    return message;
-}
-
-int inspection_take_authority(struct inspection *inspection, const cJSON *ready, struct error *err)
-{
-    const char *certificate = json_text(ready, "certificate");
-
-    if (inspection->authority)
+    inspection->binds[1] = (struct sandbox_bind){inspection->paths[0], inspection_system_bundle()};
+    inspection->lease_watch = signal_watch_new(uv_default_loop(), SIGURG, on_file_opened, network);
+    if (take_lease(inspection->files[0]) && take_lease(inspection->files[1]))
         return 0;
-    inspection->authority = text_copy(json_text(ready, "authority"));
-    fd_drop(&inspection->java_store);
-    if (!certificate || !inspection->authority)
-        return error_say(err, EPROTO, "it made no authority");
+    return proxy_process_start_and_wait(network, err); /* NFS, for one, has no leases. */
+}
 
-    scoped_text bundle = text_format("%s%s", certificate, buffer_text(&inspection->roots));
-    scoped_fd fd = create_readable(inspection, BUNDLE_FILE, err);
-    const int written = fd < 0 ? 0 : fd_write_all(fd, bundle, strlen(bundle));
+size_t inspection_greet(const struct inspection *inspection, cJSON *trust, int ret_fds[2])
+{
+    size_t count = 0;
 
-    if (fd < 0)
-        return error_result(err);
-    return written < 0 ? error_set(err, -written, "write %s", inspection->bundle) : 0;
+    json_set_flag(trust, "inspects", true);
+    json_set_text(trust, "authority", inspection->authority);
+    for (; !inspection->authority && count < 2; count++)
+        ret_fds[count] = fcntl(inspection->files[count], F_DUPFD_CLOEXEC, 0);
+    return count;
+}
+
+void inspection_release_files(struct inspection *inspection, const char *authority)
+{
+    if (!inspection || inspection->authority)
+        return;
+    inspection->authority = text_copy(authority);
+    for (size_t i = 0; i < 2; i++) {
+        fcntl(inspection->files[i], F_SETLEASE, F_UNLCK);
+        if (authority)
+            fd_drop(&inspection->files[i]);
+    }
 }
 
 void inspection_free(struct inspection *inspection)
 {
     if (!inspection)
         return;
-
-    scoped_text java_store = text_format("%s/" JAVA_FILE, inspection->folder);
-
-    unlink(java_store);
-    unlink(inspection->bundle);
+    for (size_t i = 0; i < ARRAY_COUNT(file_names) && inspection->paths[i]; i++) {
+        unlink(inspection->paths[i]);
+        free(inspection->paths[i]);
+        fd_drop(&inspection->files[i]);
+    }
     rmdir(inspection->folder);
-    fd_drop(&inspection->java_store);
-    buffer_free(&inspection->roots);
-    map_free(&inspection->placeholders, free);
+    signal_watch_close(inspection->lease_watch);
     free(inspection->authority);
     free(inspection->folder);
-    free(inspection->bundle);
-    free(inspection->system_bundle);
     free(inspection);
 }
 
-cJSON *inspection_credentials(const struct network *network, const struct host *host, uint16_t port)
+/* The value that the policy gives a variable in the sandbox, or NULL. */
+static const char *own_value(const struct policy *policy, const char *name)
 {
-    const struct policy *policy = live_policy_current(network->policy);
-    cJSON *list = NULL;
-
-    for (size_t i = 0; i < policy->credential_count; i++) {
-        const struct policy_credential *credential = &policy->credentials[i];
-
-        if (!credential_covers(credential, host, port))
-            continue;
-
-        cJSON *pair = cJSON_CreateObject();
-
-        json_set_text(pair, "placeholder", map_get(&network->inspection->placeholders, credential->env));
-        json_set_text(pair, "value", getenv(credential->env));
-        list = list ? list : cJSON_CreateArray();
-        cJSON_AddItemToArray(list, pair);
-    }
-    return list;
-}
-
-/* Java has no variable of its own for a trust store, so the option joins those that the user has set. */
-static char *java_options(const struct policy *policy)
-{
-    static const char name[] = "JAVA_TOOL_OPTIONS", prefix[] = "JAVA_TOOL_OPTIONS=";
-    const char *own = strings_contain(&policy->env.pass, name) ? getenv(name) : NULL;
+    scoped_text prefix = text_format("%s=", name);
 
     for (size_t i = 0; i < policy->env.set.count; i++)
         if (text_starts_with(policy->env.set.items[i], prefix))
-            own = policy->env.set.items[i] + strlen(prefix);
-    return text_format("%s%s%s-Djavax.net.ssl.trustStore=" TRUST_FOLDER "/" JAVA_FILE, prefix, own ? own : "",
-                       own ? " " : "");
+            return policy->env.set.items[i] + strlen(prefix);
+    return strings_contain(&policy->env.pass, name) ? getenv(name) : NULL;
 }
 
 void network_prepare_call(struct network *network, struct strings *set_variables,
                           const struct sandbox_bind **ret_binds, size_t *ret_count)
 {
-    static const char *const bundle_variables[] = {
-        "SSL_CERT_FILE", "CURL_CA_BUNDLE",    "GIT_SSL_CAINFO", "REQUESTS_CA_BUNDLE", "NODE_EXTRA_CA_CERTS",
-        "PIP_CERT",      "CARGO_HTTP_CAINFO", "AWS_CA_BUNDLE",  "DENO_CERT",
-    };
-    const struct inspection *inspection = network->inspection;
+    static const char *const bundle_variables[] = {BUNDLE_VARIABLES};
+    const struct policy *policy = live_policy_current(network->policy);
+    const char *java_options = own_value(policy, "JAVA_TOOL_OPTIONS");
+    const bool is_for_git_only = !policy_inspects_any(policy) && !network->credentials->child;
 
-    *ret_binds = NULL;
-    *ret_count = 0;
-    if (!inspection)
+    *ret_binds = network->inspection ? network->inspection->binds : NULL;
+    *ret_count = !network->inspection ? 0 : is_for_git_only || !inspection_system_bundle() ? 1 : 2;
+    if (!network->inspection)
         return;
-    for (size_t i = 0; i < ARRAY_COUNT(bundle_variables); i++)
+    for (size_t i = 0; i < (is_for_git_only ? 1 : ARRAY_COUNT(bundle_variables)); i++)
         strings_add_owned(set_variables,
                           text_format("%s=" TRUST_FOLDER "/" BUNDLE_FILE, bundle_variables[i]));
-    strings_add_owned(set_variables, java_options(live_policy_current(network->policy)));
-    MAP_FOREACH(entry, &inspection->placeholders)
-        strings_add_owned(set_variables, text_format("%s=%s", entry->key, (const char *)entry->value));
-    *ret_binds = inspection->binds;
-    *ret_count = inspection->system_bundle ? 2 : 1;
+    if (!is_for_git_only) /* Java has no variable of its own for a trust store. */
+        strings_add_owned(set_variables,
+                          text_format("JAVA_TOOL_OPTIONS=%s%s-Djavax.net.ssl.trustStore=" TRUST_FOLDER
+                                      "/" JAVA_FILE,
+                                      java_options ? java_options : "", java_options ? " " : ""));
+    if ((policy->credential_count > 0 || network->git_hosts) && !own_value(policy, "GIT_ASKPASS"))
+        strings_add(set_variables, "GIT_ASKPASS=" TRUST_FOLDER "/" ASKPASS_FILE);
+    strings_add_all(set_variables, &network->placeholders);
 }

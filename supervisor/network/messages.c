@@ -3,9 +3,9 @@
 #include <errno.h>
 #include <string.h>
 
-#include "supervisor/network/connection.h"
+#include "supervisor/network/credentials.h"
 
-static struct connection *find_connection(const struct network *network, const cJSON *body)
+struct connection *connection_find(const struct network *network, const cJSON *body)
 {
     const int64_t number = json_integer(body, "link", 0);
 
@@ -14,7 +14,8 @@ static struct connection *find_connection(const struct network *network, const c
 
 static bool is_being_judged(const struct connection *connection)
 {
-    return connection->waiter || connection->lookup || connection->dial || connection->dials_inside;
+    return connection->waiter || connection->lookup || connection->dial || connection->dials_inside ||
+           login_use_is_busy(connection);
 }
 
 static bool has_space_or_control(const char *text)
@@ -30,10 +31,11 @@ static int read_request(struct connection *connection, const cJSON *body, struct
     const char *method = json_text(body, "method"), *target = json_text_or(body, "target", "");
 
     connection_request_clear(connection);
+    login_use_read(connection, body);
     if (!method)
         return 0;
-    if (!*method || strlen(method) > METHOD_MAX || method[strspn(method, "ABCDEFGHIJKLMNOPQRSTUVWXYZ-_")] ||
-        target[0] != '/' || has_space_or_control(target))
+    if (!*method || strlen(method) > METHOD_MAX || has_space_or_control(method) || target[0] != '/' ||
+        has_space_or_control(target))
         return error_say(err, EPROTO, "it asked about a malformed request");
     connection->request = (struct connection_request){
         .method = text_copy(method),
@@ -50,16 +52,25 @@ static int read_request(struct connection *connection, const cJSON *body, struct
 static int read_destination(struct connection *connection, const struct network_listener *listener,
                             const cJSON *body, struct error *err)
 {
+    const struct live_policy *policy = connection->network->policy;
     const bool is_port = listener->kind == LISTENER_PORT;
     const char *host = is_port ? "localhost" : json_text_or(body, "host", "");
     const int64_t port = is_port ? listener->port : json_integer(body, "port", 0),
                   via = json_integer(body, "via", -1);
 
-    if (via < 0 || via > VIA_PORT || (via == VIA_PORT) != is_port || port < 1 || port > UINT16_MAX ||
+    connection->query = (size_t)json_integer(body, "query", 0);
+    if (connection->query >= ARRAY_COUNT(dns_services) || via < 0 || via > VIA_PORT ||
+        (via == VIA_PORT) != is_port || port < 1 || port > UINT16_MAX ||
         host_parse(host, strlen(host), &connection->host, err) < 0)
         return error_say(err, EPROTO, "it asked for a malformed destination");
     connection->via = (enum via)via;
     connection->port = (uint16_t)port;
+    connection->client_port = (uint16_t)json_integer(body, "client_port", 0);
+    /* A rule without a port is for the web's, and that lets the name be looked up already. */
+    if (via == VIA_DNS &&
+        decide_host(live_policy_current(policy), live_policy_grants(policy), &connection->host, 443)
+                .verdict == VERDICT_ALLOW)
+        connection->port = 443;
     return 0;
 }
 
@@ -80,7 +91,7 @@ int connections_on_open(void *context, struct message *message, struct error *er
     const int64_t number = json_integer(body, "door", 0), serial = json_integer(body, "call", 0);
     const struct network_listener *listener = map_find(&network->listeners, &number, sizeof number);
 
-    if (find_connection(network, body))
+    if (connection_find(network, body))
         return error_say(err, EPROTO, "it used a link's number twice");
     if (!listener)
         return 0;
@@ -105,7 +116,7 @@ int connections_on_open(void *context, struct message *message, struct error *er
 
 int connections_on_request(void *context, struct message *message, struct error *err)
 {
-    struct connection *connection = find_connection(context, message->body);
+    struct connection *connection = connection_find(context, message->body);
 
     if (!connection)
         return 0;
@@ -119,7 +130,7 @@ int connections_on_request(void *context, struct message *message, struct error 
 
 int connections_on_misnamed(void *context, struct message *message, UNUSED struct error *err)
 {
-    struct connection *connection = find_connection(context, message->body);
+    struct connection *connection = connection_find(context, message->body);
     const char *name = json_text(message->body, "name");
 
     if (connection && name)
@@ -133,7 +144,7 @@ int connections_on_misnamed(void *context, struct message *message, UNUSED struc
 
 int connections_on_close(void *context, struct message *message, UNUSED struct error *err)
 {
-    struct connection *connection = find_connection(context, message->body);
+    struct connection *connection = connection_find(context, message->body);
     const char *error = json_text(message->body, "error");
 
     if (!connection)

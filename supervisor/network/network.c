@@ -4,7 +4,7 @@
 #include <fcntl.h>
 
 #include "supervisor/dial/upstream.h"
-#include "supervisor/network/connection.h"
+#include "supervisor/network/credentials.h"
 
 int network_open(struct live_policy *policy, struct approvals *approvals, struct network **ret,
                  struct error *err)
@@ -14,9 +14,10 @@ int network_open(struct live_policy *policy, struct approvals *approvals, struct
 
     struct network *network = NEW(struct network);
 
-    *network = (struct network){policy, approvals};
+    *network = (struct network){policy, approvals, .credentials = cJSON_CreateArray()};
     approvals_on_withdrawal(approvals, connections_cut, network);
-    if (policy_inspects_any(live_policy_current(policy)) && inspection_open(network, err) < 0) {
+    if (credentials_open(network, err) < 0 ||
+        (policy_inspects_any(live_policy_current(policy)) && inspection_open(network, err) < 0)) {
         network_close(network);
         return error_result(err);
     }
@@ -31,6 +32,11 @@ void network_close(struct network *network)
     proxy_process_stop(network);
     approvals_on_withdrawal(network->approvals, NULL, NULL);
     inspection_free(network->inspection);
+    cJSON_Delete(network->credentials);
+    cJSON_Delete(network->git_hosts);
+    strings_free(&network->authorities);
+    strings_free(&network->placeholders);
+    map_free(&network->fetched, json_free);
     map_free(&network->listeners, NULL); /* All three were emptied with their environments. */
     map_free(&network->connections, NULL);
     map_free(&network->drains, NULL);

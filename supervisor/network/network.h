@@ -11,11 +11,18 @@
 
 struct network;
 
-/* Starts no process, unless hosts are inspected. Not from a handler. */
-
+/* Not from a handler. */
 int network_open(struct live_policy *policy, struct approvals *approvals, struct network **ret,
                  struct error *err);
 void network_close(struct network *network); /* Accepts NULL. */
+
+/* Adds what the user's settings and an agent's login hold. Once, before the first packet; not from a handler.
+ *   credentials  [{name, placeholder, hosts, env | file and pointer, read_only?, ask?, programs?, refresh?}].
+ * With neither `env` nor `file`, supervisor/settings has the value. `refresh` is for an OAuth token: {host,
+ * path, field, expires?}, where `field` names it in the login server's answers git_hosts    the hosts for
+ * which the user has a git credential helper authorities  more files of certificates that vouch for servers
+ */
+int network_add_logins(struct network *network, const cJSON *logins, struct error *err);
 
 /* The environment's sandbox is ready. Also opens `host_ports` and `publish`. */
 int network_add_environment(struct network *network, struct environment *environment, struct error *err);

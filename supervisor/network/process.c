@@ -11,7 +11,7 @@
 #include "common/loop.h"
 #include "supervisor/base/recorder.h"
 #include "supervisor/boundary/boundary.h"
-#include "supervisor/network/connection.h"
+#include "supervisor/network/credentials.h"
 
 enum {
     RETRY_MS = 5000,
@@ -47,6 +47,7 @@ void proxy_process_stop(struct network *network)
 static void report_failure(struct network *network, const struct error *why)
 {
     network->retry_at = clock_steady_ms() + RETRY_MS;
+    inspection_release_files(network->inspection, NULL);
     if (network->start_failure)
         *network->start_failure = *why;
     else
@@ -67,12 +68,11 @@ static void on_proxy_end(void *context, const struct error *why)
     listeners_take_back(network);
 }
 
-static int on_ready(void *context, struct message *message, struct error *err)
+static int on_ready(void *context, struct message *message, UNUSED struct error *err)
 {
     struct network *network = context;
 
-    if (network->inspection && inspection_take_authority(network->inspection, message->body, err) < 0)
-        return error_result(err);
+    inspection_release_files(network->inspection, json_text(message->body, "authority"));
     network->proxy_is_ready = true;
     channel_set_state(network->proxy, STATE_READY);
     return 0;
@@ -91,18 +91,24 @@ bool proxy_process_ensure(struct network *network)
         {"open", connections_on_open},
         {"request", connections_on_request},
         {"misnamed", connections_on_misnamed},
+        {"renewed", connections_on_renewed},
         {"close", connections_on_close},
         {"drained", drains_on_drained},
         {0},
     };
-    const char *const argv[] = {network->inspection ? NETPROXY_TLS_PROGRAM : NETPROXY_PROGRAM, NULL};
+    static const char *const variables[] = {BUNDLE_VARIABLES, NULL};
     struct error err;
+    int files[2];
 
     if (network->proxy || clock_steady_ms() < network->retry_at)
         return network->proxy != NULL;
     network->connection_limit = raise_connection_limit();
 
-    const int socket = helper_start(&(struct helper_spec){argv}, &network->process, &err);
+    const char *system_bundle = inspection_system_bundle();
+    scoped_text more = strings_join(&network->authorities, "\n");
+    scoped_text roots = text_format("%s\n%s", system_bundle ? system_bundle : "", more);
+    const char *const argv[] = {NETPROXY_PROGRAM, roots, NULL};
+    const int socket = helper_start(&(struct helper_spec){argv, variables}, &network->process, &err);
 
     if (socket < 0) {
         report_failure(network, &err);
@@ -110,12 +116,11 @@ bool proxy_process_ensure(struct network *network)
     }
     network->proxy = boundary_open(&proxy_boundary, socket, routes, on_proxy_end, network);
     network->proxy_is_ready = false;
-    if (network->inspection) {
-        int java_store;
-        cJSON *greeting = inspection_greeting(network->inspection, &java_store);
 
-        proxy_process_tell(network, greeting, java_store);
-    }
+    cJSON *trust = json_typed("trust");
+    const size_t file_count = network->inspection ? inspection_greet(network->inspection, trust, files) : 0;
+
+    channel_send_fds(network->proxy, trust, files, file_count);
     listeners_hand_over(network);
     return true;
 }

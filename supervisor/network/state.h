@@ -4,7 +4,7 @@
  *   process.c     the proxy's process and channel
  *   listeners.c   the sockets at which sandboxes reach the proxy
  *   drain.c       waiting for what a call sent last
- *   inspection.c  the session's authority, and credentials
+ *   inspection.c  the files that make a sandbox trust the session's authority
  */
 #pragma once
 
@@ -20,6 +20,12 @@ struct network {
     struct live_policy *policy;
     struct approvals *approvals;
     struct inspection *inspection; /* NULL if the session began with no inspected host. */
+
+    cJSON *credentials,
+        *git_hosts; /* As network_add_logins takes them. The latter is NULL if there are none. */
+    struct strings authorities;
+    struct strings placeholders; /* NAME=PLACEHOLDER, for each credential of the policy's. */
+    struct map fetched; /* Of cJSON: credentials whose values were fetched, by their `key` or placeholder. */
 
     pid_t process;
     struct error *start_failure; /* While the session waits for its first proxy. */
@@ -38,7 +44,7 @@ struct network {
 
 /* Starts the proxy unless it runs, and gives it every listener. Says whether there is one now. */
 bool proxy_process_ensure(struct network *network);
-/* The same for a session with inspected hosts, but runs the loop until the proxy has made the authority. */
+/* The same, but runs the loop until the proxy has made the authority. */
 int proxy_process_start_and_wait(struct network *network, struct error *err);
 void proxy_process_stop(struct network *network);
 /* Takes message, and sends a copy of fd unless that is -1. Says whether it went. */
@@ -78,8 +84,9 @@ void drains_cancel(struct network *network, const struct call *call);
 
 int inspection_open(struct network *network, struct error *err);
 void inspection_free(struct inspection *inspection); /* Accepts NULL. */
-/* The `trust` message for a new proxy, and the descriptor that goes with it, which is borrowed. */
-cJSON *inspection_greeting(const struct inspection *inspection, int *ret_fd);
-int inspection_take_authority(struct inspection *inspection, const cJSON *ready, struct error *err);
-/* What a request to this host may have swapped in, or NULL. */
+/* Completes the `trust` message for a new proxy. Returns how many descriptors go with it. */
+size_t inspection_greet(const struct inspection *inspection, cJSON *trust, int ret_fds[2]);
+/* The proxy has written the files or, without `authority`, never will. Accepts a NULL inspection. */
+void inspection_release_files(struct inspection *inspection, const char *authority);
+const char *inspection_system_bundle(void); /* Or NULL. */
 cJSON *inspection_credentials(const struct network *network, const struct host *host, uint16_t port);

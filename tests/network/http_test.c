@@ -35,6 +35,54 @@ Test(http, the_server_gets_the_request_without_what_was_for_the_proxy)
     assert_lacks(lab_must("cat %s/sessions/*/audit.jsonl | grep net[.]", lab.state), "secret");
 }
 
+Test(http, headers_that_connection_names_go_no_further)
+{
+    const char *out =
+        lab_must("postern run --allow allowed.test -- curl -s -H 'Connection: x-a, Content-Length' "
+                 "-H 'X-A: 1' -H 'X-B: 2' -d body allowed.test/echo");
+
+    assert_lacks(out, "X-A");
+    assert_contains(out, "X-B");
+    assert_contains(out, "\"body\": \"body\"");
+}
+
+Test(http, a_sloppy_response_is_mended_unless_its_length_is_ambiguous)
+{
+    world_start_servers();
+    lab_write("raw",
+              "#!/bin/sh\nprintf \"$1\" | curl -si --data-binary @- allowed.test:8081/raw | tr -d '\\r'\n");
+    lab_setenv("RUN", "postern run --allow allowed.test:8081 -- ./raw");
+    lab_expect(
+        "HTTP/1.1 200 OK\nX-A: 1\nContent-Length: 2\n\nhi",
+        "$RUN 'HTTP/1.1 200 OK\\nX-A : 1\\nnonsense\\nConnection: X-B\\nX-B: 2\\nContent-Length\\t: 2\\n\\nhi'");
+    assert_contains(lab_must("$RUN 'HTTP/1.1 200 OK\\nContent-Length : 1\\nContent-Length: 2\\n\\nhi'"),
+                    " 502 ");
+    assert_contains(
+        lab_must("$RUN 'HTTP/1.1 200 OK\\nTransfer-Encoding : chunked\\nContent-Length: 2\\n\\nhi'"),
+        " 502 ");
+}
+
+Test(http, any_method_token_reaches_the_server)
+{
+    lab_expect("501 501 400 ",
+               "postern run --allow allowed.test -- sh -c 'for method in BASELINE-CONTROL v2.get %033d; do "
+               "curl -s -o /dev/null -w \"%%{http_code} \" -X $method allowed.test/hello; done'",
+               0);
+}
+
+Test(http, an_https_address_in_a_plain_request_is_fetched_over_verified_tls)
+{
+    static const char script[] =
+        "peer = proxy()\n"
+        "for url in 'https://allowed.test', 'http://allowed.test', 'https://allowed.test', 'https://stranger.test':\n"
+        "    print(ask(peer, f'GET {url}/hello HTTP/1.1\\r\\n\\r\\n')[0], end=' ')";
+
+    lab_setenv("SSL_CERT_FILE", lab_path("ca.pem"));
+    assert_text(run_python("--allow '*.test'", script).out, "200 200 200 502 ");
+    expect_decisions("allowed.test:443 http allow rule\nallowed.test:80 http allow rule\n"
+                     "allowed.test:443 http allow rule\nstranger.test:443 http allow rule\n");
+}
+
 Test(http, bodies_of_every_framing_pass)
 {
     world_start_servers();

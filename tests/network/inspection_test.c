@@ -132,23 +132,26 @@ Test(inspection, a_credential_goes_only_to_its_hosts_and_only_over_tls)
 
     const char *own = lab_must(RUN "./send https://api.test/echo");
 
-    assert_contains(own, "\"X-Key\": \"a real-secret z\"");
     assert_contains(own, "/echo?postern-placeholder-");
     assert_contains(own, "\"body\": \"postern-placeholder-");
 
-    const char *others[] = {"https://other.test/echo", "http://api.test/echo",
-                            "https://api.test/redirect/https://other.test/echo"};
+    const char *others[] = {"https://other.test:8444/key", "http://api.test:8081/key",
+                            "https://api.test/redirect/https://other.test:8444/key"};
 
+    world_start_servers();
     for (size_t i = 0; i < ARRAY_COUNT(others); i++)
-        assert_contains(lab_must(RUN "./send %s", others[i]), "\"X-Key\": \"a postern-placeholder-");
+        lab_must(RUN "./send %s", others[i]);
 
     lab_write("trace",
               "#!/bin/sh\ncurl -sS -H \"X-Key: $TOKEN\" -H 'X-HTTP-Method-Override: trace' \"$1\"\n");
-    assert_contains(lab_must(RUN "./trace https://api.test/echo"), "\"X-Key\": \"postern-placeholder-");
+    lab_must(RUN "./trace https://api.test:8444/key");
+    lab_expect("4\n", "grep -c postern-placeholder- $LAB/keys");
+    lab_must(RUN "./send https://api.test:8444/key");
+    lab_expect("a real-secret z\n", "grep real $LAB/keys");
 
-    const char *seen = lab_must(
-        "postern run --policy $LAB/policy.json --env TOKEN -- sh -c "
-        "'env; cat /proc/[0-9]*/environ /proc/[0-9]*/cmdline /run/postern/trust/*.pem | tr -d \\\\0'");
+    const char *seen =
+        lab_must("postern run --policy $LAB/policy.json --env TOKEN -- sh -c "
+                 "'env; cat /proc/[0-9]*/environ /proc/[0-9]*/cmdline /run/postern/trust/* | tr -d \\\\0'");
 
     assert_contains(seen, "TOKEN=postern-placeholder-");
     assert_lacks(seen, "real-secret");
@@ -213,15 +216,40 @@ Test(inspection, git_pushes_with_an_injected_token_unless_only_get_is_allowed)
 
 Test(inspection, a_proxy_that_is_started_again_is_trusted_as_before)
 {
-    struct process *run =
-        lab_start("exec " RUN "sh -c 'echo started; read go; curl -sS https://api.test/hello'");
+    struct process *run = lab_start(
+        "exec " RUN
+        "sh -c 'grep -q BEGIN $SSL_CERT_FILE && echo started; read go; curl -sS https://api.test/hello'");
 
     assert_text(process_line(run), "started");
-    assert_status(lab_root_sh("kill -KILL %d", pid_of("postern-proxy-tls")), 0);
-    assert_eventually(pid_of("postern-proxy-tls") == 0);
+    assert_status(lab_root_sh("kill -KILL %d", pid_of("postern-proxy")), 0);
+    assert_eventually(pid_of("postern-proxy") == 0);
     process_send(run, "\n");
     assert_text(process_line(run), "hello");
     assert_status(process_finish(run), 0);
+}
+
+Test(inspection, nothing_starts_until_a_program_opens_the_bundle)
+{
+    struct process *run =
+        lab_start("exec " RUN "sh -c 'echo started; read go; grep -c BEGIN $SSL_CERT_FILE; read go'");
+
+    assert_text(process_line(run), "started");
+    cr_assert_eq(pid_of("postern-proxy"), 0);
+    process_send(run, "\n");
+    assert_text(process_line(run), "2");
+    cr_assert_neq(pid_of("postern-proxy"), 0);
+    process_finish(run);
+}
+
+Test(inspection, a_companys_authority_is_trusted_whichever_variable_names_it_and_its_key_stays_out)
+{
+    lab_must("cat $LAB/ca.pem >$LAB/company.pem; openssl genpkey -algorithm ed25519 >>$LAB/company.pem");
+    lab_write("try", "#!/bin/sh\ncurl -sS https://api.test/hello https://other.test/hello\n"
+                     "! grep KEY- $NODE_EXTRA_CA_CERTS\n");
+    lab_expect("hello\nhello\n", "unset SSL_CERT_FILE; NODE_EXTRA_CA_CERTS=$LAB/company.pem " RUN "./try");
+    lab_expect("hello\nhello\n", "unset SSL_CERT_FILE; REQUESTS_CA_BUNDLE=$LAB/company.pem " RUN "./try");
+    assert_contains(lab_must("SSL_CERT_FILE=/absent " RUN "curl -s https://api.test/hello"),
+                    "read the certificates that vouch for servers");
 }
 
 Test(inspection, a_narrow_rule_that_a_session_cannot_enforce_refuses_its_host)
@@ -252,5 +280,5 @@ Test(inspection_as_root, the_sandboxs_other_user_can_read_the_bundle, .init = la
                      "--policy $LAB/policy.json -- sh -ec 'curl -sS localhost:8080/hello; "
                      "curl -sS -H \"X-Key: $TOKEN\" https://api.test/echo'",
                      i ? "--user nobody" : ""),
-            "real-secret");
+            "\"X-Key\": \"postern-placeholder-");
 }

@@ -54,7 +54,7 @@ Test(routes, dns_is_answered_inside_and_carries_nothing_out)
     const struct outcome outcome = run_python(
         "",
         "first, again, other = map(socket.gethostbyname, ['secret.leak.test', 'SECRET.leak.test.', 'b.test'])\n"
-        "print(first[:7] in ('198.18.', '198.19.'), first == again, first == other)");
+        "print(__import__('ipaddress').ip_address(first).is_global, first == again, first == other)");
 
     assert_text(outcome.out, "True True False\n");
     lab_expect("", "cat $LAB/queries");

@@ -13,11 +13,18 @@
         /broken     half of the body that it announces
         /socket     switches to the protocol asked for, then echoes
         /mirror     repeats the request's Origin and Authorization in the response's head
-        /git/...    git over HTTP from LAB/git, for the password "real-secret"
+        /key        notes the request's X-Key and Authorization in LAB/keys
+        /reflect    the last of those in a body, as the query says: framing, coding, form, padding
+        /raw        the request's body, as the whole response
+        /frames     a WebSocket that sends the request's Authorization, split in several ways
+        /token      refreshes an OAuth login. Each refresh token is good once
+        /git/...    git over HTTP from LAB/git, for the password "real-secret"; anyone may fetch "public"
 """
 import base64
+import gzip
 import hashlib
 import http.server
+import json
 import pathlib
 import resource
 import selectors
@@ -28,9 +35,13 @@ import struct
 import subprocess
 import sys
 import threading
+import time
+import urllib.parse
+import zlib
 
 LAB = pathlib.Path(sys.argv[1])
 released = threading.Event()
+login = {"generation": 1, "key": ""}
 
 
 def note(name, line):
@@ -98,16 +109,68 @@ class Site(http.server.BaseHTTPRequestHandler):
         self.wfile.write(head.encode() + body)
 
     def git(self, body):
-        if self.headers["Authorization"] != "Basic " + base64.b64encode(b"someone:real-secret").decode():
+        pair = base64.b64decode(self.headers.get("Authorization", "Basic ").split(" ")[1]).decode()
+        note("logins", pair)
+        if not pair.endswith(":real-secret") and ("/public" not in self.path or "receive-pack" in self.path):
             return self.reply(401, b"", 'WWW-Authenticate: Basic realm="git"\r\n')
         path, _, query = self.path.removeprefix("/git").partition("?")
         answer = subprocess.run(["git", "http-backend"], input=body, capture_output=True, env={
             "PATH": "/usr/bin", "GIT_PROJECT_ROOT": LAB / "git", "GIT_HTTP_EXPORT_ALL": "1",
             "REMOTE_USER": "someone", "REQUEST_METHOD": self.command, "PATH_INFO": path,
             "QUERY_STRING": query, "CONTENT_TYPE": self.headers.get("Content-Type", ""),
+            "HTTP_CONTENT_ENCODING": self.headers.get("Content-Encoding", ""),
+            "GIT_PROTOCOL": self.headers.get("Git-Protocol", ""),
         }, user=(LAB / "git").stat().st_uid).stdout
         head, _, rest = answer.partition(b"\r\n\r\n")
         self.reply(200, rest, head.decode() + "\r\n")
+
+    def keep_key(self):
+        if key := self.headers["X-Key"] or self.headers["Authorization"]:
+            note("keys", key)
+            login["key"] = key
+
+    def reflect(self, framing="length", coding="", form="plain", padding="0"):
+        self.keep_key()
+        forms = {"plain": str, "url": lambda key: urllib.parse.quote(key, safe=""),
+                 "json": lambda key: json.dumps(key).replace("/", "\\/"), "none": lambda key: "",
+                 "base64": lambda key: " ".join(base64.b64encode(b"x" * n + key.encode()).decode() for n in range(3))}
+        noise = hashlib.shake_128().digest(int(padding))
+        body = noise + f"<{forms[form](login['key'])}>\n".encode()
+        body = {"gzip": lambda data: gzip.compress(data, mtime=0), "deflate": zlib.compress}.get(coding, bytes)(body)
+        note("sent", hashlib.sha256(body).hexdigest())
+        headers = f"Content-Encoding: {coding}\r\n" if coding else ""
+        headers += f"X-Accepted: {self.headers['Accept-Encoding']}\r\n"
+        if framing == "length":
+            return self.reply(200, body, headers)
+        headers += "Transfer-Encoding: chunked\r\n" if framing == "chunks" else ""
+        self.wfile.write(f"HTTP/1.1 200 OK\r\n{headers}\r\n".encode())
+        start = max(len(body) - 60, 1)
+        for piece in [body[:start]] + [body[at:at + 3] for at in range(start, len(body), 3)] + [b""]:
+            self.wfile.write(b"%x\r\n%s\r\n" % (len(piece), piece) if framing == "chunks" else piece)
+            time.sleep(0.001)
+        self.close_connection = framing == "close"
+
+    def frames(self):
+        key = self.headers["Authorization"].encode()
+        self.wfile.write(b"HTTP/1.1 101 Go\r\nConnection: Upgrade\r\nUpgrade: websocket\r\n"
+                         b"Sec-WebSocket-Accept: x\r\n\r\n")
+        for first, payload in ((0x81, key), (0x01, key[:12]), (0x89, key), (0x80, key[12:]), (0x81, b""),
+                               (0x81, str(self.headers["Sec-WebSocket-Extensions"]).encode())):
+            self.wfile.write(bytes([first, len(payload)]) + payload)
+        self.close_connection = True
+        self.connection.recv(1)
+
+    def token(self, body):
+        fields = json.loads(body) if body.startswith(b"{") else dict(urllib.parse.parse_qsl(body.decode()))
+        note("refreshes", fields.get("refresh_token"))
+        if fields.get("refresh_token") == "another-account":
+            return self.reply(200, b'{"access_token": "theirs", "refresh_token": "theirs"}')
+        if fields.get("refresh_token") != f"real-refresh-{login['generation']}":
+            return self.reply(400, body)
+        number = login["generation"] = login["generation"] + 1
+        answer = {"access_token": f"real-access-{number}", "refresh_token": f"real-refresh-{number}",
+                  "id_token": "eyJh.eyJc.real-signature", "expires_in": 3600}
+        self.reply(200, gzip.compress(json.dumps(answer).encode()), "Content-Encoding: gzip\r\n")
 
     def do_GET(self):
         note("hits", f"{self.headers['Host']} {self.command} {self.path}")
@@ -133,6 +196,18 @@ class Site(http.server.BaseHTTPRequestHandler):
             self.close_connection = True
         elif self.path == "/mirror":
             self.reply(200, b"", "".join(f"X-{name}: {self.headers[name]}\r\n" for name in ("Origin", "Authorization")))
+        elif self.path.startswith("/key"):
+            self.keep_key()
+            self.reply(200, b"")
+        elif self.path.startswith("/reflect"):
+            self.reflect(**dict(urllib.parse.parse_qsl(self.path.partition("?")[2])))
+        elif self.path == "/raw":
+            self.wfile.write(body)
+            self.close_connection = True
+        elif self.path == "/frames":
+            self.frames()
+        elif self.path == "/token":
+            self.token(body)
         elif self.path.startswith("/git/"):
             self.git(body)
         else:

@@ -196,7 +196,7 @@ Test(wire, the_stub_answers_only_addresses_of_names)
     } cases[] = {
         {"example.com", ns_t_a, ns_r_noerror, 1},   {"example.com", ns_t_aaaa, ns_r_noerror, 0},
         {"example.com", ns_t_txt, ns_r_noerror, 0}, {"7.2.0.192.in-addr.arpa", ns_t_ptr, ns_r_nxdomain, 0},
-        {"a\\.b.test", ns_t_a, ns_r_nxdomain, 0},
+        {"a\\.b.test", ns_t_a, ns_r_nxdomain, 0},   {"nas.home.arpa", ns_t_a, ns_r_noerror, 1},
     };
     static struct stub_names names;
 
@@ -206,8 +206,11 @@ Test(wire, the_stub_answers_only_addresses_of_names)
                                        query, sizeof query);
         ns_msg message;
 
-        cr_assert_eq(
-            ns_initparse(reply, (int)dns_answer(query, (size_t)length, assign, &names, reply), &message), 0);
+        cr_assert_eq(ns_initparse(reply,
+                                  (int)dns_answer(query, (size_t)length, assign, &names, reply,
+                                                  &(struct dns_wanted){0}),
+                                  &message),
+                     0);
         cr_assert_eq(ns_msg_getflag(message, ns_f_rcode), cases[i].code, "%s", cases[i].name);
         cr_assert_eq(ns_msg_count(message, ns_s_an), cases[i].answers);
     }

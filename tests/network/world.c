@@ -50,5 +50,5 @@ void expect_decisions(const char *lines)
 
 int pid_of(const char *name)
 {
-    return (int)strtol(lab_root_sh("pgrep -r RSD -f '/%s$'", name).out, NULL, 10);
+    return (int)strtol(lab_root_sh("pgrep -r RSD -f '^[^ ]*/%s( |$)'", name).out, NULL, 10);
 }

@@ -1,4 +1,4 @@
-#include "netproxy/connection/side.h"
+#include "netproxy/side.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -80,6 +80,7 @@ void side_close(struct side *side)
     fd_drop(&side->fd);
     buffer_free(&side->in);
     buffer_free(&side->out);
+    free(side->meters);
     *side = (struct side){.fd = -1};
 }
 
@@ -158,25 +159,44 @@ bool side_fill(struct side *side)
     return true;
 }
 
-static ssize_t write_once(struct side *side)
+static size_t at_most(uint64_t limit, size_t size)
+{
+    return limit < size ? (size_t)limit : size;
+}
+
+static ssize_t write_once(struct side *side, size_t length)
 {
     if (side->layer)
-        return side->layer->write(side, side->out.data, side->out.length);
+        return side->layer->write(side, side->out.data, length);
     if (!(side->ready & UV_WRITABLE)) {
         side_wait(side, UV_WRITABLE);
         return -EAGAIN;
     }
     return outcome(side,
-                   side->pipe
-                       ? splice(side->pipe->fds[0], NULL, side->fd, NULL, side->piped, SPLICE_F_NONBLOCK)
-                       : write(side->fd, side->out.data, side->out.length),
+                   side->pipe ? splice(side->pipe->fds[0], NULL, side->fd, NULL, length, SPLICE_F_NONBLOCK)
+                              : write(side->fd, side->out.data, length),
                    UV_WRITABLE);
+}
+
+static ssize_t write_metered(struct side *side)
+{
+    size_t length = side->pipe ? side->piped : side->out.length;
+
+    for (size_t i = 0; i < side->meter_count; i++)
+        length = at_most(*side->meters[i], length);
+    side->is_over_limit = length == 0;
+
+    const ssize_t sent = length > 0 ? write_once(side, length) : -EDQUOT;
+
+    for (size_t i = 0; i < side->meter_count && sent > 0; i++)
+        *side->meters[i] -= at_most(*side->meters[i], (size_t)sent);
+    return sent;
 }
 
 bool side_flush(struct side *side)
 {
     while (!side->unwritable && (side->pipe || side->out.length > 0)) {
-        const ssize_t sent = write_once(side);
+        const ssize_t sent = write_metered(side);
 
         if (sent == -EAGAIN)
             return false;
@@ -203,11 +223,6 @@ bool side_finish(struct side *side)
     shutdown(side->fd, SHUT_WR);
     side->unwritable = true;
     return true;
-}
-
-static size_t at_most(uint64_t limit, size_t size)
-{
-    return limit < size ? (size_t)limit : size;
 }
 
 /* Returns 0 for anything but progress, and leaves it to a plain read to say why. */

@@ -1,4 +1,4 @@
-/* netproxy/connection/side.h: one socket of a connection, with what was read from it and what waits for it.
+/* netproxy/side.h: one socket of a connection, with what was read from it and what waits for it.
  *
  * Nothing here blocks. A call that can't go on notes what it waits for, and side_arm asks the loop for that.
  * A side that is idle holds no buffer and no pipe.
@@ -25,9 +25,13 @@ struct side_layer {
 struct side {
     int fd; /* -1 while closed. */
     struct buffer in, out;
-    bool ended;      /* Nothing more will arrive. */
-    bool unwritable; /* Nothing more can be sent; what is written is dropped. */
-    bool broken;     /* Reading or writing failed. */
+    bool ended;         /* Nothing more will arrive. */
+    bool unwritable;    /* Nothing more can be sent; what is written is dropped. */
+    bool broken;        /* Reading or writing failed. */
+    bool is_over_limit; /* It had more to send than one of its meters allowed. */
+    uint64_t *
+        *meters; /* Each is shared with other sides, and counts down as they send. The array is its own. */
+    size_t meter_count;
     const struct side_layer *layer;
     void *layer_state;
 

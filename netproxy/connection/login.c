@@ -1,0 +1,127 @@
+/* The steps of a request that uses one of the user's logins. Nothing reaches the server during them. */
+#include <string.h>
+
+#include "netproxy/connection/exchange.h"
+#include "netproxy/secrets/oauth.h"
+#include "netproxy/secrets/swap.h"
+
+enum {
+    READ_AHEAD_MS = 120 * 1000,
+    GIT_BODY_MAX = 16 * 1024 * 1024,
+    TOKEN_REQUEST_MAX = 64 * 1024,
+    USER_MAX = 256,
+};
+
+/* Complete means that nothing more will be read ahead. */
+static enum wire_result read_ahead(struct connection *connection, size_t limit)
+{
+    struct exchange *exchange = connection->exchange;
+    struct side *client = &connection->client;
+    enum wire_result result;
+
+    if (!exchange->continued && http_head_field(&exchange->request, "Expect"))
+        buffer_add(&client->out, "HTTP/1.1 100 Continue\r\n\r\n");
+    exchange->continued = true;
+    side_flush(client);
+    do
+        result = exchange_read_body(&exchange->request, client, &exchange->read_ahead);
+    while (result == WIRE_INCOMPLETE && exchange->read_ahead.length < limit && side_fill(client));
+    exchange->request_read = result == WIRE_COMPLETE;
+    if (result == WIRE_INCOMPLETE && (exchange->read_ahead.length >= limit || connection->overdue))
+        return WIRE_COMPLETE;
+    return result;
+}
+
+static enum progress ask(struct connection *connection)
+{
+    struct exchange *exchange = connection->exchange;
+
+    json_set(exchange->question, "git", TAKE(exchange->git.description));
+    git_request_free(&exchange->git);
+    return connection_ask(connection, TAKE(exchange->question));
+}
+
+static enum progress read_git_body(struct connection *connection)
+{
+    struct exchange *exchange = connection->exchange;
+    struct error err = {.text = "its body is malformed"};
+    enum wire_result result = read_ahead(connection, GIT_BODY_MAX);
+
+    if (result != WIRE_MALFORMED)
+        result = git_request_read(&exchange->git, &exchange->read_ahead, result == WIRE_COMPLETE, &err);
+    if (result != WIRE_COMPLETE)
+        return result == WIRE_INCOMPLETE ? PROGRESS_WAIT
+                                         : request_refuse(connection, HTTP_STATUS_BAD_REQUEST, err.text);
+    /* A server may hang up while a person decides, and git can't send a push twice. So it is dialled anew. */
+    if (json_get(exchange->git.description, "refs"))
+        connection_release(connection, NULL);
+    return ask(connection);
+}
+
+/* The user that the remote's address names, for those who have several accounts on one host. */
+static void add_git_user(struct exchange *exchange)
+{
+    const char *header = http_head_field(&exchange->request, "Authorization");
+    scoped_text pair = header ? basic_decode(header) : NULL;
+    char *rest = pair;
+    const char *user = strsep(&rest, ":");
+
+    if (user && *user && strlen(user) < USER_MAX && !text_equal(user, GIT_USER))
+        json_set_text(exchange->git.description, "user", user);
+}
+
+static enum progress describe_git_request(struct connection *connection)
+{
+    struct exchange *exchange = connection->exchange;
+    const struct http_head *head = &exchange->request;
+    struct error err;
+
+    if (git_request_begin(&exchange->git, head->method, exchange->target, &err) < 0)
+        return request_refuse(connection, HTTP_STATUS_FORBIDDEN, err.text);
+    if (json_get(exchange->question, "overrides") || head->parser.upgrade ||
+        (exchange->git.body != GIT_BODY_UNREAD && http_head_field(head, "Content-Encoding")))
+        return request_refuse(connection, HTTP_STATUS_FORBIDDEN, "git sends no such headers");
+    add_git_user(exchange);
+    return exchange->git.body == GIT_BODY_UNREAD ? ask(connection)
+                                                 : connection_go(connection, read_git_body, READ_AHEAD_MS);
+}
+
+enum progress login_ask(struct connection *connection)
+{
+    struct exchange *exchange = connection->exchange;
+    const struct strings *fields = &exchange->request.fields;
+    scoped_strings placeholders = {0};
+
+    for (size_t i = 1; exchange->secure && i < fields->count; i += 2)
+        swap_find(fields->items[i], &placeholders);
+    if (placeholders.count > 0)
+        json_set_strings(exchange->question, "placeholders", &placeholders);
+    return strings_contain(&placeholders, GIT_PLACEHOLDER) ? describe_git_request(connection)
+                                                           : ask(connection);
+}
+
+static enum progress read_token_request(struct connection *connection)
+{
+    struct exchange *exchange = connection->exchange;
+    const enum wire_result result = read_ahead(connection, TOKEN_REQUEST_MAX);
+
+    if (result != WIRE_COMPLETE)
+        return result == WIRE_INCOMPLETE
+                   ? PROGRESS_WAIT
+                   : request_refuse(connection, HTTP_STATUS_BAD_REQUEST, "its body is malformed");
+    exchange->renews = exchange->request_read &&
+                       oauth_reveal(&exchange->read_ahead, json_get(exchange->answer, "credentials"));
+    return exchange_send(connection);
+}
+
+enum progress login_begin(struct connection *connection)
+{
+    struct exchange *exchange = connection->exchange;
+    const cJSON *credentials = json_get(exchange->answer, "credentials"), *credential;
+
+    concealer_add_credentials(&exchange->concealer, credentials);
+    cJSON_ArrayForEach(credential, credentials)
+        if (json_flag(credential, "renews") && !exchange->continued)
+            return connection_go(connection, read_token_request, READ_AHEAD_MS);
+    return exchange_send(connection);
+}

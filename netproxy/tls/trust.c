@@ -1,0 +1,103 @@
+#include <errno.h>
+#include <string.h>
+
+#include "common/fd.h"
+#include "common/file.h"
+#include "common/map.h"
+#include "netproxy/netproxy.h"
+#include "netproxy/tls/tls.h"
+
+enum {
+    ROOTS_MAX = 8 * 1024 * 1024
+};
+
+static struct buffer files;
+static struct error failure;
+
+/* SSL_CERT_FILE takes the place of the system's bundle. Each other file is one tool's, and adds to it. */
+void trust_read_files(const char *more)
+{
+    static const char *const variables[] = {BUNDLE_VARIABLES};
+    const char *chosen = getenv("SSL_CERT_FILE");
+    scoped_text names = text_copy(more ? more : "");
+    char *rest = names;
+    const char *system_bundle = strsep(&rest, "\n"), *first = chosen && *chosen ? chosen : system_bundle;
+    scoped_strings paths = {0};
+
+    /* The machine's settings say which ciphers are good enough. */
+    OPENSSL_init_crypto(OPENSSL_INIT_LOAD_CONFIG, NULL);
+    if (!*first)
+        error_record(&failure, ERROR_AS_WRITTEN, ENOENT, "install ca-certificates, or set SSL_CERT_FILE");
+    else if (file_read(AT_FDCWD, first, ROOTS_MAX, &files, &failure) == 0 &&
+             !strstr(buffer_text(&files), "-----BEGIN "))
+        error_record(&failure, ERROR_AS_WRITTEN, EINVAL, "%s holds no certificate in PEM form", first);
+    for (size_t i = 0; i < ARRAY_COUNT(variables); i++)
+        if (getenv(variables[i]))
+            strings_add(&paths, getenv(variables[i]));
+    while (rest)
+        strings_add(&paths, strsep(&rest, "\n"));
+    for (size_t i = 0; i < paths.count; i++) {
+        scoped_buffer file = {0};
+
+        if (!text_equal(paths.items[i], first) &&
+            file_read(AT_FDCWD, paths.items[i], ROOTS_MAX, &file, &(struct error){0}) == 0)
+            buffer_printf(&files, "\n%s", buffer_text(&file));
+    }
+}
+
+int trust_check(struct error *err)
+{
+    *err = failure;
+    return failure.code ? error_wrap(err, "read the certificates that vouch for servers") : 0;
+}
+
+/* A file may hold a private key too, and the sandbox gets a copy. So only certificates are kept, each once.
+ */
+const char *trust_roots(void)
+{
+    static const char last_line[] = "CERTIFICATE-----";
+    static struct buffer roots;
+    struct map seen = {0};
+
+    for (const char *at = buffer_text(&files), *end; (at = strstr(at, "-----BEGIN ")); at++) {
+        const char *kind = at + strlen("-----BEGIN ");
+
+        end = strstr(kind, "-----END ");
+        end = end ? strstr(end, last_line) : NULL;
+        if (!end || !(text_starts_with(kind, last_line) || text_starts_with(kind, "TRUSTED CERTIFICATE")))
+            continue;
+        end += strlen(last_line);
+        if (!memmem(at, (size_t)(end - at), "KEY-----", strlen("KEY-----")) &&
+            !map_store(&seen, at, (size_t)(end - at), &roots))
+            buffer_printf(&roots, "%.*s\n", (int)(end - at), at);
+    }
+    map_free(&seen, NULL);
+    buffer_free(&files);
+    return buffer_text(&roots);
+}
+
+static int write_files(const int fds[2], struct error *err)
+{
+    scoped_text certificate = authority_export(false);
+    scoped_text bundle = text_format("%s%s", certificate, trust_roots());
+    scoped_buffer java_store = {0};
+
+    java_store_write(bundle, &java_store);
+
+    int result = fd_write_all(fds[0], bundle, strlen(bundle));
+
+    if (result == 0)
+        result = fd_write_all(fds[1], java_store.data, java_store.length);
+    return result < 0 ? error_set(err, -result, "write the certificates that the sandbox trusts") : 0;
+}
+
+int trust_open(const struct message *message, cJSON *ready, struct error *err)
+{
+    if (authority_open(json_text(message->body, "authority"), err) < 0)
+        return error_result(err);
+
+    scoped_text authority = authority_export(true);
+
+    json_set_text(ready, "authority", authority);
+    return message->fd_count == 2 ? write_files(message->fds, err) : 0;
+}

@@ -1,0 +1,136 @@
+#include "supervisor/network/credentials.h"
+
+#include <errno.h>
+#include <string.h>
+
+#include "common/file.h"
+#include "supervisor/network/network.h"
+
+static int add_from_policy(struct network *network, const struct policy_credential *given, struct error *err)
+{
+    const char *value = getenv(given->env);
+
+    if (!value || !*value)
+        return error_say(err, EINVAL, "the credential %s is not set in Postern's environment", given->env);
+    if (strpbrk(value, "\r\n") || utf8_valid_length(value, strlen(value)) != strlen(value))
+        return error_say(err, EINVAL,
+                         "the credential %s can't go into a header: it holds a line break, or is not text",
+                         given->env);
+
+    /* Programs remember keys, so a workspace keeps its placeholders. They are no secret. */
+    scoped_text seed = text_format("%s\n%s", network->policy->sources.workspace, given->env);
+    char digest[DIGEST_SIZE], pattern[PATTERN_SIZE];
+
+    digest_hex(seed, strlen(seed), digest);
+
+    scoped_text placeholder = text_format(PLACEHOLDER_START "%.*s", PLACEHOLDER_DIGITS, digest);
+    cJSON *credential = cJSON_CreateObject(), *hosts = cJSON_AddArrayToObject(credential, "hosts");
+
+    for (size_t i = 0; i < given->host_count; i++) {
+        pattern_format(&given->hosts[i], pattern);
+        cJSON_AddItemToArray(hosts, cJSON_CreateString(pattern));
+    }
+    json_set_text(credential, "name", given->env);
+    json_set_text(credential, "placeholder", placeholder);
+    json_set_text(credential, "value", value);
+    json_set_flag(credential, "serves_git", true);
+    json_set_strings(credential, "programs", &given->programs);
+    cJSON_AddItemToArray(network->credentials, credential);
+    strings_add_owned(&network->placeholders, text_format("%s=%s", given->env, placeholder));
+    return 0;
+}
+
+int credentials_open(struct network *network, struct error *err)
+{
+    const struct policy *policy = live_policy_current(network->policy);
+
+    for (size_t i = 0; i < policy->credential_count; i++)
+        if (add_from_policy(network, &policy->credentials[i], err) < 0)
+            return error_result(err);
+    return 0;
+}
+
+int network_add_logins(struct network *network, const cJSON *logins, struct error *err)
+{
+    const cJSON *found;
+
+    cJSON_ArrayForEach(found, json_get(logins, "credentials")) {
+        cJSON *credential = json_copy(found);
+
+        if (json_text(found, "env"))
+            json_set_text(credential, "value", getenv(json_text(found, "env")));
+        cJSON_AddItemToArray(network->credentials, credential);
+    }
+    if (cJSON_GetArraySize(json_get(logins, "git_hosts")) > 0)
+        network->git_hosts = json_copy(json_get(logins, "git_hosts"));
+    json_get_strings(logins, "authorities", &network->authorities);
+    return !network->inspection && (network->credentials->child || network->git_hosts)
+               ? inspection_open(network, err)
+               : 0;
+}
+
+static bool names_host(const cJSON *text, enum pattern_ports unstated, const struct connection *connection)
+{
+    struct pattern pattern;
+    struct error err;
+
+    return cJSON_IsString(text) && pattern_parse(text->valuestring, unstated, &pattern, &err) == 0 &&
+           pattern_matches(&pattern, &connection->host, connection->port);
+}
+
+static bool lists_host(const cJSON *list, enum pattern_ports unstated, const struct connection *connection)
+{
+    const cJSON *text;
+
+    cJSON_ArrayForEach(text, list)
+        if (names_host(text, unstated, connection))
+            return true;
+    return false;
+}
+
+bool credential_is_for(const cJSON *credential, const struct connection *connection)
+{
+    return lists_host(json_get(credential, "hosts"), PORTS_WEB, connection);
+}
+
+bool credential_renews_at(const cJSON *credential, const struct connection *connection)
+{
+    return names_host(json_get(json_get(credential, "refresh"), "host"), PORTS_WEB, connection);
+}
+
+/* Only git trusts the session's authority for certain, so others reach the host as if there were no helper.
+ */
+bool git_helper_is_for(const struct connection *connection)
+{
+    static const char *const programs[] = {"git-remote-http", "git-remote-https", "git-lfs", NULL};
+
+    return connection->program && text_is_one_of(path_name(connection->program), programs) &&
+           lists_host(connection->network->git_hosts, PORTS_ALL, connection);
+}
+
+bool credentials_concern(const struct connection *connection)
+{
+    const cJSON *credential;
+
+    cJSON_ArrayForEach(credential, connection->network->credentials)
+        if (credential_is_for(credential, connection) || credential_renews_at(credential, connection))
+            return true;
+    return git_helper_is_for(connection);
+}
+
+cJSON *inspection_credentials(const struct network *network, const struct host *host, uint16_t port)
+{
+    cJSON *list = cJSON_CreateArray();
+    const cJSON *credential;
+
+    cJSON_ArrayForEach(credential, network->credentials) {
+        cJSON *copy = json_copy(credential);
+
+        json_set_flag(copy, "swap", true);
+        if (credential_is_for(credential, &(struct connection){.host = *host, .port = port}) &&
+            json_flag(copy, "serves_git"))
+            cJSON_AddItemToArray(list, TAKE(copy));
+        cJSON_Delete(copy);
+    }
+    return list;
+}
