@@ -95,13 +95,30 @@ static void find_changing(const struct sandbox *sandbox, const struct sandbox_fi
     }
 }
 
+/* A socket gives only its own service, so it may lie in /run. In plan mode it is left out. */
+static bool add_if_socket(struct layout *layout, const char *given, const char *real)
+{
+    struct stat status;
+
+    if (lstat(real, &status) < 0 || !S_ISSOCK(status.st_mode) ||
+        path_holder(real, &layout->sandbox->off_limits.private_paths))
+        return false;
+    if (!text_equal(given, real) && !is_shown(layout, given) && !strstr(given, "/../"))
+        mount_list_add(&layout->plan->mounts, MOUNT_LINK, 0, real, given);
+    if (layout->write_flag)
+        mount_list_add(&layout->plan->mounts, MOUNT_BIND, MOUNT_SOCKETS | MOUNT_USERS, real, real);
+    return true;
+}
+
 static int add_granted(struct layout *layout, const struct strings *paths, unsigned flags, struct error *err)
 {
     for (size_t i = 0; i < paths->count; i++) {
         scoped_text real = NULL;
+        const int found = path_resolve(paths->items[i], &layout->changing, &real, err);
 
-        if (path_resolve(paths->items[i], &layout->changing, &real, err) < 0 ||
-            off_limits_check(&layout->sandbox->off_limits, real, err) < 0)
+        if (found == 0 && flags & MOUNT_WRITABLE && add_if_socket(layout, paths->items[i], real))
+            continue;
+        if (found < 0 || off_limits_check(&layout->sandbox->off_limits, real, err) < 0)
             return error_wrap(err, "%s",
                               flags & MOUNT_WRITABLE ? "--write or files.write" : "--read or files.read");
         show(layout, paths->items[i], real, flags | MOUNT_USERS);
