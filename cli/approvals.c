@@ -6,17 +6,17 @@
 
 #include "cli/commands.h"
 #include "cli/control.h"
+#include "cli/policy/saved.h"
 #include "common/clock.h"
 #include "common/flags.h"
 #include "common/status.h"
 #include "state/ask_view.h"
-#include "state/grant_store.h"
 #include "state/parked.h"
 #include "state/places.h"
 
 static const char help[] =
     "Usage: postern approvals list [--json]\n"
-    "       postern approvals allow|deny ASK [--scope once|session|always]\n"
+    "       postern approvals allow|deny ASK [--scope once|session|always] [--for TIME]\n"
     "       postern approvals grants [--json]\n"
     "       postern approvals revoke GRANT\n"
     "\n"
@@ -25,6 +25,7 @@ static const char help[] =
     "  list         the open asks\n"
     "  allow, deny  answer one: for the call that asked (once, the default), for its session,\n"
     "               or always in its workspace\n"
+    "  --for TIME   the answer holds in its workspace, or with --scope in its session, for 90m, 2h, 7d...\n"
     "  grants       the saved answers, and those of live sessions\n"
     "  revoke       forget one, and close the connections that it allowed\n"
     "\n"
@@ -34,6 +35,7 @@ static const char help[] =
     "  postern run --ask queue -- npm install      # in one terminal\n"
     "  postern approvals list                      # in another\n"
     "  postern approvals allow 3fa9c1d2-1 --scope session\n"
+    "  postern approvals allow 3fa9c1d2-2 --for 2h\n"
     "  postern approvals revoke g5d41402abc4b\n";
 
 /* Reads the flags, and the one word that `wanted` names, if any. */
@@ -85,9 +87,13 @@ static void print_ask(const cJSON *ask)
     scoped_text id = text_escape(json_text_or(ask, "ask", ""));
     scoped_text session = text_escape(json_text_or(ask, "session", ""));
     scoped_text text = view_describe(ask);
+    scoped_text workspace = text_escape(json_text_or(ask, "workspace", ""));
     int64_t expires;
 
-    printf("%s  %s  %-10s%s, ", id, text, "session", session);
+    printf("%s  %s", id, text);
+    if (text_equal(json_text(ask, "environment"), "main")) /* The description names any other's. */
+        printf("  %-10s%s\n", "in", workspace);
+    printf("  %-10s%s, ", "session", session);
     if (!timestamp_parse(json_text_or(ask, "expires", ""), &expires))
         printf("suspended\n");
     else
@@ -98,10 +104,11 @@ static void print_grant(const cJSON *grant)
 {
     const char *place = json_text_or(grant, "session", json_text_or(grant, "workspace", ""));
     scoped_text line = text_format(
-        "%-13s  %-5s  %-10s  %-8s  %s%s  (%s%s%s)", json_text_or(grant, "grant", ""),
+        "%-13s  %-5s  %-10s  %-8s  %s%s  (%s%s%s%s%s)", json_text_or(grant, "grant", ""),
         json_text_or(grant, "decision", ""), json_text_or(grant, "kind", ""), json_text_or(grant, "by", ""),
         json_text_or(grant, "subject", ""), json_flag(grant, "private") ? ", private" : "",
-        json_text_or(grant, "scope", ""), place[0] ? " " : "", place);
+        json_text_or(grant, "scope", ""), place[0] ? " " : "", place,
+        json_text(grant, "expires") ? ", until " : "", json_text_or(grant, "expires", ""));
     scoped_text safe = text_escape(line);
 
     puts(safe);
@@ -123,7 +130,7 @@ static int collect_grants(cJSON *into, bool *ret_complete, struct error *err)
 {
     SCOPED(grants_free) struct grants saved = {0};
 
-    if (grant_store_list(NULL, &saved, err) < 0)
+    if (saved_grants_list(&saved, err) < 0)
         return error_result(err);
     MAP_FOREACH(entry, &saved.by_id)
         cJSON_AddItemToArray(into, grant_to_json(entry->value));
@@ -210,20 +217,28 @@ static int answer_parked(const char *ask, const struct answer *answer, struct er
 
 static int command_answer(int argc, char **argv)
 {
-    const char *decision = argv[0], *scope = "once";
-    const struct flag flags[] = {{"--scope", .value = &scope}, {0}};
+    const char *decision = argv[0], *scope = NULL, *lifetime = NULL;
+    const struct flag flags[] = {{"--scope", .value = &scope}, {"--for", .value = &lifetime}, {0}};
+    uint64_t seconds = 0;
     scoped_json request = request_for("answer");
     scoped_strings words = {0};
     struct answer answer;
     struct error err;
 
-    if (read_arguments(flags, "an ask; `postern approvals list` shows them", argc, argv, &words, &err) < 0)
+    if (read_arguments(flags, "an ask; `postern approvals list` shows them", argc, argv, &words, &err) < 0 ||
+        (lifetime && lifetime_parse(lifetime, &seconds, &err) < 0))
         return command_fail(EXIT_USAGE, &err);
     json_set_text(request, "ask", words.items[0]);
     json_set_text(request, "decision", decision);
-    json_set_text(request, "scope", scope);
+    json_set_text(request, "scope", scope ? scope : lifetime ? "always" : "once");
+    if (lifetime)
+        json_set_integer(request, "seconds", (int64_t)seconds);
     if (answer_from_words(request, &answer, &err) < 0)
         return command_fail(EXIT_USAGE, &err);
+    if (lifetime && answer.scope == SCOPE_ONCE) {
+        tell_user("--for needs the scope session or always, since once makes no grant");
+        return EXIT_USAGE;
+    }
 
     /* Parked ones first: a session that resumes takes the file, and from then on answers to the old id. The
      * second look is for a session that was suspended in between. */
@@ -238,7 +253,7 @@ static int command_answer(int argc, char **argv)
                   words.items[0]);
     else if (result < 0)
         tell_user("%s", err.text);
-    return result < 0 ? EXIT_NO : 0;
+    return result < 0 && result != -EINPROGRESS ? EXIT_NO : 0;
 }
 
 static int command_revoke(int argc, char **argv)
@@ -251,7 +266,7 @@ static int command_revoke(int argc, char **argv)
         return command_fail(EXIT_USAGE, &err);
     json_set_text(request, "grant", words.items[0]);
 
-    int result = grant_store_revoke(words.items[0], NULL, &err);
+    int result = saved_grant_revoke(words.items[0], &err);
 
     if (result == 0) /* No session has it now, but asking makes each look, and cut, without delay. */
         offer(request, &unheard);

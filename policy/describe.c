@@ -1,5 +1,10 @@
 #include "policy/describe.h"
 
+char *network_rule_origin(const struct network_rule *rule)
+{
+    return rule->line ? text_format("%s:%u", rule->file, rule->line) : text_copy(rule->file);
+}
+
 static void visit_rules(const char *key, const struct network_rules *rules, policy_row_visitor *visit,
                         void *context)
 {
@@ -52,7 +57,9 @@ char *policy_row_text(const struct policy_row *row)
         return text_copy(row->value);
 
     scoped_text limits = network_rule_limits(row->rule);
+    scoped_text upload = text_format(" (at most %u MB up)", row->rule->max_upload_mb);
 
-    return text_format("%s%s%s%s%s", row->value, row->rule->private ? " (private)" : "", *limits ? " (" : "",
-                       limits, *limits ? ")" : "");
+    return text_format("%s%s%s%s%s%s", row->value, row->rule->private ? " (private)" : "",
+                       *limits ? " (" : "", limits, *limits ? ")" : "",
+                       row->rule->max_upload_mb ? upload : "");
 }

@@ -10,6 +10,7 @@ struct policy_row {
     const char *reason;                 /* Or NULL. */
     const struct network_rule *rule;    /* If the row is one. */
     const struct command_rule *command; /* Likewise. */
+    bool is_locked;                     /* For whoever shows it to set. */
 };
 
 typedef void policy_row_visitor(void *context, const struct policy_row *row);
@@ -22,3 +23,4 @@ void policy_visit_rest(const struct policy *policy, policy_row_visitor *visit, v
 
 /* The row's value, with what narrows or widens it: "example.com (private)". The caller owns it. */
 char *policy_row_text(const struct policy_row *row);
+char *network_rule_origin(const struct network_rule *rule); /* "FILE:LINE" or the flag; the caller owns it. */

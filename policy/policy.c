@@ -56,11 +56,6 @@ void network_rules_add(struct network_rules *rules, const struct pattern *patter
     pattern_index_add(narrow ? &rules->narrow : &rules->whole, pattern, kept);
 }
 
-char *network_rule_origin(const struct network_rule *rule)
-{
-    return rule->line ? text_format("%s:%u", rule->file, rule->line) : text_copy(rule->file);
-}
-
 static void free_rules(struct network_rules *rules)
 {
     for (size_t i = 0; i < rules->count; i++) {

@@ -183,7 +183,6 @@ static inline bool policy_locks(const struct policy *policy, const char *key)
 
 bool network_rule_is_narrow(const struct network_rule *rule);
 char *network_rule_limits(const struct network_rule *rule); /* "GET on /v1", which the caller owns. */
-char *network_rule_origin(const struct network_rule *rule); /* "FILE:LINE" or the flag; the caller owns it. */
 void network_rule_clear(struct network_rule *rule);         /* Frees its reason and its lists. */
 /* Takes the rule's reason and lists, and copies its file. A rule that only repeats an earlier one of
  * that file could decide nothing, and is dropped. */

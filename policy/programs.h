@@ -7,7 +7,6 @@
 #define PROGRAM_UNKNOWN NULL /* No allow for some programs is for it, and every such deny is. */
 #define PROGRAM_OTHER ""     /* One that no list names. */
 
-/* An empty list matches every program, an unknown one too. */
+/* An empty list matches every program, an unknown one too. It follows the links among the patterns, which is
+ * the one look that this folder takes at the disk. */
 bool programs_match(const struct strings *programs, const char *program);
-/* Adds the files that the list's links lead to, since that is how the kernel names an executable. */
-void programs_resolve(struct strings *programs);

@@ -2,11 +2,8 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <sys/file.h>
-#include <unistd.h>
 
 #include "common/fd.h"
-#include "common/listing.h"
 #include "common/store.h"
 #include "state/places.h"
 
@@ -49,28 +46,14 @@ cJSON *grant_file_content(const struct grants *grants, bool only_of_session)
     return content;
 }
 
-static int grant_file_write(const char *path, const struct grants *grants, struct error *err)
+int grant_file_write(const char *path, const struct grants *grants, struct error *err)
 {
     scoped_json content = grant_file_content(grants, false);
 
     return store_write(AT_FDCWD, path, content, err);
 }
 
-static int list_files(struct strings *paths, struct error *err)
-{
-    scoped_text folder = text_format("%s/" FOLDER, place_state());
-    scoped_strings names = {0};
-    const int result = folder_list(AT_FDCWD, folder, &names);
-
-    if (result < 0)
-        return result == -ENOENT || result == -ENOTDIR ? 0 : error_set(err, -result, "list %s", folder);
-    for (size_t i = 0; i < names.count; i++)
-        if (text_ends_with(names.items[i], ".json"))
-            strings_add_owned(paths, text_format("%s/%s", folder, names.items[i]));
-    return 0;
-}
-
-static int lock_store(struct error *err)
+int grant_store_lock(struct error *err)
 {
     scoped_text folder = text_format("%s/" FOLDER, place_state());
 
@@ -79,24 +62,16 @@ static int lock_store(struct error *err)
 
 int grant_store_list(const char *workspace, struct grants *into, struct error *err)
 {
-    scoped_strings paths = {0};
+    scoped_text everywhere = grant_store_path(NULL);
+    scoped_text own = grant_store_path(workspace);
 
-    if (workspace) {
-        strings_add_owned(&paths, grant_store_path(NULL));
-        strings_add_owned(&paths, grant_store_path(workspace));
-    } else if (list_files(&paths, err) < 0) {
-        return error_result(err);
-    }
-    for (size_t i = 0; i < paths.count; i++)
-        if (grant_file_read(paths.items[i], into, err) < 0)
-            return error_result(err);
-    return 0;
+    return grant_file_read(everywhere, into, err) < 0 ? error_result(err) : grant_file_read(own, into, err);
 }
 
 int grant_store_add(const struct grant *grant, struct error *err)
 {
     scoped_text path = grant_store_path(grant->workspace);
-    scoped_fd lock = lock_store(err);
+    scoped_fd lock = grant_store_lock(err);
     scoped_grants grants = {0};
 
     if (lock < 0 || grant_file_read(path, &grants, err) < 0)
@@ -105,30 +80,4 @@ int grant_store_add(const struct grant *grant, struct error *err)
         grant_free(grants_take(&grants, same->id));
     grants_add(&grants, grant_copy(grant));
     return grant_file_write(path, &grants, err);
-}
-
-int grant_store_revoke(const char *id, struct grant **ret, struct error *err)
-{
-    scoped_fd lock = lock_store(err);
-    scoped_strings paths = {0};
-    bool unreadable = false;
-
-    if (lock < 0 || list_files(&paths, err) < 0)
-        return error_result(err);
-    for (size_t i = 0; i < paths.count; i++) {
-        scoped_grants grants = {0};
-
-        if (grant_file_read(paths.items[i], &grants, err) < 0) {
-            unreadable = true; /* The grant may yet be in another file. */
-        } else if (grants_get(&grants, id)) {
-            struct grant *grant = grants_take(&grants, id);
-            const int result = grant_file_write(paths.items[i], &grants, err);
-
-            if (ret && result == 0)
-                *ret = TAKE(grant);
-            grant_free(grant);
-            return result;
-        }
-    }
-    return unreadable ? error_result(err) : error_say(err, ENOENT, "there is no saved grant \"%s\"", id);
 }

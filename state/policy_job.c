@@ -8,6 +8,8 @@ void policy_job_carry(struct carrier *carrier, void *job)
 {
     struct sources *sources = &((struct policy_job *)job)->sources;
     struct options *options = &((struct policy_job *)job)->options;
+    struct policy **before = &((struct policy_job *)job)->before;
+    bool is_reload = *before != NULL;
     struct strings *const lists[] = {OPTIONS_OF_POLICY(options)};
     const char **const texts[] = {&options->provider, &options->model, &options->base_url,
                                   &options->api_key_env};
@@ -27,6 +29,11 @@ void policy_job_carry(struct carrier *carrier, void *job)
         carry_text(carrier, (char **)texts[i]);
     CARRY(carrier, options->timeout_seconds);
     CARRY(carrier, options->ask_timeout_seconds);
+    CARRY(carrier, is_reload);
+    if (is_reload && carrier->reading)
+        *before = policy_new();
+    if (is_reload)
+        policy_carry(carrier, *before);
 }
 
 void policy_result_carry(struct carrier *carrier, void *any)
@@ -42,6 +49,10 @@ void policy_result_carry(struct carrier *carrier, void *any)
     policy_carry(carrier, result->policy);
     CARRY(carrier, result->hash);
     CARRY(carrier, result->may_hold_secret);
+    CARRY(carrier, result->changes.rules);
+    CARRY(carrier, result->changes.others);
+    carry_strings(carrier, &result->changes.added);
+    carry_strings(carrier, &result->changes.removed);
     CARRY(carrier, result->diagnostics.totals);
     CARRY_EACH(carrier, diagnostic, result->diagnostics.items, result->diagnostics.count) {
         CARRY(carrier, diagnostic->level);
@@ -53,5 +64,7 @@ void policy_result_carry(struct carrier *carrier, void *any)
 void policy_result_free(struct policy_result *result)
 {
     policy_free(result->policy);
+    strings_free(&result->changes.added);
+    strings_free(&result->changes.removed);
     diagnostics_free(&result->diagnostics);
 }

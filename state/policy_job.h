@@ -22,6 +22,7 @@ enum {
 struct policy_job {
     struct sources sources;
     struct options options;
+    struct policy *before; /* For a reload, what to compare the result with; else NULL. */
 };
 
 struct policy_result {
@@ -30,6 +31,10 @@ struct policy_result {
     struct policy *policy;
     struct diagnostics diagnostics;
     char hash[DIGEST_SIZE];
+    struct {
+        size_t rules, others; /* How many network rules differ from `before`, and how many other values. */
+        struct strings added, removed; /* The first of those rules. */
+    } changes;
     bool may_hold_secret; /* It has a variable's value, or the address of a proxy or an MCP server. */
 };
 

@@ -3,6 +3,7 @@
 #include <sys/prctl.h>
 
 #include "cli/layers/build.h"
+#include "cli/layers/compare.h"
 #include "cli/layers/untrusted.h"
 #include "common/confine.h"
 #include "common/fd.h"
@@ -51,6 +52,8 @@ static int build(struct error *err)
     result.diagnostics = draft.diagnostics;
     if (diagnostics_to_error(&draft.diagnostics, err) < 0)
         return error_result(err);
+    if (job.before)
+        policy_compare(job.before, &result);
 
     scoped_fd packed = carry_pack(policy_result_carry, &result, POLICY_JOB_BYTES_MAX, err);
 

@@ -11,6 +11,7 @@
 #include "cli/commands.h"
 #include "cli/confined.h"
 #include "cli/layers/build.h"
+#include "cli/policy/saved.h"
 #include "common/store.h"
 #include "state/grant_store.h"
 #include "state/places.h"
@@ -56,6 +57,13 @@ int loaded_policy_read(struct loaded_policy *loaded, const struct options *optio
         return error_result(err);
     draft_init(&loaded->draft);
     sources_open(&loaded->sources, options, workspace, &loaded->draft.diagnostics);
+    if (loaded->option_is_system) {
+        const struct source installed = loaded->sources.files[SOURCE_SYSTEM];
+
+        loaded->sources.files[SOURCE_SYSTEM] = loaded->sources.files[SOURCE_OPTION];
+        loaded->sources.files[SOURCE_OPTION] = installed;
+        loaded->sources.files[SOURCE_OPTION].text.present = false;
+    }
     become_reader();
     sources_build(&loaded->sources, NULL, &loaded->draft, hash);
     return 0;
@@ -117,9 +125,9 @@ void print_row(void *context, const struct policy_row *row)
     const struct columns *columns = context;
     scoped_text value = policy_row_text(row);
 
-    print_line("%-*s  %-*s  %s%s%s", columns->key, row->key, columns->value, value,
-               row->origin ? row->origin : "(default)", row->reason ? "  # " : "",
-               row->reason ? row->reason : "");
+    print_line("%-*s  %-*s  %s%s%s%s", columns->key, row->key, columns->value, value,
+               row->origin ? row->origin : "(default)", row->is_locked ? " (locked)" : "",
+               row->reason ? "  # " : "", row->reason ? row->reason : "");
 }
 
 bool can_confirm(void)
@@ -148,5 +156,7 @@ int trust_pin(const char *workspace, const char *digest, struct error *err)
 
     json_set_text(pin, "workspace", workspace);
     json_set_text(pin, "sha256", digest);
+    if (record_saved_change("trust", pin, true, err) < 0)
+        return error_result(err);
     return store_write(AT_FDCWD, path, pin, err);
 }

@@ -20,6 +20,7 @@ struct loaded_policy {
     struct sources sources;
     struct draft draft;
     struct grants grants;
+    bool option_is_system; /* Set beforehand: --policy takes the place of the system's file. */
 };
 
 /* Reads the files; faults in them go to draft.diagnostics. Outside any workspace, that layer is left out. */
@@ -46,4 +47,5 @@ policy_row_visitor measure_row, print_row;
 /* Whether a person is there to answer, and their answer. Only "y" or "yes" is a yes. */
 bool can_confirm(void);
 bool confirm(const char *question);
+/* Puts it on record first. */
 int trust_pin(const char *workspace, const char *digest, struct error *err);

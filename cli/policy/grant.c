@@ -2,20 +2,21 @@
 #include <errno.h>
 
 #include "cli/policy/cli.h"
+#include "cli/policy/saved.h"
 #include "common/clock.h"
 #include "common/status.h"
 #include "policy/file/review.h"
-#include "state/grant_store.h"
 #include "state/places.h"
 
 static const char help[] =
-    "Usage: postern policy allow PATTERN [--private] [--everywhere] [--reason TEXT] [-C DIR]\n"
-    "       postern policy deny PATTERN [--everywhere] [--reason TEXT] [-C DIR]\n"
+    "Usage: postern policy allow PATTERN [--private] [--for TIME] [--everywhere] [--reason TEXT] [-C DIR]\n"
+    "       postern policy deny PATTERN [--for TIME] [--everywhere] [--reason TEXT] [-C DIR]\n"
     "\n"
     "Saves a grant for this workspace, in place of an earlier one for the same pattern. Live sessions pick\n"
     "it up. `postern approvals grants` lists grants, and `postern approvals revoke` removes one.\n"
     "\n"
     "  --private      allow the host's private and loopback addresses too\n"
+    "  --for TIME     it expires after 90m, 2h, 7d or the like, and its connections are closed\n"
     "  --everywhere   for every workspace\n"
     "  --reason TEXT  shown with each decision\n"
     "  -C DIR         the workspace\n"
@@ -23,6 +24,7 @@ static const char help[] =
     "Examples\n"
     "  postern policy allow '**.example.com'\n"
     "  postern policy allow mirror.corp.example:8443 --private --everywhere\n"
+    "  postern policy allow uploads.example.com --for 2h\n"
     "  postern policy deny telemetry.example.org\n";
 
 static void warn_if_useless(const struct grant *grant)
@@ -53,11 +55,13 @@ static int make_grant(bool allow, int argc, char **argv, struct grant **ret, str
 {
     struct grant_spec spec = {
         .kind = GRANT_NETWORK, .allow = allow, .by = "user", .wall_ms = clock_wall_ms()};
-    const char *folder = NULL;
+    const char *folder = NULL, *lifetime = NULL;
+    uint64_t seconds = 0;
     bool everywhere = false;
     const struct flag flags[] = {
         {"-C", .value = &folder},
         {"--everywhere", .on = &everywhere},
+        {"--for", .value = &lifetime},
         {"--reason", .value = &spec.reason},
         {allow ? "--private" : NULL, .on = &spec.private},
         {0},
@@ -69,8 +73,10 @@ static int make_grant(bool allow, int argc, char **argv, struct grant **ret, str
         return error_result(err);
     if (words.count == 0)
         return error_say(err, EINVAL, "name a pattern, as in `postern policy %s docs.example.com`", argv[0]);
-    if (!everywhere && workspace_find(folder, &workspace, err) < 0)
+    if ((lifetime && lifetime_parse(lifetime, &seconds, err) < 0) ||
+        (!everywhere && workspace_find(folder, &workspace, err) < 0))
         return error_result(err);
+    spec.expires_ms = lifetime ? spec.wall_ms + (int64_t)seconds * 1000 : 0;
     spec.subject = words.items[0];
     spec.workspace = workspace;
     spec.scope = everywhere ? GRANT_EVERYWHERE : GRANT_WORKSPACE;
@@ -80,17 +86,20 @@ static int make_grant(bool allow, int argc, char **argv, struct grant **ret, str
 static int save_grant(bool allow, int argc, char **argv)
 {
     struct grant *grant = NULL;
+    char until[TIMESTAMP_SIZE];
     struct error err;
 
     if (make_grant(allow, argc, argv, &grant, &err) < 0)
         return command_fail(EXIT_USAGE, &err);
-    if (grant_store_add(grant, &err) < 0) {
+    if (saved_grant_add(grant, &err) < 0) {
         grant_free(grant);
         return command_fail(EXIT_NO, &err);
     }
-    print_line("%s  %s %s%s %s%s", grant->id, allow ? "allows" : "denies", grant->subject,
+    timestamp_format(grant->expires_ms, until);
+    print_line("%s  %s %s%s %s%s%s%s", grant->id, allow ? "allows" : "denies", grant->subject,
                grant->private ? " (private)" : "", grant->workspace ? "in " : "everywhere",
-               grant->workspace ? grant->workspace : "");
+               grant->workspace ? grant->workspace : "", grant->expires_ms ? ", until " : "",
+               grant->expires_ms ? until : "");
     if (allow)
         warn_if_useless(grant);
     grant_free(grant);

@@ -4,19 +4,23 @@
 
 #include "cli/output.h"
 #include "cli/policy/cli.h"
+#include "common/clock.h"
 #include "common/status.h"
 #include "policy/decide.h"
 #include "state/warnings.h"
 
 static const char check_help[] =
-    "Usage: postern policy check [FILE] [--json] [OPTIONS]\n"
+    "Usage: postern policy check [FILE] [--system] [--json] [OPTIONS]\n"
     "\n"
     "Reports every fault and warning in the policy's layers, with FILE as one more.\n"
-    "Exits with 0 if there is no fault, and with 2 if there is.\n"
+    "It also runs their `tests`, without the saved grants. Exits with 2 on a fault, and with 1 if a test fails.\n"
+    "\n"
+    "  --system  FILE takes the place of /etc/postern/policy.json, and so may lock\n"
     "\n"
     "Examples\n"
     "  postern policy check\n"
-    "  postern policy check ci-policy.json --json\n";
+    "  postern policy check ci-policy.json --json\n"
+    "  postern policy check company.json --system\n";
 
 static const char show_help[] =
     "Usage: postern policy show [--json] [OPTIONS]\n"
@@ -28,45 +32,85 @@ static const char show_help[] =
     "  postern policy show --policy ci-policy.json --json\n";
 
 static const char explain_help[] =
-    "Usage: postern policy explain HOST[:PORT] [--json] [OPTIONS]\n"
+    "Usage: postern policy explain HOST[:PORT] [--program PATH] [--json] [OPTIONS]\n"
     "\n"
     "Prints allow, deny or ask, then the rule that says so and its file. The port is 443 unless given.\n"
     "It looks no name up, so a name that is allowed can still be refused for its address.\n"
+    "\n"
+    "  --program PATH  the executable that connects, for rules with `programs`\n"
     "\n"
     "Examples\n"
     "  postern policy explain docs.example.com\n"
     "  postern policy explain git.example.com:22 --allow '*.example.com'\n";
 
-static int parse(const char *help, size_t most_words, int argc, char **argv, struct options *ret,
-                 bool *ret_json, struct error *err)
+static int parse(const char *help, struct flag own, size_t most_words, int argc, char **argv,
+                 struct options *ret, bool *ret_json, struct error *err)
 {
-    const struct flag flags[] = {{"--json", .on = ret_json}, {0}};
+    const struct flag flags[] = {{"--json", .on = ret_json}, own, {0}};
 
     return options_parse(&(struct flag_syntax){help, flags, .most_words = most_words}, true, argc, argv, ret,
                          err);
 }
 
+/* What a connection would come to, short of looking a name up. */
+static struct decision decide_unresolved(const struct policy *policy, const struct grants *grants,
+                                         const struct host *host, uint16_t port, const char *typed_program)
+{
+    scoped_text real = typed_program ? realpath(typed_program, NULL) : NULL;
+    const char *program = real ? real : typed_program ? typed_program : PROGRAM_OTHER;
+    const struct decision decision = decide_host_for(policy, grants, host, port, program);
+
+    if (decision.verdict != VERDICT_ALLOW || !host->is_address)
+        return decision;
+
+    const struct decision judged = decide_address(policy, grants, host, port, program, &host->address, false);
+
+    return judged.verdict == VERDICT_ALLOW ? decision : judged;
+}
+
 /* ---- check */
 
-static void report_diagnostic(const struct diagnostic *diagnostic, bool json)
+static void report(const char *level, const char *place, const char *text, bool json)
 {
-    const char *level = diagnostic->level == DIAGNOSTIC_FAULT ? "fault" : "warning";
-
     if (!json) {
-        tell_user("%s%s: %s", diagnostic->level == DIAGNOSTIC_FAULT ? "" : "warning: ", diagnostic->place,
-                  diagnostic->text);
+        tell_user("%s%s: %s", text_equal(level, "warning") ? "warning: " : "", place, text);
         return;
     }
 
     cJSON *object = cJSON_CreateObject();
 
     json_set_text(object, "level", level);
-    json_set_text(object, "place", diagnostic->place);
-    json_set_text(object, "message", diagnostic->text);
+    json_set_text(object, "place", place);
+    json_set_text(object, "message", text);
     print_json_line(object);
 }
 
-static void print_summary(const struct loaded_policy *loaded)
+/* Returns how many failed. */
+static size_t run_tests(const struct draft *draft, bool json)
+{
+    size_t failed = 0;
+
+    for (size_t i = 0; i < draft->test_count; i++) {
+        const struct policy_test *test = &draft->tests[i];
+        const struct decision decision =
+            decide_unresolved(draft->policy, NULL, &test->host, test->port, test->program);
+        char endpoint[ENDPOINT_SIZE];
+
+        if (decision.verdict == test->expect)
+            continue;
+        endpoint_format(&test->host, test->port, endpoint);
+
+        scoped_text text =
+            text_format("the test expects %s for %s, but gets %s: %s", verdict_name(test->expect), endpoint,
+                        verdict_name(decision.verdict), decision.reason);
+
+        report("test", test->origin, text, json);
+        failed++;
+    }
+    return failed;
+}
+
+static void print_summary(const struct loaded_policy *loaded, size_t failed)
 {
     const size_t *totals = loaded->draft.diagnostics.totals;
     const size_t faults = totals[DIAGNOSTIC_FAULT],
@@ -75,6 +119,11 @@ static void print_summary(const struct loaded_policy *loaded)
 
     for (size_t i = 0; i < SOURCE_COUNT; i++)
         files += loaded->sources.files[i].text.present;
+    if (loaded->draft.test_count && !faults)
+        print_line("%s: %zu of %zu tests passed", failed ? "failed" : "ok", loaded->draft.test_count - failed,
+                   loaded->draft.test_count);
+    if (failed)
+        return;
     if (faults + warnings == 0)
         print_line("ok: %zu policy file%s checked", files, files == 1 ? "" : "s");
     else
@@ -90,7 +139,8 @@ int policy_command_check(int argc, char **argv)
     bool json = false;
     struct error err;
 
-    if (parse(check_help, 1, argc, argv, &options, &json, &err) < 0)
+    if (parse(check_help, (struct flag){"--system", .on = &loaded.option_is_system}, 1, argc, argv, &options,
+              &json, &err) < 0)
         return command_fail(EXIT_USAGE, &err);
     if (options.words.count && options.policy_file) {
         tell_user("give either FILE or --policy, not both");
@@ -98,13 +148,21 @@ int policy_command_check(int argc, char **argv)
     }
     if (options.words.count)
         options.policy_file = options.words.items[0];
+    if (loaded.option_is_system && !options.policy_file) {
+        tell_user("--system needs a FILE");
+        return EXIT_USAGE;
+    }
     if (loaded_policy_read(&loaded, &options, &err) < 0)
         return command_fail(EXIT_USAGE, &err);
     for (size_t i = 0; i < diagnostics->count; i++)
-        report_diagnostic(&diagnostics->items[i], json);
+        report(diagnostics->items[i].level == DIAGNOSTIC_FAULT ? "fault" : "warning",
+               diagnostics->items[i].place, diagnostics->items[i].text, json);
+
+    const size_t failed = diagnostics->totals[DIAGNOSTIC_FAULT] ? 0 : run_tests(&loaded.draft, json);
+
     if (!json)
-        print_summary(&loaded);
-    return diagnostics->totals[DIAGNOSTIC_FAULT] ? EXIT_USAGE : 0;
+        print_summary(&loaded, failed);
+    return diagnostics->totals[DIAGNOSTIC_FAULT] ? EXIT_USAGE : failed ? EXIT_NO : 0;
 }
 
 /* ---- show */
@@ -123,6 +181,12 @@ static cJSON *policy_row_to_json(const struct policy_row *row)
         json_set_strings(object, "methods", &row->rule->methods);
     if (row->rule && row->rule->paths.count)
         json_set_strings(object, "paths", &row->rule->paths);
+    if (row->rule && row->rule->programs.count)
+        json_set_strings(object, "programs", &row->rule->programs);
+    if (row->rule && row->rule->max_upload_mb)
+        json_set_integer(object, "max_upload_mb", row->rule->max_upload_mb);
+    if (row->is_locked)
+        json_set_flag(object, "locked", true);
     json_set_text(object, "reason", row->reason);
     json_set_text(object, "origin", row->origin ? row->origin : "default");
     return object;
@@ -133,21 +197,59 @@ static void print_row_as_json(UNUSED void *unused, const struct policy_row *row)
     print_json_line(policy_row_to_json(row));
 }
 
-static void visit_grant(const struct grant *grant, policy_row_visitor *visit, void *context)
+struct showing {
+    const struct policy *policy;
+    policy_row_visitor *visit;
+    void *context;
+};
+
+static void show_row(void *context, const struct policy_row *row)
 {
+    const struct showing *showing = context;
+    struct policy_row marked = *row;
+
+    marked.is_locked = policy_locks(showing->policy, row->key) &&
+                       (!row->origin || text_starts_with(row->origin, SYSTEM_POLICY ":"));
+    showing->visit(showing->context, &marked);
+}
+
+static bool is_locked_out(const struct policy *policy, const struct grant *grant)
+{
+    const char *key = grant->kind == GRANT_COMMAND    ? "commands"
+                      : grant->kind != GRANT_IDENTITY ? "network.allow"
+                                                      : "credentials";
+    scoped_text git_key = text_format("git.%.*s", (int)strcspn(grant->subject, " "), grant->subject);
+
+    return !grant_holds(
+        grant,
+        policy_locks(policy,
+                     grant->kind == GRANT_IDENTITY && !text_equal(git_key, "git.login") ? git_key : key));
+}
+
+static void show_grant(struct showing *showing, const struct grant *grant)
+{
+    char until[TIMESTAMP_SIZE];
+
+    timestamp_format(grant->expires_ms, until);
+
     scoped_text key = text_format("%s.%s", grant_kind_name(grant->kind), grant->allow ? "allow" : "deny");
-    scoped_text origin = text_format("grant %s (%s)", grant->id, grant_scope_name(grant->scope));
+    scoped_text origin = text_format(
+        "grant %s (%s%s%s%s)", grant->id, grant_scope_name(grant->scope), grant->expires_ms ? ", until " : "",
+        grant->expires_ms ? until : "",
+        is_locked_out(showing->policy, grant) ? "; has no effect, as " SYSTEM_POLICY " locks this" : "");
     const struct network_rule rule = {.private = grant->private};
 
-    visit(context, &(struct policy_row){key, grant->subject, origin, grant->reason, .rule = &rule});
+    show_row(showing, &(struct policy_row){key, grant->subject, origin, grant->reason, .rule = &rule});
 }
 
 static void visit_all(const struct loaded_policy *loaded, policy_row_visitor *visit, void *context)
 {
-    policy_visit_network(loaded->draft.policy, visit, context);
+    struct showing showing = {loaded->draft.policy, visit, context};
+
+    policy_visit_network(showing.policy, show_row, &showing);
     MAP_FOREACH(entry, &loaded->grants.by_id)
-        visit_grant(entry->value, visit, context);
-    policy_visit_rest(loaded->draft.policy, visit, context);
+        show_grant(&showing, entry->value);
+    policy_visit_rest(showing.policy, show_row, &showing);
 }
 
 int policy_command_show(int argc, char **argv)
@@ -157,7 +259,7 @@ int policy_command_show(int argc, char **argv)
     bool json = false;
     struct error err;
 
-    if (parse(show_help, 0, argc, argv, &options, &json, &err) < 0 ||
+    if (parse(show_help, (struct flag){0}, 0, argc, argv, &options, &json, &err) < 0 ||
         loaded_policy_open(&loaded, &options, &err) < 0)
         return command_fail(EXIT_USAGE, &err);
 
@@ -175,7 +277,9 @@ int policy_command_show(int argc, char **argv)
 struct explanation {
     struct host host;
     uint16_t port;
+    const char *program;
     struct decision decision;
+    bool is_locked;
     struct strings limits; /* The narrow rules that its requests meet. */
     const char *limit_verb;
     bool inspected;
@@ -199,14 +303,10 @@ static void explain(const struct loaded_policy *loaded, struct explanation *expl
     const struct host *host = &explanation->host;
     const uint16_t port = explanation->port;
 
-    explanation->decision = decide_host(policy, &loaded->grants, host, port);
-    if (explanation->decision.verdict == VERDICT_ALLOW && host->is_address) {
-        const struct decision judged =
-            decide_address(policy, &loaded->grants, host, port, PROGRAM_OTHER, &host->address, false);
-
-        if (judged.verdict != VERDICT_ALLOW)
-            explanation->decision = judged;
-    }
+    explanation->decision = decide_unresolved(policy, &loaded->grants, host, port, explanation->program);
+    explanation->is_locked =
+        policy_locks(policy, "network.allow") ||
+        (explanation->decision.by == BY_DEFAULT && policy_locks(policy, "network.default"));
     if (explanation->decision.verdict == VERDICT_DENY)
         return;
     explanation->inspected = policy_inspects(policy, host, port);
@@ -236,6 +336,8 @@ static void print_explanation(const struct explanation *explanation)
     if (origin)
         print_line("  from    %s", origin);
     print_line("  reason  %s", decision->reason);
+    if (explanation->is_locked)
+        print_line("  locked  by " SYSTEM_POLICY);
     if (explanation->inspected)
         print_line("  requests are inspected");
     for (size_t i = 0; i < explanation->limits.count; i++)
@@ -254,6 +356,7 @@ static cJSON *explanation_to_json(const struct explanation *explanation)
     json_set_text(object, "rule", explanation->decision.rule);
     json_set_text(object, "origin", origin);
     json_set_text(object, "reason", explanation->decision.reason);
+    json_set_flag(object, "locked", explanation->is_locked);
     json_set_flag(object, "inspected", explanation->inspected);
     json_set_strings(object, "requests", &explanation->limits);
     return object;
@@ -281,7 +384,8 @@ int policy_command_explain(int argc, char **argv)
     bool json = false;
     struct error err;
 
-    if (parse(explain_help, 1, argc, argv, &options, &json, &err) < 0 ||
+    if (parse(explain_help, (struct flag){"--program", .value = &explanation.program}, 1, argc, argv,
+              &options, &json, &err) < 0 ||
         read_endpoint(&options.words, &explanation, &err) < 0 ||
         loaded_policy_open(&loaded, &options, &err) < 0)
         return command_fail(EXIT_USAGE, &err);

@@ -6,6 +6,7 @@
 #include "cli/confined.h"
 #include "cli/layers/build.h"
 #include "cli/policy/cli.h"
+#include "cli/policy/saved.h"
 #include "common/results.h"
 #include "common/status.h"
 
@@ -77,8 +78,12 @@ static int review(struct sources *sources, struct error *err)
 static int revoke_pin(const char *workspace)
 {
     scoped_text path = trust_path(workspace);
+    scoped_json fields = cJSON_CreateObject();
     struct error err;
 
+    json_set_text(fields, "workspace", workspace);
+    if (access(path, F_OK) == 0)
+        (void)record_saved_change("untrust", fields, false, &err);
     if (unlink(path) < 0 && errno != ENOENT) {
         (void)error_set(&err, errno, "remove %s", path);
         return command_fail(EXIT_NO, &err);

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "common/buffer.h"
+#include "policy/describe.h"
 
 enum {
     WIDE_IPV4_BITS = ADDRESS_IPV4_OFFSET + 8,

@@ -1,4 +1,5 @@
-/* getaddrinfo can't be interrupted, so each name is looked up on a thread that nobody waits for. */
+/* getaddrinfo can't be interrupted, so each name is looked up on a thread that nobody waits for.
+ * None queues behind another, which may hang; the limit on open connections bounds their number. */
 #include "supervisor/dial/resolver.h"
 
 #include <ifaddrs.h>
@@ -11,7 +12,6 @@
 #include "supervisor/base/work.h"
 
 enum {
-    THREADS_MAX = 64,
     FOUND_FOR_MS = 5000,
     OWN_FOR_MS = 1000,
 };
@@ -20,7 +20,6 @@ enum {
 struct search {
     struct host host;
     TAILQ_HEAD(, lookup) lookups;
-    bool started;
     int error;
     struct addresses found;
     uint64_t until;
@@ -33,9 +32,8 @@ struct lookup {
     TAILQ_ENTRY(lookup) link;
 };
 
-/* Both are by name. Searches with a thread come first, and so do the oldest results. */
+/* Both are by name. The oldest results come first. */
 static struct map searches, recent;
-static size_t thread_count;
 
 static void run_search(void *context)
 {
@@ -51,16 +49,12 @@ static void run_search(void *context)
         freeaddrinfo(list);
 }
 
-static void start_threads(void);
-
 static void on_searched(void *context)
 {
     struct search *search = context;
     struct error why;
 
     map_remove(&searches, search->host.text);
-    thread_count--;
-    start_threads();
     error_record(&why, ERROR_AS_WRITTEN, EHOSTUNREACH, "look up %s: %s", search->host.text,
                  gai_strerror(search->error ? search->error : EAI_NONAME));
     for (struct lookup *lookup; (lookup = TAILQ_FIRST(&search->lookups));) {
@@ -71,19 +65,6 @@ static void on_searched(void *context)
     }
     search->until = clock_steady_ms() + FOUND_FOR_MS;
     free(search->found.count ? map_put(&recent, search->host.text, search) : search);
-}
-
-static void start_threads(void)
-{
-    for (struct map_entry *entry = searches.first; entry && thread_count < THREADS_MAX;
-         entry = entry->later) {
-        struct search *search = entry->value;
-
-        if (!search->started)
-            work_start(run_search, on_searched, search);
-        thread_count += !search->started;
-        search->started = true;
-    }
 }
 
 static const struct search *find_recent(const char *name)
@@ -111,7 +92,7 @@ struct lookup *lookup_start(const struct host *host, lookup_handler *on_found, v
         *search = (struct search){.host = *host, .error = EAI_AGAIN};
         TAILQ_INIT(&search->lookups);
         map_put(&searches, host->text, search);
-        start_threads();
+        work_start(run_search, on_searched, search);
     }
     *lookup = (struct lookup){search, on_found, context};
     TAILQ_INSERT_TAIL(&search->lookups, lookup, link);
@@ -120,12 +101,8 @@ struct lookup *lookup_start(const struct host *host, lookup_handler *on_found, v
 
 void lookup_cancel(struct lookup *lookup)
 {
-    struct search *search = lookup ? lookup->search : NULL;
-
-    if (search)
-        TAILQ_REMOVE(&search->lookups, lookup, link);
-    if (search && !search->started && TAILQ_EMPTY(&search->lookups))
-        free(map_remove(&searches, search->host.text));
+    if (lookup)
+        TAILQ_REMOVE(&lookup->search->lookups, lookup, link);
     free(lookup);
 }
 

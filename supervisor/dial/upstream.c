@@ -99,7 +99,8 @@ int upstream_choose(const struct policy *policy, const struct host *host, uint16
 
     if (!url)
         url = url_from_variables(port, plain_http);
-    if (!url || !*url || host_is_localhost(host) || is_exempt(host, port))
+    if (!url || !*url || host_is_localhost(host) ||
+        (!policy_locks(policy, "network.upstream_proxy") && is_exempt(host, port)))
         return 0;
     return parse_url(url, ret, err) < 0 ? error_result(err) : 1;
 }

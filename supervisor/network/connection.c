@@ -78,6 +78,7 @@ static void record_close(const struct connection *connection, const char *error)
     }
     if (connection->through_upstream)
         json_set_flag(fields, "upstream", true);
+    cJSON_Delete(connection_meters(connection, traffic.up));
     json_set_integer(fields, "bytes_up", (int64_t)traffic.up);
     json_set_integer(fields, "bytes_down", (int64_t)traffic.down);
     json_set_text(fields, "error", error);

@@ -3,6 +3,7 @@
  *   messages.c  what the proxy says of it, checked
  *   judge.c     from the question to the socket: host, request, addresses, record, dial
  *   connection.c      its records, and its one way out
+ *   connection_program.c, traffic_limit.c   which executable made it, and how much it may send
  *
  * The supervisor keeps a copy of each socket that it hands over. So it can cut a connection, and count its
  * bytes, whatever the proxy does.
@@ -77,6 +78,13 @@ void connection_judge(struct connection *connection);
 
 /* ---- records.c: answers a DNS query that was allowed, and ends it. */
 void records_look_up(struct connection *connection);
+/* ---- connection_program.c: the caller owns the result. */
+char *connection_find_program(const struct connection *connection);
+
+/* ---- traffic_limit.c */
+/* Counts `adding` more bytes as sent, and gives the `meters` of netproxy.h, or NULL. The caller owns them. */
+cJSON *connection_meters(const struct connection *connection, uint64_t adding);
+bool connection_is_over_limit(const struct connection *connection);
 
 /* ---- connection.c */
 struct connection *connection_new(const struct network_listener *listener, int64_t number);

@@ -84,6 +84,7 @@ static bool hand_over(struct connection *connection, int socket)
 
     json_set_flag(message, "inspect", connection->inspected);
     json_set_flag(message, "forwarded", connection->forwarded);
+    json_set(message, "meters", connection_meters(connection, 0));
     json_set_text(message, "path", request->path);
     if (connection->inspected && request->tls && !is_trace(request))
         json_set(message, "credentials",
@@ -397,6 +398,9 @@ static void on_host_verdict(void *context, const struct approval *verdict)
         connection_deny_by_system(
             connection, REFUSAL_DENIED,
             "its `methods` or `paths` rule is newer than this session, which can't inspect; start another");
+    else if (connection_is_over_limit(connection))
+        connection_deny_by_system(connection, REFUSAL_DENIED,
+                                  "the session has reached this host's max_upload_mb");
     else if (connection->inspected && connection->request.method)
         judge_request(connection);
     else
@@ -439,6 +443,9 @@ static bool must_wait_for_request(const struct connection *connection)
 
 void connection_judge(struct connection *connection)
 {
+    if (connection->client_port && !connection->leads_in && !connection->allowed && !connection->program)
+        connection->program = connection_find_program(connection);
+
     const struct network_request request = question(connection);
 
     if (connection->via == VIA_PORT) {

@@ -22,9 +22,10 @@ int policy_builder_start(struct error *err)
     return helper_start(&spec, NULL, err);
 }
 
-int policy_build(int builder, const struct sources *sources, struct policy_result *ret, struct error *err)
+int policy_build(int builder, const struct sources *sources, struct policy *before, struct policy_result *ret,
+                 struct error *err)
 {
-    scoped_fd job = carry_pack(policy_job_carry, &(struct policy_job){*sources, *sources->options},
+    scoped_fd job = carry_pack(policy_job_carry, &(struct policy_job){*sources, *sources->options, before},
                                POLICY_JOB_BYTES_MAX, err);
     SCOPED(message_reader_free) struct message_reader reader = {0};
     scoped_json request = json_typed("build");
@@ -80,7 +81,7 @@ int policy_build_first(const struct sources *sources, struct policy_result *ret,
 
     scoped_fd builder = policy_builder_start(err);
 
-    if (builder < 0 || policy_build(builder, sources, ret, err) < 0)
+    if (builder < 0 || policy_build(builder, sources, NULL, ret, err) < 0)
         return error_result(err);
     memcpy(ret->job, job, sizeof job);
     if (!ret->may_hold_secret)

@@ -6,15 +6,10 @@
 
 #include "common/fd.h"
 #include "common/file.h"
-#include "policy/describe.h"
 #include "supervisor/base/recorder.h"
 #include "supervisor/base/work.h"
 #include "supervisor/policy/build.h"
 #include "supervisor/policy/live_parts.h"
-
-enum {
-    CHANGES_LISTED = 100
-};
 
 /* The path of a trusted file relative to the workspace, or NULL if it lies elsewhere. */
 static const char *path_in_workspace(const struct sources *sources, enum source_kind kind)
@@ -78,42 +73,6 @@ static bool sandbox_can_write(const struct live_policy *live, enum source_kind k
     return is_below_any(live->sources.files[kind].path, &live->policy->files.write);
 }
 
-static void collect_row(void *context, const struct policy_row *row)
-{
-    scoped_text value = policy_row_text(row);
-    scoped_text line = text_format("%s %s", row->key, value);
-
-    map_put(context, line, context);
-}
-
-/* Lists the rows of `rows` that `others` lacks, and returns their number. */
-static size_t list_missing(const struct map *rows, const struct map *others, cJSON *list)
-{
-    size_t count = 0;
-
-    MAP_FOREACH(entry, rows)
-        if (!map_get(others, entry->key) && ++count <= CHANGES_LISTED)
-            cJSON_AddItemToArray(list, cJSON_CreateString(entry->key));
-    return count;
-}
-
-/* Sets "added" and "removed" in `fields`, and returns the number of changes. */
-static size_t compare(void (*visit)(const struct policy *, policy_row_visitor *, void *),
-                      const struct policy *before, const struct policy *after, cJSON *fields)
-{
-    struct map old_rows = {0}, new_rows = {0};
-
-    visit(before, collect_row, &old_rows);
-    visit(after, collect_row, &new_rows);
-
-    const size_t added = list_missing(&new_rows, &old_rows, cJSON_AddArrayToObject(fields, "added"));
-    const size_t removed = list_missing(&old_rows, &new_rows, cJSON_AddArrayToObject(fields, "removed"));
-
-    map_free(&old_rows, NULL);
-    map_free(&new_rows, NULL);
-    return added + removed;
-}
-
 #define SWAP(a, b) \
     do { \
         __typeof__(a) first_ = (a); \
@@ -129,12 +88,9 @@ static void adopt_rules(struct policy *policy, struct policy *fresh)
     SWAP(policy->network.deny, fresh->network.deny);
 }
 
-static void tell_of_the_rest(struct live_policy *live, const struct source *source,
-                             const struct policy_result *draft)
+static void tell_of_the_rest(const struct source *source, const struct policy_result *draft)
 {
-    scoped_json scratch = cJSON_CreateObject();
-
-    if (compare(policy_visit_rest, live->policy, draft->policy, scratch) > 0)
+    if (draft->changes.others > 0)
         notice("%s has changed; all but its network rules wait for the next session", source->name);
     for (size_t i = 0; i < draft->diagnostics.count; i++) {
         const struct diagnostic *diagnostic = &draft->diagnostics.items[i];
@@ -151,8 +107,10 @@ static ssize_t apply(struct live_policy *live, struct source *source, struct pol
                      struct error *err)
 {
     scoped_json fields = cJSON_CreateObject();
-    const size_t changes = compare(policy_visit_network, live->policy, built->policy, fields);
+    const size_t changes = built->changes.rules;
 
+    json_set_strings(fields, "added", &built->changes.added);
+    json_set_strings(fields, "removed", &built->changes.removed);
     json_set_text(fields, "by", "user");
     json_set_text(fields, "file", source->path);
     json_set_text(fields, "policy_hash", built->hash);
@@ -161,7 +119,7 @@ static ssize_t apply(struct live_policy *live, struct source *source, struct pol
         stamp_spoil(&source->stamp);
         return error_say(err, EIO, "the change to %s could not be written to the audit log", source->name);
     }
-    tell_of_the_rest(live, source, built);
+    tell_of_the_rest(source, built);
     adopt_rules(live->policy, built->policy);
     memcpy(live->hash, built->hash, sizeof live->hash);
     return (ssize_t)changes;
@@ -203,7 +161,8 @@ static void build_again(void *context)
         (text_equal(reload->text.digest, text->digest) && reload->text.trusted == text->trusted))
         return;
     *text = reload->text;
-    reload->result = policy_build(reload->builder, &fresh, &reload->built, &reload->err);
+    reload->result =
+        policy_build(reload->builder, &fresh, reload->live->policy, &reload->built, &reload->err);
 }
 
 static void on_built(void *context)

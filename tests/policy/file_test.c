@@ -1,4 +1,5 @@
 #include "common/file.h"
+#include "policy/describe.h"
 #include "tests/policy/helpers.h"
 
 static const char *faults_of(const char *text)

@@ -1,39 +1,7 @@
 /* Policy in real sessions: reloading, grants from elsewhere, and the learning mode. */
-#include "tests/support/lab.h"
+#include "tests/policy/session.h"
 
-static void enter(void)
-{
-    lab_enter();
-    lab_start_hosts();
-}
-
-TestSuite(live, .init = enter, .fini = lab_leave);
-
-/* A session that runs each line it is sent, and answers with "yes" or "no". Its messages go to $LAB/messages.
- */
-static struct process *start_session(const char *options)
-{
-    struct process *session = lab_start(
-        "exec postern run %s -- sh -c 'echo up; while read -r line; do sh -c \"$line\" >/dev/null 2>&1 </dev/null &&"
-        " echo yes || echo no; done' 2>$LAB/messages",
-        options);
-
-    cr_assert(text_equal(process_line(session), "up"), "%s", lab_read(lab_path("messages")));
-    return session;
-}
-
-static bool succeeds(struct process *session, const char *command)
-{
-    process_send(session, "%s\n", command);
-    return text_equal(process_line(session), "yes");
-}
-
-static bool reaches(struct process *session, const char *host)
-{
-    scoped_text command = text_format("curl -fs http://%s/hello", host);
-
-    return succeeds(session, command);
-}
+TestSuite(live, .init = enter_with_hosts, .fini = lab_leave);
 
 static bool was_told(const char *words)
 {
