@@ -42,6 +42,7 @@ int options_parse(const struct flag_syntax *syntax, bool with_model, int argc, c
         {"-C", .value = &ret->folder},
         {"--policy", .values = &ret->policy_files},
         {"--tool-policy", .value = &ret->tool_policy},
+        {"--preset", .value = &ret->preset},
         {"--allow", .values = &ret->allow},
         {"--allow-private", .values = &ret->allow_private},
         {"--deny", .values = &ret->deny},

@@ -18,6 +18,7 @@ struct options {
     const char *folder; /* -C */
     const char *policy_file;
     const char *tool_policy; /* A layer from the program that starts this session: a preset's, an editor's. */
+    const char *preset;      /* The file of the agent that `postern wrap` runs. */
     struct strings policy_files; /* Holds policy_file. */
     struct strings allow, allow_private, deny, read, write, unhide, env, host_ports, publish; /* As typed. */
     enum ask_mode ask;

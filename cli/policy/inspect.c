@@ -4,6 +4,7 @@
 
 #include "cli/output.h"
 #include "cli/policy/cli.h"
+#include "cli/settings_rows.h"
 #include "common/clock.h"
 #include "common/status.h"
 #include "policy/decide.h"
@@ -25,7 +26,8 @@ static const char check_help[] =
 static const char show_help[] =
     "Usage: postern policy show [--json] [OPTIONS]\n"
     "\n"
-    "Prints the merged policy and the saved grants, with the origin of each line.\n"
+    "Prints the merged policy and the saved grants, with the origin of each line,\n"
+    "and then which of your own settings come along into a sandbox.\n"
     "\n"
     "Examples\n"
     "  postern policy show\n"
@@ -259,8 +261,12 @@ int policy_command_show(int argc, char **argv)
     bool json = false;
     struct error err;
 
-    if (parse(show_help, (struct flag){0}, 0, argc, argv, &options, &json, &err) < 0 ||
-        loaded_policy_open(&loaded, &options, &err) < 0)
+    if (parse(show_help, (struct flag){0}, 0, argc, argv, &options, &json, &err) < 0)
+        return command_fail(EXIT_USAGE, &err);
+
+    scoped_json settings = settings_rows_fetch(&options);
+
+    if (loaded_policy_open(&loaded, &options, &err) < 0)
         return command_fail(EXIT_USAGE, &err);
 
     struct columns columns = {0};
@@ -269,6 +275,9 @@ int policy_command_show(int argc, char **argv)
     if (!json)
         visit_all(&loaded, measure_row, &columns);
     visit_all(&loaded, json ? print_row_as_json : print_row, &columns);
+    columns = (struct columns){0};
+    settings_rows_visit(settings, measure_row, &columns);
+    settings_rows_visit(settings, json ? print_row_as_json : print_row, &columns);
     return 0;
 }
 
