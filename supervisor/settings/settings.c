@@ -98,3 +98,11 @@ void settings_read_secret(const char *placeholder, void (*on_value)(void *contex
     else
         disk_queue(NULL, answer_nothing, request);
 }
+
+int settings_ask_for_secret(const char *placeholder)
+{
+    cJSON *body = json_typed("secret");
+
+    json_set_text(body, "placeholder", placeholder);
+    return settings_ask(&job, body, &(struct error){0});
+}

@@ -14,3 +14,5 @@ const struct settings *settings_current(void); /* Empty until they are loaded. *
  * NULL if the secret is gone. */
 void settings_read_secret(const char *placeholder, void (*on_value)(void *context, const char *value),
                           void *context);
+/* Starts a helper that reads the secret for a placeholder. Returns the socket on which `secret` will come. */
+int settings_ask_for_secret(const char *placeholder);
