@@ -84,8 +84,8 @@ $(eval $(call program,$(LIBEXEC)/postern-batch,batch/main.c,batch state))
 $(eval $(call program,$(LIBEXEC)/postern-tool,sandbox/tool/main.c,sandbox))
 $(eval $(call program,$(LIBEXEC)/postern-workspace,workspace/main.c,workspace))
 $(eval $(call program,$(LIBEXEC)/postern-proxy,netproxy/main.c,netproxy policy llhttp))
-$(eval $(call program,$(LIBEXEC)/postern-proxy-tls,netproxy/tls/main.c,netproxy policy llhttp))
-$(eval $(call program,$(LIBEXEC)/postern-login,netproxy/login/main.c,netproxy))
+$(eval $(call program,$(LIBEXEC)/postern-login,netproxy/login/main.c,netproxy policy))
+$(eval $(call program,$(LIBEXEC)/postern-lookup,netproxy/lookup/main.c,))
 $(eval $(call program,$(LIBEXEC)/postern-agent,agent/main.c,agent))
 
 .PHONY: programs

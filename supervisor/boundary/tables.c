@@ -47,13 +47,14 @@ const struct boundary frontend_boundary = {
 /* netproxy/netproxy.h. The proxy reads every byte that a sandbox sends. It can name a host and a port. */
 const struct boundary proxy_boundary = {
     "the proxy",
-    RULES({"ready", STATE_STARTING, "authority?:t certificate?:t"}, {"failed", ALWAYS, "text:t"},
+    RULES({"ready", STATE_STARTING, "authority?:t"}, {"failed", ALWAYS, "text:t"},
           {"open", STATE_READY, "link:i door:i call:i via:i host:n port:i client_port?:i query?:i " REQUEST},
           {"request", STATE_READY, "link:i " REQUEST}, {"misnamed", STATE_READY, "link:i name?:t"},
           {"renewed", STATE_READY, "link:i tokens:o"}, {"close", STATE_READY, "link:i error?:t"},
           {"drained", STATE_READY, "call:i"})};
-const struct boundary login_boundary = {"the login helper",
-                                        RULES({"filled", ALWAYS, "credentials?:O failure?:t"})};
+const struct boundary login_boundary = {
+    "the login helper", RULES({"ask", ALWAYS, "asked:o is_optional:b"}, {"secret", ALWAYS, "placeholder:n"},
+                              {"filled", ALWAYS, "credentials?:O failure?:t"})};
 
 /* agent/model/client.h. The agent and the guardian read a model's replies. Each can ask for a socket, but
  * can't say where it leads. The agent says all else to the front end. */
