@@ -67,6 +67,15 @@ int event_stream_next(struct event_stream *stream, const char **bytes, size_t *l
     return stream->data_is_whole;
 }
 
+void event_stream_restart(struct event_stream *stream)
+{
+    const struct event_stream kept = {.id = stream->id, .retry_ms = stream->retry_ms};
+
+    stream->id = (struct buffer){0};
+    event_stream_free(stream);
+    *stream = kept;
+}
+
 void event_stream_free(struct event_stream *stream)
 {
     buffer_free(&stream->data);

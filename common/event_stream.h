@@ -28,4 +28,6 @@ struct event_stream {
 /* Takes bytes off the front of *bytes. Returns 1 once an event with data has ended, 0 when the bytes are used
  * up, and -EMSGSIZE for an event past the limit. */
 int event_stream_next(struct event_stream *stream, const char **bytes, size_t *length);
+/* For a new connection: drops all but the id and the wait. */
+void event_stream_restart(struct event_stream *stream);
 void event_stream_free(struct event_stream *stream); /* It can be used again. */

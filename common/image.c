@@ -92,7 +92,7 @@ int image_from_bytes(const char *bytes, size_t length, cJSON **ret, struct error
     if (!format)
         return error_say(err, EINVAL, "it is not a PNG, JPEG, GIF or WebP image");
     if (length > IMAGE_BYTES_MAX)
-        return error_say(err, EFBIG, "it is past the limit of 3.75 MiB for an image; scale it down");
+        return error_say(err, EFBIG, IMAGE_TOO_LARGE);
 
     const struct size size =
         length < HEADER_BYTES ? (struct size){0} : format->measure((const unsigned char *)bytes, length);

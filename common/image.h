@@ -6,6 +6,8 @@
 
 #include "common/json.h"
 
+#define IMAGE_TOO_LARGE "it is past the limit of 3.75 MiB for an image; scale it down"
+
 enum {
     IMAGE_SIGNATURE_BYTES = 16,
     IMAGE_BYTES_MAX = 5 * 1024 * 1024 / 4 * 3, /* Messages takes 5 MiB of base64. */

@@ -189,7 +189,7 @@ static void apply_turn(struct state *state, struct agent *agent, const cJSON *re
     turn->phase = TURN_RUNNING;
     state->turns++;
     state->root_turns += agent == state->root;
-    if (agent == state->root && text_equal(cause, "input"))
+    if (agent == state->root && (text_equal(cause, "input") || !json_text(json_last(state->periods), "turn")))
         begin_period(state, record);
 }
 

@@ -76,9 +76,21 @@ static void on_done(void *context, const struct tool_result *done)
     json_set_all(event, call->labels);
     json_set_text(event, "diff", done->diff);
     events_emit(call->driver, event);
+    if (done->image)
+        cJSON_AddItemToArray(cJSON_AddArrayToObject(result, "images"), json_copy(done->image));
     if (done->granted)
         json_set(result, "granted", describe_rights(done->granted));
     finish(call, result, fd);
+}
+
+static void on_output(void *context, const char *tail)
+{
+    const struct agent_call *call = context;
+    cJSON *event = json_typed("call.output");
+
+    json_set_all(event, call->labels);
+    json_set_text(event, "text", tail);
+    events_emit(call->driver, event);
 }
 
 static cJSON *labels_of(const cJSON *body)
@@ -166,6 +178,7 @@ static void run(struct agent_call *call, const cJSON *body)
         .rights = &rights,
         .plan = json_flag(body, "plan") || plan_holds(driver->modes, agent),
         .whole_file = json_flag(body, "whole_file"),
+        .on_output = driver->front.wants_output ? on_output : NULL,
     };
 
     if (json_text(body, "server")) {

@@ -10,6 +10,7 @@
 #include "common/status.h"
 #include "frontend/driver/agents.h"
 #include "frontend/driver/parts.h"
+#include "frontend/driver/user_files.h"
 #include "frontend/supervisor/link.h"
 
 enum {
@@ -221,6 +222,7 @@ void driver_on_environments_settled(struct driver *driver)
     json_set(settings, "plan", json_copy(json_get(session_facts(), "plan")));
     json_set(start, "settings", settings);
     json_set(start, "tools", tools_describe());
+    json_set(start, "user", user_files_take_words());
     if (!json_flag(session_facts(), "ephemeral"))
         json_set_text(start, "folder", AGENT_FOLDER);
     mcp_servers_start(driver);
@@ -241,6 +243,7 @@ static void end_parts(struct driver *driver)
 {
     const char *why = driver->failure ? driver->failure : "the session has ended";
 
+    actions_close(driver);
     link_close(driver, why);
     calls_close(driver);
     environments_close(driver);

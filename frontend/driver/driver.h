@@ -29,6 +29,7 @@ struct driver_front {
     void (*on_interrupt)(void *context);
     /* Optional: stop using the terminal and restore its mode, or take it back. */
     void (*on_terminal)(void *context, bool ours);
+    bool wants_output; /* It gets `call.output` events, with the end of what a running command has printed. */
     bool outlasts_suspension; /* --ask suspend parks the turns, and leaves the session open. */
     void *context;
 };

@@ -1,4 +1,4 @@
-/* Making an environment ready for the agent: its set-up command, then its AGENTS.md files. */
+/* Making an environment ready for the agent: its set-up command, then its instruction files and skills. */
 #include <errno.h>
 #include <string.h>
 #include <unistd.h>
@@ -19,8 +19,8 @@ struct preparation {
     struct driver *driver;
     char *name, *workspace;
     struct tool_run *run;
-    struct strings paths; /* Of its AGENTS.md files. */
-    size_t paths_quoted;  /* The rest are only named, and read to see that the sandbox does not hide them. */
+    cJSON *listing;       /* What the instructions tool has found. */
+    struct strings paths; /* Of the instruction files that are quoted. */
     size_t paths_read;
     cJSON *instructions;
     bool ready;
@@ -37,6 +37,7 @@ static void preparation_free(void *pointer)
         tool_run_cancel(preparation->run, CALL_CANCELLED);
     strings_free(&preparation->paths);
     cJSON_Delete(preparation->instructions);
+    cJSON_Delete(preparation->listing);
     free(preparation->name);
     free(preparation->workspace);
     free(preparation);
@@ -52,12 +53,25 @@ static cJSON *event_about(const struct preparation *environment, const char *typ
     return event;
 }
 
+static void add_instructions(struct preparation *preparation, const char *path, const char *text)
+{
+    cJSON *file = cJSON_CreateObject();
+
+    json_set_text(file, "path", path);
+    json_set_text(file, "text", text);
+    cJSON_AddItemToArray(preparation->instructions, file);
+}
+
 static void become_ready(struct preparation *preparation)
 {
     struct driver *driver = preparation->driver;
     const char *here = json_text(session_facts(), "here");
     cJSON *news = json_typed("environment");
+    const cJSON *other;
 
+    cJSON_ArrayForEach(other, json_get(preparation->listing, "others"))
+        add_instructions(preparation, cJSON_GetStringValue(other), NULL);
+    json_set(news, "skills", cJSON_DetachItemFromObjectCaseSensitive(preparation->listing, "skills"));
     preparation->ready = true;
     json_set_text(news, "name", preparation->name);
     json_set_text(news, "workspace", preparation->workspace);
@@ -107,18 +121,14 @@ static char *instructions_text(const struct buffer *bytes)
 static void on_read(void *context, const struct tool_result *result)
 {
     struct preparation *preparation = context;
-    const bool is_quoted = preparation->paths_read < preparation->paths_quoted;
     const char *path = preparation->paths.items[preparation->paths_read++];
 
     preparation->run = NULL;
     if (!result->failed && result->bytes) {
-        scoped_text text = is_quoted ? instructions_text(result->bytes) : NULL;
-        cJSON *file = cJSON_CreateObject();
+        scoped_text text = instructions_text(result->bytes);
 
-        json_set_text(file, "path", path);
-        json_set_text(file, "text", text);
-        cJSON_AddItemToArray(preparation->instructions, file);
-    } else if (is_quoted) {
+        add_instructions(preparation, path, text);
+    } else {
         notice("%s is left out: %s", path, result->text);
     }
     read_next(preparation);
@@ -136,15 +146,14 @@ static void read_next(struct preparation *preparation)
 static void on_listed(void *context, const struct tool_result *result)
 {
     struct preparation *preparation = context;
-    scoped_json lists = NULL;
 
     preparation->run = NULL;
-    if (result->failed ||
-        json_parse(buffer_text(result->bytes), result->bytes->length, &lists, &(struct error){0}) < 0)
+    if (result->failed || json_parse(buffer_text(result->bytes), result->bytes->length, &preparation->listing,
+                                     &(struct error){0}) < 0)
         notice("AGENTS.md files are left out: %s", result->text);
-    json_get_strings(lists, "quoted", &preparation->paths);
-    preparation->paths_quoted = preparation->paths.count;
-    json_get_strings(lists, "others", &preparation->paths);
+    if (json_flag(preparation->listing, "has_more_skills"))
+        notice("the repository's skills past the first 100 are left out");
+    json_get_strings(preparation->listing, "quoted", &preparation->paths);
     read_next(preparation);
 }
 

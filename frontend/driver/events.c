@@ -62,6 +62,7 @@ static void note_turn_start(struct driver *driver, const char *agent, const cJSO
 {
     free(map_put(&driver->running_turns, agent, text_copy(json_text_or(event, "turn", ""))));
     driver->working = true;
+    record_task(driver, event);
     plan_begin_turn(driver->modes, agent);
     mcp_servers_follow_plan(driver);
     if (!json_text(event, "continues") && !text_equal(json_text(event, "cause"), "compact"))

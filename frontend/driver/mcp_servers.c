@@ -87,8 +87,9 @@ static int launch(struct mcp_server *server, struct error *err)
     int pipes[3];
 
     server->writes_workspace = !plan_holds(driver->modes, AGENT_ROOT);
-    server->call = call_open(server->environment,
-                             &(struct call_origin){.tool = MCP_SERVER_TOOL, .command = server->command});
+    server->call = call_open(
+        server->environment,
+        &(struct call_origin){.id = server->name, .tool = MCP_SERVER_TOOL, .command = server->command});
     server->call->on_exit = on_server_exit;
     server->call->context = server;
     json_set_flag(fields, "plan", !server->writes_workspace);

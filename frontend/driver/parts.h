@@ -33,7 +33,8 @@ struct driver {
     struct timer *exit_wait;
     struct map requests;
     int64_t last_request;
-    bool working; /* From the start of a turn until the whole tree is idle or suspended. */
+    struct map tasks; /* From an agent's path to the words whose turn is about to start. */
+    bool working;     /* From the start of a turn until the whole tree is idle or suspended. */
 
     /* events.c */
     cJSON *early_events;      /* Held back until session.start; NULL afterwards. */
@@ -47,6 +48,9 @@ struct driver {
     /* environments.c */
     struct map environments; /* By name. */
     int restored_count;
+
+    struct action *action; /* actions.c: the one that runs, or NULL. */
+    cJSON *undone;         /* What /redo would bring back, the newest last. */
 
     struct map mcp_servers; /* mcp_servers.c: by name. */
 };
@@ -63,6 +67,12 @@ int link_open(struct driver *driver, struct error *err);
 /* Takes the message and the descriptors. Does nothing once the agent has gone. */
 void link_send(struct driver *driver, cJSON *message, const int *fds, size_t fd_count);
 void link_close(struct driver *driver, const char *why); /* Open requests fail with `why`. */
+
+void record_task(struct driver *driver, const cJSON *turn_start); /* If the user has started that turn. */
+
+/* ---- actions.c */
+
+void actions_close(struct driver *driver);
 
 /* ---- events.c */
 

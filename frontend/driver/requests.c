@@ -1,24 +1,29 @@
 /* The agent process: starting it, requests and their replies, and the table of what it may send. */
 #include <errno.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "agent/agent.h"
 #include "common/channel.h"
 #include "common/fd.h"
 #include "common/loop.h"
+#include "common/shorten.h"
 #include "frontend/driver/agents.h"
 #include "frontend/driver/parts.h"
+#include "frontend/driver/user_files.h"
 #include "frontend/supervisor/link.h"
 
 enum {
-    EXIT_WAIT_MS = 2000
+    EXIT_WAIT_MS = 2000,
+    TASK_BYTES_MAX = 64 * 1024, /* In the audit log. The journal has all of it. */
+    ATTACHED_BYTES_MAX = 12 * 1024 * 1024,
 };
 
 struct request {
     struct driver *driver;
     int64_t id;
-    char *plan_agent; /* For a submit that sets the mode: whose, and which. */
-    bool plan;
+    char *agent, *task; /* For a submit. */
+    bool sets_plan, plan;
     bool suspends;
     agent_reply_handler *on_reply;
     void *context;
@@ -44,8 +49,42 @@ static void settle(struct request *request, const struct agent_reply *reply)
         calls_release(request->driver);
     if (request->on_reply)
         request->on_reply(request->context, reply);
-    free(request->plan_agent);
+    free(request->agent);
+    free(request->task);
     free(request);
+}
+
+/* One message has to hold them all. */
+static void limit_attachments(cJSON *attachments)
+{
+    size_t room = ATTACHED_BYTES_MAX;
+
+    for (cJSON *attachment = attachments ? attachments->child : NULL, *next; attachment; attachment = next) {
+        const size_t size = strlen(json_text_or(attachment, "data", ""));
+
+        next = attachment->next;
+        if (size <= room) {
+            room -= size;
+            continue;
+        }
+        notice("%s is left out: one message takes at most 9 MiB of images",
+               json_text_or(attachment, "name", ""));
+        cJSON_Delete(cJSON_DetachItemViaPointer(attachments, attachment));
+    }
+}
+
+static void prepare_submit(struct request *request, cJSON *input)
+{
+    const cJSON *plan = json_get(json_get(input, "settings"), "plan");
+    const char *text = json_text(input, "text");
+
+    request->agent = text_copy(json_text_or(input, "agent", AGENT_ROOT));
+    request->task = text ? text_shorten(text, TASK_BYTES_MAX) : NULL;
+    request->sets_plan = cJSON_IsBool(plan);
+    request->plan = cJSON_IsTrue(plan);
+    if (text)
+        user_files_attach_images(input);
+    limit_attachments(json_get(input, "attachments"));
 }
 
 void driver_request(struct driver *driver, const char *type, cJSON *params, agent_reply_handler *on_reply,
@@ -53,17 +92,14 @@ void driver_request(struct driver *driver, const char *type, cJSON *params, agen
 {
     struct request *request = NEW(struct request);
     scoped_json message = params ? params : cJSON_CreateObject();
-    const cJSON *plan = json_get(json_get(message, "settings"), "plan");
 
     *request = (struct request){
         .driver = driver, .id = ++driver->last_request, .on_reply = on_reply, .context = context};
     request->suspends = text_equal(type, "suspend");
     if (request->suspends)
         calls_hold(driver);
-    if (text_equal(type, "submit") && cJSON_IsBool(plan)) {
-        request->plan_agent = text_copy(json_text_or(message, "agent", AGENT_ROOT));
-        request->plan = cJSON_IsTrue(plan);
-    }
+    if (text_equal(type, "submit"))
+        prepare_submit(request, message);
     json_set_text(message, "type", type);
     json_set_integer(message, "id", request->id);
     if (!driver->channel)
@@ -77,13 +113,49 @@ void driver_request(struct driver *driver, const char *type, cJSON *params, agen
 
 static void note_plan(struct driver *driver, const struct request *request, const char *status)
 {
-    if (!agent_path_is_valid(request->plan_agent) || text_equal(status, "refused"))
-        return;
     if (text_equal(status, "steered"))
-        plan_set_for_next_turn(driver->modes, request->plan_agent, request->plan);
+        plan_set_for_next_turn(driver->modes, request->agent, request->plan);
     else
-        plan_set(driver->modes, request->plan_agent, request->plan);
+        plan_set(driver->modes, request->agent, request->plan);
     mcp_servers_follow_plan(driver);
+}
+
+static void record_words(const char *agent, const char *task, const cJSON *about, bool steers)
+{
+    scoped_text turn = text_shorten(json_text_or(about, "turn", ""), LABEL_MAX / 2);
+    scoped_text model = steers ? NULL : text_shorten(json_text_or(about, "model", ""), LABEL_MAX / 2);
+    cJSON *record = json_typed("turn.record");
+
+    json_set_text(record, "agent", agent);
+    json_set_text(record, "turn", turn);
+    json_set_text(record, "task", task);
+    json_set_text(record, "model", model);
+    json_set_flag(record, "steers", steers);
+    supervisor_tell(record);
+}
+
+void record_task(struct driver *driver, const cJSON *turn_start)
+{
+    const char *agent = json_text_or(turn_start, "agent", AGENT_ROOT);
+    scoped_text task = map_remove(&driver->tasks, agent);
+
+    if (task)
+        record_words(agent, task, turn_start, false);
+}
+
+/* Only its turn.start says which model a task has. */
+static void note_input(struct driver *driver, struct request *request, const cJSON *result)
+{
+    const char *status = json_text(result, "status");
+
+    if (!agent_path_is_valid(request->agent) || text_equal(status, "refused"))
+        return;
+    if (request->sets_plan)
+        note_plan(driver, request, status);
+    if (request->task && text_equal(status, "steered"))
+        record_words(request->agent, request->task, result, true);
+    else if (request->task)
+        free(map_put(&driver->tasks, request->agent, TAKE(request->task)));
 }
 
 static void note_suspension(struct driver *driver, const cJSON *result)
@@ -115,7 +187,7 @@ static int on_reply(void *context, struct message *message, struct error *err)
         json_integer(reply.result, "continued", 0))
         driver->working = true;
     if (reply.result)
-        note_plan(driver, request, json_text(reply.result, "status"));
+        note_input(driver, request, reply.result);
     if (reply.result && request->suspends)
         note_suspension(driver, reply.result);
     settle(request, &reply);
@@ -197,4 +269,5 @@ void link_close(struct driver *driver, const char *why)
     MAP_FOREACH(entry, &driver->requests)
         settle(entry->value, &(struct agent_reply){.error = why});
     map_free(&driver->requests, NULL);
+    map_free(&driver->tasks, free);
 }

@@ -1,10 +1,12 @@
 /* The tools that postern-tool carries out inside the sandbox (sandbox/tool/tool.h). */
 #include <string.h>
 
+#include "common/shorten.h"
 #include "frontend/tools/run.h"
 
 enum {
-    PATHS_SHOWN = 20
+    PATHS_SHOWN = 20,
+    COMPLAINTS_BYTES_MAX = 1000,
 };
 
 char *path_summary(const cJSON *arguments)
@@ -45,6 +47,22 @@ char *fetch_summary(const cJSON *arguments)
     return text_format("%s %.*s%s", method, (int)(authority - url), url, at ? at + 1 : authority);
 }
 
+char *search_summary(const cJSON *arguments)
+{
+    const char *path = json_text_or(arguments, "path", ""), *glob = json_text_or(arguments, "glob", "");
+
+    return text_format("%s%s%s%s%s", json_text(arguments, "pattern"), *path || *glob ? " in " : "", path,
+                       *path && *glob ? " " : "", glob);
+}
+
+static bool take_image(struct tool_run *run)
+{
+    const struct buffer *bytes = &run->bytes;
+
+    return !run->whole_file && bytes->length > 1 && bytes->data[0] == '\0' &&
+           json_parse(bytes->data + 1, bytes->length - 1, &run->image, &(struct error){0}) == 0;
+}
+
 static void on_helper_end(void *context)
 {
     struct tool_run *run = context;
@@ -53,6 +71,9 @@ static void on_helper_end(void *context)
 
     if (run->whole_file && !failed)
         buffer_printf(&run->text, "Read %zu bytes.\n", run->bytes.length);
+    else if (!failed && take_image(run))
+        buffer_printf(&run->text, "[An image of type %s]\n",
+                      json_text_or(run->image, "media_type", "unknown"));
     else if (job->notes.count == 0 && !failed) /* A file's last line stays as it is. */
         output_take(&job->out.output, &run->text);
     else
@@ -66,17 +87,47 @@ static void on_helper_end(void *context)
     run_finish(run, failed);
 }
 
-void file_tool_start(struct tool_run *run)
+/* A file that can't be read makes the status 2, though others may have matched. */
+static void on_search_end(void *context)
+{
+    struct tool_run *run = context;
+    struct job *job = run->job;
+    const bool has_output = job->out.output.total > 0;
+    const bool failed = job->status == 1 ? has_output : job->status > 2 || (job->status == 2 && !has_output);
+    scoped_buffer complaints = {0};
+
+    job_take_output(job, &run->text);
+    output_take(&job->err.output, &complaints);
+
+    scoped_text shortened = text_shorten(buffer_text(&complaints), COMPLAINTS_BYTES_MAX);
+
+    buffer_add(&run->text, has_output || job->status != 1 ? shortened : "No line matches.\n");
+    job_take_notes(job, &run->text);
+    run_finish(run, failed);
+}
+
+static void start_helper(struct tool_run *run, void (*on_end)(void *run))
 {
     scoped_text input = json_print(run->arguments);
+    const bool keeps_bytes = run->whole_file || text_equal(run->call->tool, "read_file");
     cJSON *launch = cJSON_CreateObject();
     struct error ignored; /* If it takes no input it has died, and its status says so. */
 
     json_set_flag(launch, "whole_file", run->whole_file);
-    if (!run_launch(run, launch, on_helper_end))
+    if (!run_launch(run, launch, on_end))
         return;
-    run->job->whole = run->whole_file ? &run->bytes : NULL;
+    run->job->whole = keeps_bytes ? &run->bytes : NULL;
     run->job->whole_limit = TOOL_FILE_MAX;
     job_feed(run->job, input, &ignored);
     job_close_input(run->job);
+}
+
+void search_start(struct tool_run *run)
+{
+    start_helper(run, on_search_end);
+}
+
+void file_tool_start(struct tool_run *run)
+{
+    start_helper(run, on_helper_end);
 }

@@ -35,9 +35,14 @@ struct tool_run {
     void (*then)(struct tool_run *run); /* What follows the wait, for the timer or the ask. */
 
     struct buffer text, diff, bytes;
+    cJSON *image;
     struct file_rights granted;
     bool failed;
+    size_t status_length; /* Of the line that ends a command's text. */
     tool_done_handler *on_done;
+    void (*on_output)(void *context, const char *tail);
+    struct timer *output_timer; /* NULL unless on_output is wanted. */
+    uint64_t output_shown;      /* How many bytes the job had printed then. */
     void *context;
     LIST_ENTRY(tool_run) link;
 };
@@ -67,6 +72,8 @@ void backgrounds_end_all(struct tools *tools);
 char *path_summary(const cJSON *arguments);
 char *patch_summary(const cJSON *arguments);
 char *fetch_summary(const cJSON *arguments);
+char *search_summary(const cJSON *arguments);
+void search_start(struct tool_run *run);
 void file_tool_start(struct tool_run *run);
 char *permissions_summary(const cJSON *arguments);
 void permissions_start(struct tool_run *run);

@@ -1,11 +1,14 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "common/loop.h"
 #include "frontend/tools/run.h"
 
 enum {
     SCRIPT_MAX = 128 * 1024 - 1, /* The kernel's limit for one argument. */
     END_AGAIN_MS = 250,
+    OUTPUT_LOOK_MS = 100,
+    OUTPUT_SHOWN_BYTES = 2048,
 };
 
 static void on_command_verdict(void *context, const cJSON *verdict)
@@ -42,7 +45,11 @@ static void on_shell_end(void *context)
 
     job_take_output(run->job, &run->text);
     job_take_notes(run->job, &run->text);
+
+    const size_t length = run->text.length;
+
     buffer_printf(&run->text, "Exit status: %d\n", run->job->status);
+    run->status_length = run->text.length - length;
     run_finish(run, run->job->status != 0);
 }
 
@@ -52,6 +59,23 @@ static void end_input(struct tool_run *run)
     job_close_input(run->job);
     if (run->job->on_terminal)
         run_wait(run, END_AGAIN_MS, end_input);
+}
+
+/* A timer looks at the output, so that the cost of showing it does not grow with its speed. */
+static void show_output(void *context)
+{
+    struct tool_run *run = context;
+    const struct output *output = &run->job->out.output;
+
+    timer_start(run->output_timer, OUTPUT_LOOK_MS);
+    if (output->total <= run->output_shown)
+        return;
+
+    const size_t length = output->tail.length < OUTPUT_SHOWN_BYTES ? output->tail.length : OUTPUT_SHOWN_BYTES;
+    scoped_text tail = utf8_repair(output->tail.data + output->tail.length - length, length);
+
+    run->output_shown = output->total;
+    run->on_output(run->context, tail);
 }
 
 static void launch_shell(struct tool_run *run)
@@ -77,10 +101,15 @@ static void launch_shell(struct tool_run *run)
         json_set_integer(launch, "timeout_seconds", json_integer(run->arguments, "timeout_seconds", 0));
     if (!run_launch(run, launch, on_shell_end))
         return;
-    if (background)
+    if (background) {
         background_adopt(run);
-    else
-        end_input(run);
+        return;
+    }
+    end_input(run);
+    if (run->on_output) {
+        run->output_timer = timer_new(uv_default_loop(), show_output, run);
+        timer_start(run->output_timer, OUTPUT_LOOK_MS);
+    }
 }
 
 void shell_start(struct tool_run *run)

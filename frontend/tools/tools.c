@@ -22,13 +22,15 @@ static const struct tool {
     {"shell", shell_summary, shell_start},
     {"shell_input", shell_input_summary, shell_input_start},
     {"read_file", path_summary, file_tool_start},
+    {"search", search_summary, search_start},
     {"write_file", path_summary, file_tool_start},
     {"edit_file", path_summary, file_tool_start},
     {"apply_patch", patch_summary, file_tool_start},
     {"fetch", fetch_summary, file_tool_start},
     {"request_permissions", permissions_summary, permissions_start},
-    {INSTRUCTIONS_TOOL, path_summary,
-     file_tool_start}, /* It has no schema, so no model or client can name it. */
+    /* These have no schema, so no model or client can name them. */
+    {INSTRUCTIONS_TOOL, path_summary, file_tool_start},
+    {PATHS_TOOL, path_summary, file_tool_start},
 };
 
 struct tools *tools_open(void)
@@ -56,6 +58,7 @@ static void let_go(struct tool_run *run, enum call_end why)
     LIST_REMOVE(run, link);
     run->tools->run_count--;
     timer_close(TAKE(run->timer));
+    timer_close(TAKE(run->output_timer));
     background_detach(run);
     job_close(TAKE(run->job), why);
     if (run->call)
@@ -70,6 +73,7 @@ static void run_free(struct tool_run *run)
     buffer_free(&run->diff);
     buffer_free(&run->bytes);
     cJSON_Delete(run->arguments);
+    cJSON_Delete(run->image);
     free(run);
 }
 
@@ -91,8 +95,11 @@ static void deliver(struct tool_run *run)
     const struct tool_result result = {
         .text = text,
         .failed = run->failed,
+        .status = run->job ? run->job->status : run->failed,
+        .output_length = strlen(text) - run->status_length,
         .diff = run->diff.length ? run->diff.data : NULL,
         .granted = granted ? &run->granted : NULL,
+        .image = run->image,
         .bytes = run->whole_file && !run->failed ? &run->bytes : NULL,
     };
 
@@ -236,7 +243,8 @@ struct tool_run *tools_start(struct tools *tools, const struct tool_request *req
     const struct tool *tool = NULL;
     struct error err;
 
-    *run = (struct tool_run){.tools = tools, .on_done = on_done, .context = context};
+    *run = (struct tool_run){
+        .tools = tools, .on_done = on_done, .on_output = request->on_output, .context = context};
     run->timer = timer_new(uv_default_loop(), on_timer, run);
     LIST_INSERT_HEAD(&tools->runs, run, link);
     tools->run_count++;

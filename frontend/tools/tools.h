@@ -1,4 +1,4 @@
-/* frontend/tools/tools.h: the eight sandboxed tools, for the agent and for MCP clients.
+/* frontend/tools/tools.h: the sandboxed tools, for the agent and for MCP clients.
  *
  * Distrusts: every argument. Bad ones give an error result.
  */
@@ -19,6 +19,8 @@ struct tool_request {
     const struct file_rights *rights;   /* May be NULL. */
     bool plan;                          /* The workspace is read-only. */
     bool whole_file; /* For read_file: give the file's bytes as they are, up to TOOL_FILE_MAX, in `bytes`. */
+    /* May be NULL. While a command prints, it gets the end of the output ten times a second, as UTF-8. */
+    void (*on_output)(void *context, const char *tail);
 };
 
 enum {
@@ -29,9 +31,13 @@ enum {
 struct tool_result {
     const char *text; /* For the model: valid UTF-8, with at most 32 KiB of output. */
     bool failed;
+    /* For a command: its exit status, and how much of `text` comes before the line that gives it. */
+    int status;
+    size_t output_length;
     const char *diff; /* What an edit changed, for a person; else NULL. */
     const struct file_rights
         *granted;               /* What request_permissions won, for the caller's later steps; else NULL. */
+    const cJSON *image;         /* What read_file has found, as in common/image.h; else NULL. */
     const struct buffer *bytes; /* For whole_file; else NULL. */
 };
 

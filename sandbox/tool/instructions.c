@@ -1,112 +1,121 @@
-/* Which AGENTS.md files a workspace has: those on the way to the folder in "path", and others nearest its
- * root. */
-#include <dirent.h>
+/* What a repository has to say to an agent: the instruction files on the way to the folder in "path", others
+ * nearest its root, and the headers of its skills. */
 #include <errno.h>
+#include <glob.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "common/fd.h"
 #include "common/file.h"
+#include "sandbox/tool/edits.h"
 #include "sandbox/tool/tool.h"
+#include "sandbox/tool/walk.h"
 
 enum {
     OTHERS_MAX = 32,
-    ENTRIES_SEARCHED_MAX = 20000,
+    SKILLS_MAX = 100,
+    SKILL_START_BYTES = 9 * 1024,
 };
 
-struct search {
-    int root;
-    struct strings folders; /* Each is empty or ends in a slash. The nearest come first. */
-    size_t entries_left;
+static const char *const file_names[] = {"AGENTS.md", "CLAUDE.md", NULL};
+
+struct found {
+    struct strings quoted, others;
 };
 
-static void add_if_present(int root, const char *below, size_t length, struct strings *into)
+/* A folder's AGENTS.md, or else its CLAUDE.md, or NULL. `folder` is empty or ends in a slash. */
+static char *instructions_in(const char *folder)
 {
-    scoped_text path = text_format("%.*s%sAGENTS.md", (int)length, below, length > 0 ? "/" : "");
-    scoped_fd found = openat(root, path, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+    for (const char *const *name = file_names; *name; name++) {
+        scoped_text path = text_format("%s%s", folder, *name);
+        scoped_fd file = open(path, O_PATH | O_NOFOLLOW | O_CLOEXEC);
 
-    if (found >= 0)
-        strings_add_owned(into, TAKE(path));
-}
-
-static void instructions_find(const char *workspace, const char *folder, struct strings *into)
-{
-    scoped_fd root = open(workspace, O_PATH | O_DIRECTORY | O_CLOEXEC);
-    const char *below = folder && path_is_within(folder, workspace) ? folder + strlen(workspace) : "";
-
-    below += strspn(below, "/");
-    add_if_present(root, below, 0, into);
-    for (size_t length = 1; length <= strlen(below); length++)
-        if (below[length] == '/' || below[length] == '\0')
-            add_if_present(root, below, length, into);
-}
-
-static bool is_own_folder(DIR *listing, const struct dirent *entry)
-{
-    struct stat status;
-
-    if (entry->d_name[0] == '.' || text_equal(entry->d_name, "node_modules"))
-        return false;
-    if (entry->d_type != DT_UNKNOWN)
-        return entry->d_type == DT_DIR;
-    return fstatat(dirfd(listing), entry->d_name, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
-           S_ISDIR(status.st_mode);
-}
-
-/* Queues the folders within one, and returns whether it has an AGENTS.md. */
-static bool search_folder(struct search *search, const char *folder)
-{
-    scoped_fd fd = openat(search->root, *folder ? folder : ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    DIR *listing = fd >= 0 ? fdopendir(fd) : NULL;
-    bool found = false;
-
-    if (!listing)
-        return false;
-    fd_take(&fd);
-    for (const struct dirent *entry; search->entries_left > 0 && (entry = readdir(listing));
-         search->entries_left--)
-        if (is_own_folder(listing, entry))
-            strings_add_owned(&search->folders, text_format("%s%s/", folder, entry->d_name));
-        else
-            found = found || text_equal(entry->d_name, "AGENTS.md");
-    closedir(listing);
-    return found;
-}
-
-static void instructions_find_others(const char *workspace, struct strings *into)
-{
-    scoped_fd root = open(workspace, O_PATH | O_DIRECTORY | O_CLOEXEC);
-    struct search search = {.root = root, .entries_left = ENTRIES_SEARCHED_MAX};
-    const size_t most = into->count + OTHERS_MAX;
-
-    strings_add(&search.folders, "");
-    for (size_t i = 0; i < search.folders.count && search.entries_left > 0 && into->count < most; i++) {
-        scoped_text path = text_format("%sAGENTS.md", search.folders.items[i]);
-
-        if (search_folder(&search, search.folders.items[i]) && !strings_contain(into, path))
-            strings_add_owned(into, TAKE(path));
+        if (file >= 0)
+            return TAKE(path);
     }
-    strings_free(&search.folders);
+    return NULL;
+}
+
+static void find_on_the_way(const char *below, struct strings *into)
+{
+    scoped_text way = text_format("%s%s", below, *below ? "/" : "");
+
+    for (size_t length = 0; length <= strlen(way); length++) {
+        scoped_text folder = length == 0 || way[length - 1] == '/' ? text_copy_part(way, length) : NULL;
+        char *path = folder ? instructions_in(folder) : NULL;
+
+        if (path)
+            strings_add_owned(into, path);
+    }
+}
+
+static bool note_other(void *context, const char *folder, const char *name, bool is_folder)
+{
+    struct found *found = context;
+    scoped_text path = !is_folder && text_is_one_of(name, file_names) ? instructions_in(folder) : NULL;
+
+    if (path && text_equal(path_name(path), name) && !strings_contain(&found->quoted, path) &&
+        access(path, R_OK) == 0)
+        strings_add_owned(&found->others, TAKE(path));
+    return found->others.count < OTHERS_MAX;
+}
+
+static cJSON *skill_start(const char *path)
+{
+    scoped_fd file = regular_file_open(path, &(struct error){0});
+    char bytes[SKILL_START_BYTES];
+    const ssize_t length = file < 0 ? 0 : read(file, bytes, sizeof bytes);
+    scoped_text text = utf8_repair(bytes, length > 0 ? (size_t)length : 0);
+    cJSON *skill = cJSON_CreateObject();
+
+    json_set_text(skill, "path", path);
+    json_set_text(skill, "text", text);
+    return skill;
+}
+
+/* Repositories link one of these folders to the other, so a skill counts once by its folder's name. */
+static void add_skills(cJSON *into)
+{
+    cJSON *skills = cJSON_AddArrayToObject(into, "skills");
+    scoped_strings names = {0};
+    glob_t matches;
+
+    if (glob("{.agents,.claude}/skills/*/SKILL.md", GLOB_BRACE, NULL, &matches) != 0)
+        return;
+    for (size_t i = 0; i < matches.gl_pathc; i++) {
+        const char *name = strchr(matches.gl_pathv[i], '/');
+
+        if (strings_contain(&names, name))
+            continue;
+        if (names.count == SKILLS_MAX) {
+            json_set_flag(into, "has_more_skills", true);
+            break;
+        }
+        strings_add(&names, name);
+        cJSON_AddItemToArray(skills, skill_start(matches.gl_pathv[i]));
+    }
+    globfree(&matches);
 }
 
 int tool_instructions(const cJSON *arguments, struct error *err)
 {
     scoped_text workspace = getcwd(NULL, 0);
     scoped_json lists = cJSON_CreateObject();
-    scoped_strings paths = {0};
+    struct found found = {0};
 
     if (!workspace)
         return error_set(err, errno, "find the workspace");
-    instructions_find(workspace, json_text(arguments, "path"), &paths);
-    json_set_strings(lists, "quoted", &paths);
 
-    const size_t quoted = paths.count;
+    const char *below = path_below(json_text_or(arguments, "path", ""), workspace);
 
-    instructions_find_others(workspace, &paths);
-    json_set_strings(lists, "others",
-                     &(struct strings){paths.count ? paths.items + quoted : NULL, paths.count - quoted});
+    find_on_the_way(below ? below : "", &found.quoted);
+    walk_nearest_first(note_other, &found);
+    json_set_strings(lists, "quoted", &found.quoted);
+    json_set_strings(lists, "others", &found.others);
+    strings_free(&found.quoted);
+    strings_free(&found.others);
+    add_skills(lists);
 
     scoped_text line = json_print(lists);
 

@@ -2,7 +2,10 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
+#include "common/fd.h"
+#include "common/image.h"
 #include "sandbox/tool/edits.h"
 #include "sandbox/tool/tool.h"
 
@@ -33,7 +36,9 @@ static int show_lines(FILE *file, const char *path, int64_t first, int64_t most,
         if (++number < first)
             continue;
         if (memchr(line.data, '\0', line.length))
-            return error_say(err, EINVAL, "%s is not text; look at it with a shell command", path);
+            return error_say(
+                err, EINVAL,
+                "%s is not text, nor a PNG, JPEG, GIF or WebP image; look at it with a shell command", path);
 
         scoped_text text = utf8_repair(line.data, line.length); /* It may grow, and must still fit. */
 
@@ -54,16 +59,37 @@ static int show_lines(FILE *file, const char *path, int64_t first, int64_t most,
     return 0;
 }
 
+static int show_image(int fd, const char *path, struct error *err)
+{
+    scoped_buffer bytes = {0};
+    scoped_json image = NULL;
+    const int result = fd_read_all(fd, IMAGE_BYTES_MAX, &bytes);
+
+    if (result < 0)
+        return result == -EFBIG ? error_say(err, EFBIG, "%s: " IMAGE_TOO_LARGE, path)
+                                : error_set(err, -result, "read %s", path);
+    if (image_from_bytes(bytes.data, bytes.length, &image, err) < 0)
+        return error_wrap(err, "%s", path);
+
+    scoped_text line = json_print(image);
+
+    printf("%c%s", '\0', line);
+    return 0;
+}
+
 int tool_read_file(const cJSON *arguments, struct error *err)
 {
     const char *path = json_text_or(arguments, "path", "");
     const int64_t offset = json_integer(arguments, "offset", 1);
-    const int fd = regular_file_open(path, err);
+    scoped_fd fd = regular_file_open(path, err);
+    char start[IMAGE_SIGNATURE_BYTES];
 
     if (fd < 0)
         return fd;
+    if (pread(fd, start, sizeof start, 0) == sizeof start && image_has_signature(start, sizeof start))
+        return show_image(fd, path, err);
 
-    FILE *file = must_have(fdopen(fd, "r"));
+    FILE *file = must_have(fdopen(fd_take(&fd), "r"));
     const int result =
         show_lines(file, path, offset > 0 ? offset : 1, json_integer(arguments, "limit", INT64_MAX), err);
 

@@ -1,11 +1,10 @@
 /* fetch goes through the call's proxy like any other program, so each redirect is decided anew. */
-#include <curl/curl.h>
 #include <errno.h>
 #include <stdio.h>
 #include <string.h>
 
 #include "common/buffer.h"
-#include "sandbox/tool/tool.h"
+#include "sandbox/tool/http/http.h"
 
 enum {
     BODY_MAX = 8 * 1024 * 1024,
@@ -87,25 +86,17 @@ static int show_response(CURL *curl, const struct buffer *body, struct error *er
     return status < 400 ? 0 : error_say(err, EPROTO, "the answer was HTTP %ld", status);
 }
 
-static int transfer(CURL *curl, const char *url, struct curl_slist *headers, struct error *err)
+static int transfer(CURL *curl, struct curl_slist *headers, struct error *err)
 {
-    const char *bundle = getenv("SSL_CERT_FILE");
     char cause[CURL_ERROR_SIZE] = "";
     scoped_buffer body = {0};
 
-    curl_easy_setopt(curl, CURLOPT_URL, url);
-    curl_easy_setopt(curl, CURLOPT_DEFAULT_PROTOCOL, "https");
-    curl_easy_setopt(curl, CURLOPT_PROTOCOLS_STR, "http,https");
     curl_easy_setopt(curl, CURLOPT_FOLLOWLOCATION, 1L);
     curl_easy_setopt(curl, CURLOPT_MAXREDIRS, (long)REDIRECTS_MAX);
-    curl_easy_setopt(curl, CURLOPT_ACCEPT_ENCODING, "");
-    curl_easy_setopt(curl, CURLOPT_USERAGENT, "postern/" POSTERN_VERSION);
     curl_easy_setopt(curl, CURLOPT_HTTPHEADER, headers);
     curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, keep_body);
     curl_easy_setopt(curl, CURLOPT_WRITEDATA, &body);
     curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, cause);
-    if (bundle)
-        curl_easy_setopt(curl, CURLOPT_CAINFO, bundle);
 
     const CURLcode code = curl_easy_perform(curl);
 
@@ -117,11 +108,10 @@ static int transfer(CURL *curl, const char *url, struct curl_slist *headers, str
 
 int tool_fetch(const cJSON *arguments, struct error *err)
 {
-    CURL *curl = must_have(curl_easy_init());
+    CURL *curl = http_open(json_text_or(arguments, "url", ""));
     struct curl_slist *headers = NULL;
     const bool fetched = list_headers(json_get(arguments, "headers"), &headers, err) == 0 &&
-                         set_method(curl, arguments, err) == 0 &&
-                         transfer(curl, json_text_or(arguments, "url", ""), headers, err) == 0;
+                         set_method(curl, arguments, err) == 0 && transfer(curl, headers, err) == 0;
 
     curl_easy_cleanup(curl);
     curl_slist_free_all(headers);
