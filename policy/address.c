@@ -26,6 +26,7 @@ static const struct class_row {
     {{IPV4(127, 0, 0, 0, 8)}, ADDRESS_LOOPBACK},
     {{IPV4(0, 0, 0, 0, 8)}, ADDRESS_LOOPBACK}, /* Dialling 0.0.0.0 reaches this machine. */
     {{IPV4(10, 0, 0, 0, 8)}, ADDRESS_PRIVATE},
+    {{IPV4(44, 128, 0, 0, 16)}, ADDRESS_PRIVATE}, /* Never routed. The DNS stub's addresses come from it. */
     {{IPV4(100, 64, 0, 0, 10)}, ADDRESS_PRIVATE},
     {{IPV4(172, 16, 0, 0, 12)}, ADDRESS_PRIVATE},
     {{IPV4(192, 0, 0, 0, 24)}, ADDRESS_PRIVATE},

@@ -6,6 +6,7 @@
 #include "common/fd.h"
 #include "supervisor/base/recorder.h"
 #include "supervisor/dial/dial.h"
+#include "supervisor/network/credentials.h"
 #include "supervisor/network/traffic.h"
 
 struct connection *connection_new(const struct network_listener *listener, int64_t number)
@@ -52,7 +53,7 @@ int connection_record(struct connection *connection, const struct approval *verd
 {
     static const char *const routes[] = {
         [VIA_CAPTURE] = "capture", [VIA_CONNECT] = "connect", [VIA_HTTP] = "http",
-        [VIA_SOCKS] = "socks",     [VIA_PORT] = "host_port",
+        [VIA_SOCKS] = "socks",     [VIA_DNS] = "dns",         [VIA_PORT] = "host_port",
     };
     cJSON *fields = endpoint_fields(connection);
 
@@ -101,6 +102,7 @@ void connection_end(struct connection *connection, const char *error)
         shutdown(connection->socket, SHUT_RDWR);
     fd_drop(&connection->socket);
     connection_request_clear(connection);
+    login_use_forget(connection);
     free(connection->verdict);
     free(connection->program);
     free(connection->addresses);

@@ -76,7 +76,7 @@ int connections_on_close(void *context, struct message *message, struct error *e
 /* ---- judge.c: decides the connection, or its next request. May end it. */
 void connection_judge(struct connection *connection);
 
-/* ---- records.c: answers a DNS query that was allowed, and ends it. */
+/* ---- process.c: answers a DNS query that was allowed, and ends it. */
 void records_look_up(struct connection *connection);
 /* ---- connection_program.c: the caller owns the result. */
 char *connection_find_program(const struct connection *connection);

@@ -7,7 +7,7 @@
 
 #include "policy/request.h"
 #include "supervisor/dial/dial.h"
-#include "supervisor/network/connection.h"
+#include "supervisor/network/credentials.h"
 
 static const struct policy *policy_of(const struct connection *connection)
 {
@@ -68,15 +68,6 @@ static struct approval refusal_from(struct connection *connection, const struct 
 
 /* ---- Handing over */
 
-/* The answer to TRACE is the request itself, with any secret that was added to it. */
-static bool is_trace(const struct connection_request *request)
-{
-    for (size_t i = 0; i < request->overrides.count; i++)
-        if (strcasecmp(request->overrides.items[i], "TRACE") == 0)
-            return true;
-    return text_equal(request->method, "TRACE");
-}
-
 static bool hand_over(struct connection *connection, int socket)
 {
     const struct connection_request *request = &connection->request;
@@ -86,9 +77,7 @@ static bool hand_over(struct connection *connection, int socket)
     json_set_flag(message, "forwarded", connection->forwarded);
     json_set(message, "meters", connection_meters(connection, 0));
     json_set_text(message, "path", request->path);
-    if (connection->inspected && request->tls && !is_trace(request))
-        json_set(message, "credentials",
-                 inspection_credentials(connection->network, &connection->host, connection->port));
+    json_set(message, "credentials", login_use_credentials(connection));
     connection_request_clear(connection);
     free(TAKE(connection->addresses));
     return proxy_process_tell(connection->network, message, socket);
@@ -157,7 +146,7 @@ static void dial(struct connection *connection)
     plan.upstream = connection->through_upstream ? &upstream : NULL;
     /* Most company proxies refuse a tunnel to port 80. */
     connection->forwarded = connection->through_upstream && request->method && !request->tls &&
-                            !request->upgrade && !is_trace(request);
+                            !request->upgrade && strcasecmp(request->method, "TRACE") != 0;
     if (connection->forwarded) {
         plan.method = request->method;
         plan.minor_version = request->minor_version;
@@ -371,7 +360,7 @@ static void judge_request(struct connection *connection)
     const struct decision decision = decide_methods(connection);
 
     if (decision.verdict == VERDICT_ALLOW) {
-        find_addresses(connection);
+        login_use_judge(connection, find_addresses);
         return;
     }
 
@@ -393,7 +382,13 @@ static void on_host_verdict(void *context, const struct approval *verdict)
         return;
     }
     keep_verdict(connection, verdict);
-    connection->inspected = policy_inspects(policy_of(connection), host, connection->port);
+    if (connection->via == VIA_DNS) {
+        if (record_allow(connection))
+            records_look_up(connection);
+        return;
+    }
+    connection->inspected =
+        policy_inspects(policy_of(connection), host, connection->port) || credentials_concern(connection);
     if (connection->inspected && !connection->network->inspection)
         connection_deny_by_system(
             connection, REFUSAL_DENIED,
