@@ -82,6 +82,7 @@ $(eval $(call program,$(LIBEXEC)/postern-doctor,doctor/main.c,doctor supervisor 
 $(eval $(call program,$(LIBEXEC)/postern-sandbox,sandbox/zygote/main.c,sandbox settings))
 $(eval $(call program,$(LIBEXEC)/postern-batch,batch/main.c,batch state))
 $(eval $(call program,$(LIBEXEC)/postern-tool,sandbox/tool/main.c,sandbox))
+$(eval $(call program,$(LIBEXEC)/postern-http,sandbox/tool/http/main.c,sandbox))
 $(eval $(call program,$(LIBEXEC)/postern-workspace,workspace/main.c,workspace))
 $(eval $(call program,$(LIBEXEC)/postern-proxy,netproxy/main.c,netproxy policy llhttp))
 $(eval $(call program,$(LIBEXEC)/postern-login,netproxy/login/main.c,netproxy policy))
