@@ -1,15 +1,16 @@
-/* frontend/frontend.h: postern-frontend, which is the conversation, the JSON-RPC and MCP servers, and the
- * tools.
+/* frontend/frontend.h: postern-frontend, which is the conversation, the JSON-RPC, MCP and ACP servers, and
+ * the tools.
  *
  * Runs in:   a process that can use its descriptors and nothing else: the user's standard streams, a channel
  *            to the supervisor, one to the agent, and the pipes of its calls.
  * Distrusts: clients, the agent, and what calls print.
  *
- * The supervisor first sends `start` {mode, task?, schema_file?, images?, json, plan?, ephemeral, resumed,
- * home, config_folder, history_file, relayed?}. After a request with a *, nothing may follow until `reply`
- * {error?, code?} has come.
+ * The supervisor first sends `start`, as postern-cli has made it: {mode, here?, home, config_folder,
+ * history_file}; for an agent {task?, schema_file?, images, json, plan?, ephemeral, resumed}; for the ACP
+ * relay {relayed}. Its fields `resume`, `launch`, `names_model`, `recorded_mode` and `resume_command` are for
+ * the supervisor. After a request with a *, nothing may follow until `reply` {error?, code?} has come.
  *
- *   open*               opens the session: {session, workspace, here?, has_prompt, may_be_person, seconds,
+ *   open*               opens the session: {session, workspace, has_prompt, may_be_person, seconds,
  *                       ask_seconds, provider?, model?, mcp_servers, agents, environments}
  *   call.open           names a new call. Its `command` is what is recorded, asked about and run
  *   call.ask            holds a script to the command rules; `call.verdict` follows

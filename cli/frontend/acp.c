@@ -39,22 +39,40 @@ static void add_words(struct strings *list, char **words, int count)
 
 static int become_relay(int argc, char **argv, int first_word)
 {
-    const bool is_command = text_equal(argv[first_word - 1], "--");
-    const bool says_wrap = is_command && text_equal(path_name(argv[first_word]), "postern") &&
-                           text_equal(argv[first_word + 1], "wrap");
-    const bool is_preset = !is_command || says_wrap;
-    const int rest = says_wrap ? first_word + 2 : first_word;
+    scoped_text command = shell_quote((const char *const *)argv + first_word);
+    scoped_json start = cJSON_CreateObject();
+    scoped_strings options = {0};
+
+    json_set_text(start, "relayed", command);
+    add_words(&options, argv + 1, argc - 1);
+    return become_supervisor("acp", start, &options);
+}
+
+/* `postern wrap` comes back to `postern acp` with the preset's options and command. */
+static int become_wrap(char **options, int option_count, char **rest, int rest_count)
+{
     scoped_strings words = {0};
 
     strings_add_owned(&words, postern_path());
-    strings_add(&words, is_preset ? "wrap" : "--acp-relay");
-    if (is_preset)
-        strings_add(&words, "--acp");
-    add_words(&words, argv + 1, first_word - (says_wrap ? 2 : 1));
-    add_words(&words, argv + rest, argc - rest);
+    strings_add(&words, "wrap");
+    strings_add(&words, "--acp");
+    add_words(&words, options, option_count);
+    add_words(&words, rest, rest_count);
     execv(words.items[0], words.items);
     tell_user("start %s: %s", words.items[0], strerror(errno));
     return EXIT_NO;
+}
+
+static int run_other_agent(int argc, char **argv, int word_count)
+{
+    const int first = argc - word_count;
+
+    if (!text_equal(argv[first - 1], "--"))
+        return become_wrap(argv + 1, first - 1, argv + first, word_count);
+    /* A second Postern could not start inside the sandbox, so the two become one. */
+    if (text_equal(path_name(argv[first]), "postern") && text_equal(argv[first + 1], "wrap"))
+        return become_wrap(argv + 1, first - 2, argv + first + 2, word_count - 2);
+    return become_relay(argc, argv, first);
 }
 
 /* ---- Postern's own agent */
@@ -247,9 +265,10 @@ int command_acp(int argc, char **argv)
     if (check_options(argc, argv, &options, &err) < 0)
         return command_fail(EXIT_USAGE, &err);
     if (options.words.count > 0)
-        return become_relay(argc, argv, argc - (int)options.words.count);
+        return run_other_agent(argc, argv, (int)options.words.count);
     strings_add_owned(&serve, postern_path());
     strings_add(&serve, "serve");
+    strings_add(&serve, "--for-acp");
     add_words(&serve, argv + 1, argc - 1);
     return serve_frontend(&options, &serve);
 }

@@ -19,7 +19,7 @@ EMBED_TEXT(mcp_help, "cli/frontend/mcp_help.txt");
 
 /* What the commands add to the shared options. */
 struct wishes {
-    bool json, plan, no_plan, ephemeral, last;
+    bool json, plan, no_plan, ephemeral, last, for_acp;
     const char *schema_file, *session, *task;
 };
 
@@ -46,7 +46,7 @@ int become_supervisor(const char *mode, cJSON *start, const struct strings *opti
     scoped_strings words = {0};
 
     strings_add_owned(&words, postern_path());
-    strings_add(&words, mode);
+    strings_add(&words, text_equal(mode, "acp") ? "--acp-relay" : mode);
     strings_add_owned(&words, text_format("--drive=%d", file));
     strings_add_all(&words, options);
     if (file >= 0 && fd_write_all(file, text, strlen(text)) == 0 && lseek(file, 0, SEEK_SET) == 0)
@@ -118,6 +118,7 @@ static cJSON *describe_wishes(const struct options *options, const struct wishes
     json_set_flag(start, "ephemeral", wishes->ephemeral);
     json_set_flag(start, "resumed", resume_id != NULL);
     json_set_text(start, "resume", resume_id);
+    json_set_text(start, "recorded_mode", wishes->for_acp ? "acp" : NULL);
     if (wishes->plan || wishes->no_plan)
         json_set_flag(start, "plan", wishes->plan);
     return start;
@@ -242,9 +243,13 @@ int command_start_serve(int argc, char **argv)
 {
     struct wishes wishes = {0};
     const struct flag flags[] = {
-        {"--resume", .value = &wishes.session},   {"--last", .on = &wishes.last},
-        {"--plan", .on = &wishes.plan},           {"--no-plan", .on = &wishes.no_plan},
-        {"--ephemeral", .on = &wishes.ephemeral}, {0},
+        {"--resume", .value = &wishes.session},
+        {"--last", .on = &wishes.last},
+        {"--plan", .on = &wishes.plan},
+        {"--no-plan", .on = &wishes.no_plan},
+        {"--ephemeral", .on = &wishes.ephemeral},
+        {"--for-acp", .on = &wishes.for_acp},
+        {0},
     };
     const struct flag_syntax syntax = {.help = serve_help, .flags = flags};
     scoped_options options = {0};

@@ -23,7 +23,7 @@ int on_agent_start(void *context, UNUSED struct message *message, struct error *
 {
     struct frontend *frontend = context;
     scoped_text session = place_session(recorder_session());
-    scoped_text folder = frontend->spec->is_stored ? text_format("%s/agent", session) : NULL;
+    scoped_text folder = frontend->is_stored ? text_format("%s/agent", session) : NULL;
     const struct model_process_spec spec = {
         .settings = &frontend->model, .folder = folder, .on_exit = on_agent_exit, .context = frontend};
     int socket = -1;

@@ -281,7 +281,7 @@ static void plan_launch(const struct served_call *served, const cJSON *request,
     } else if (served->stage == STAGE_NEW && text_equal(call->tool, MCP_SERVER_TOOL)) {
         plan_mcp_server(call->environment->all->policy, call->command, argv);
     } else if (served->stage == STAGE_NEW && text_equal(call->tool, RELAYED_TOOL) &&
-               text_equal(call->command, json_text(served->frontend->spec->start, "relayed"))) {
+               text_equal(call->command, json_text(served->frontend->start, "relayed"))) {
         strings_add_all(argv, &served->frontend->options->words);
         spec->workdir = json_text(request, "workdir");
     } else if (served->stage == STAGE_NEW && text_is_one_of(call->tool, helper_tools)) {

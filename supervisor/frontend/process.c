@@ -1,5 +1,4 @@
-#include "supervisor/frontend/process.h"
-
+/* The life of the front end's process, and of the session that it drives. */
 #include <errno.h>
 #include <signal.h>
 #include <sys/syscall.h>
@@ -7,12 +6,10 @@
 #include <termios.h>
 
 #include "common/fd.h"
-#include "common/file.h"
 #include "common/helper.h"
 #include "common/loop.h"
 #include "common/status.h"
 #include "frontend/frontend.h"
-#include "state/launch.h"
 #include "state/places.h"
 #include "supervisor/base/job_control.h"
 #include "supervisor/base/recorder.h"
@@ -241,12 +238,10 @@ static cJSON *describe_session(const struct frontend *frontend)
 {
     const struct environments *environments = &frontend->session->environments;
     const struct policy *policy = environments->policy;
-    scoped_text here = getcwd(NULL, 0);
     cJSON *fields = cJSON_CreateObject(), *servers = cJSON_AddObjectToObject(fields, "mcp_servers");
 
     json_set_text(fields, "session", recorder_session());
     json_set_text(fields, "workspace", frontend->session->workspace);
-    json_set_text(fields, "here", here);
     json_set_flag(fields, "has_prompt", approvals_mode(environments->approvals) == ASK_TERMINAL);
     json_set_flag(fields, "may_be_person", frontend->state & STATE_MAY_BE_PERSON);
     json_set_integer(fields, "seconds",
@@ -263,48 +258,49 @@ static cJSON *describe_session(const struct frontend *frontend)
     return fields;
 }
 
+/* postern-cli has made the rest of it (state/launch.h). */
 static void store_launch(const struct frontend *frontend)
 {
-    scoped_text path = launch_path(recorder_session());
     const struct policy *policy = frontend->session->environments.policy;
-    struct options settled = *frontend->options;
+    scoped_text folder = place_session(recorder_session());
+    scoped_text path = text_format("%s/launch.json", folder);
+    cJSON *launch = json_copy(json_get(frontend->start, "launch"));
 
     /* A resume gives these as flags, which a lock would refuse. */
-    settled.provider = policy_locks(policy, "agent.provider") ? NULL : frontend->model.provider;
-    settled.model = policy_locks(policy, "agent.model") ? NULL : frontend->model.model;
-    settled.base_url = policy_locks(policy, "agent.base_url") ? NULL : frontend->model.base_url;
-    disk_store(path, launch_content(&settled, frontend->session->workspace), "this session can't be resumed");
+    json_set_text(launch, "provider",
+                  policy_locks(policy, "agent.provider") ? NULL : frontend->model.provider);
+    json_set_text(launch, "model", policy_locks(policy, "agent.model") ? NULL : frontend->model.model);
+    json_set_text(launch, "base_url",
+                  policy_locks(policy, "agent.base_url") ? NULL : frontend->model.base_url);
+    disk_store(path, launch, "this session can't be resumed");
 }
 
-static int open_session(struct frontend *frontend, struct strings *restored, struct error *err)
+static int open_session(struct frontend *frontend, struct error *err)
 {
-    const struct frontend_spec *spec = frontend->spec;
-    struct options *options = frontend->options;
-    const bool names_model = options->model != NULL;
+    const struct frontend_mode *mode = frontend->mode;
+    const struct options *options = frontend->options;
     const struct session_spec session = {
-        .mode = spec->mode,
-        .resume_id = spec->resume_id,
-        .approvals = {spec->default_ask, spec->is_stored,
+        .mode = json_text_or(frontend->start, "recorded_mode", mode->name),
+        .resume_id = json_text(frontend->start, "resume"),
+        .approvals = {mode->default_ask, frontend->is_stored,
                       .terminal = {release_terminal, return_terminal, frontend},
                       .on_suspend_wanted = on_suspend_wanted, .context = frontend}};
 
-    if (spec->resume_id && session_is_live(spec->resume_id))
-        return error_say(err, EBUSY, "session %s is open in another process", spec->resume_id);
-    if ((spec->resume_id && launch_restore(spec->resume_id, options, restored, err) < 0) ||
-        session_open(options, &session, &frontend->session, err) < 0 ||
-        (spec->powers & STATE_DRIVES_AGENT &&
+    if (session_open(options, &session, &frontend->session, err) < 0 ||
+        (mode->powers & STATE_DRIVES_AGENT &&
          model_settings_for_agent(options, frontend->session->environments.policy, &frontend->model, err) <
              0) ||
-        rights_open(spec->is_stored, &frontend->rights, err) < 0)
+        rights_open(frontend->is_stored, &frontend->rights, err) < 0)
         return error_result(err);
-    if (spec->is_stored)
+    if (frontend->is_stored)
         store_launch(frontend);
-    frontend->state = STATE_READY | spec->powers;
+    frontend->state = STATE_READY | mode->powers;
+    if (options->ask != ASK_UNSET)
+        frontend->state &= ~(unsigned)STATE_MAY_BE_PERSON;
 
     cJSON *reply = describe_session(frontend);
 
-    /* A resume on another API takes over no model, so the journal's must give way then too. */
-    if (names_model || (spec->resume_id && !options->model))
+    if (json_flag(frontend->start, "names_model"))
         json_set_text(reply, "model", frontend->model.model);
     if (frontend->channel)
         recorder_listen(&(struct recorder_listener){on_record, on_notice, frontend});
@@ -346,8 +342,6 @@ static int start_process(struct process *process, struct error *err)
     const struct helper_spec helper = {(const char *const[]){FRONTEND_PROGRAM, NULL},
                                        (const char *const[]){"TERM", "NO_COLOR=", NULL},
                                        .in_foreground = true};
-    const struct frontend_spec *spec = process->frontend.spec;
-    scoped_text history_file = text_format("%s/input-history", place_state());
     pid_t pid;
     scoped_fd socket = helper_start(&helper, &pid, err);
 
@@ -363,13 +357,7 @@ static int start_process(struct process *process, struct error *err)
     process->stopper = timer_new(uv_default_loop(), stop_with_calls, process);
     process->frontend.channel =
         boundary_open(&frontend_boundary, fd_take(&socket), routes, on_channel_end, process);
-    json_set_all(start, spec->start);
-    json_set_text(start, "mode", spec->mode);
-    json_set_flag(start, "ephemeral", !spec->is_stored);
-    json_set_flag(start, "resumed", spec->resume_id != NULL);
-    json_set_text(start, "home", place_home());
-    json_set_text(start, "config_folder", place_config());
-    json_set_text(start, "history_file", history_file);
+    json_set_all(start, process->frontend.start);
     frontend_send(&process->frontend, start);
     return 0;
 }
@@ -384,25 +372,23 @@ static int exit_status(const struct process *process)
     return EXIT_NO;
 }
 
-/* The same flags hold again, so the workspace must be the same. Returns only if it fails. */
-static void become_resume(const struct frontend_spec *spec, const char *session, const char *workspace)
+/* Returns if there is nothing to resume, or if that fails. */
+static void become_resume(const cJSON *start, const char *session)
 {
     scoped_strings words = {0};
 
-    strings_add(&words, program_path());
-    strings_add(&words, "resume");
-    for (char **word = spec->argv + 1; *word; word++)
-        strings_add(&words, *word);
-    strings_add_owned(&words, text_format("-C=%s", workspace));
+    json_get_strings(start, "resume_command", &words);
+    if (!session || words.count == 0)
+        return;
     strings_add_owned(&words, text_format("--instead=%s", session));
-    execv(program_path(), words.items);
+    execv(words.items[0], words.items);
 }
 
-int frontend_run(struct options *options, const struct frontend_spec *spec)
+int frontend_run(struct options *options, const struct frontend_mode *frontend_mode, const cJSON *start)
 {
-    struct process process = {.frontend = {options, spec}, .status = -1};
+    struct process process = {.frontend = {options, frontend_mode, start, json_get(start, "launch") != NULL},
+                              .status = -1};
     struct frontend *frontend = &process.frontend;
-    scoped_strings restored = {0};
     struct termios mode;
     const bool has_terminal = tcgetattr(STDIN_FILENO, &mode) == 0;
     struct error err;
@@ -411,7 +397,7 @@ int frontend_run(struct options *options, const struct frontend_spec *spec)
     if (start_process(&process, &err) < 0)
         return command_fail(EXIT_NO, &err);
     LOOP_UNTIL(process.wants_session || process.has_exited);
-    if (process.wants_session && (result = open_session(frontend, &restored, &err)) < 0) {
+    if (process.wants_session && (result = open_session(frontend, &err)) < 0) {
         notice("%s", err.text);
         kill_process(&process);
     } else if (process.wants_session) {
@@ -425,7 +411,6 @@ int frontend_run(struct options *options, const struct frontend_spec *spec)
         tcsetattr(STDIN_FILENO, TCSANOW, &mode);
 
     const int status = result == -EINVAL ? EXIT_USAGE : result < 0 ? EXIT_NO : exit_status(&process);
-    scoped_text workspace = frontend->session ? text_copy(frontend->session->workspace) : NULL;
     scoped_text next = process.next;
 
     for (size_t i = 0; i < ARRAY_COUNT(process.signals); i++)
@@ -433,8 +418,8 @@ int frontend_run(struct options *options, const struct frontend_spec *spec)
     if (frontend->session)
         session_close(frontend->session, status);
     notices_flush(process.was_told_to_end ? 0 : -1);
-    if (next && spec->argv && !process.was_told_to_end)
-        become_resume(spec, next, workspace);
+    if (!process.was_told_to_end)
+        become_resume(start, next);
     timer_close(process.deadline);
     fd_drop(&process.pidfd);
     rights_free(frontend->rights);

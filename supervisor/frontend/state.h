@@ -5,14 +5,21 @@
  */
 #pragma once
 
-#include "supervisor/frontend/process.h"
 #include "supervisor/session/session.h"
 
 struct rights;
 
+struct frontend_mode {
+    const char *name;
+    enum ask_mode default_ask;
+    unsigned powers; /* The states of its table that it has beside STATE_READY. */
+};
+
 struct frontend {
     struct options *options;
-    const struct frontend_spec *spec;
+    const struct frontend_mode *mode;
+    const cJSON *start; /* From postern-cli. */
+    bool is_stored;
     struct session *session; /* NULL until it is open. */
     struct rights *rights;
     struct model_settings model;
@@ -24,6 +31,9 @@ struct frontend {
     unsigned state;
     cJSON *held_reply;
 };
+
+/* A session that postern-frontend drives, from its start to its exit status. */
+int frontend_run(struct options *options, const struct frontend_mode *mode, const cJSON *start);
 
 /* These take the message. */
 void frontend_send(struct frontend *frontend, cJSON *message);

@@ -1,4 +1,4 @@
-"""usage: relay.py     What `postern acp -- AGENT` adds to a message. With `agent`, it is the agent itself."""
+"""usage: bench.py     What `postern acp -- AGENT` adds to a message. With `agent`, it is the agent itself."""
 import json
 import statistics
 import subprocess

@@ -43,6 +43,7 @@ Test(own, words_stream_and_calls_come_with_their_diffs)
     assert_contains(editor_expect_stop(editor, prompt, "end_turn"), "is done.");
     assert_status(editor_finish(editor), 0);
     assert_model_content();
+    cr_assert_str_eq(json_text(lab_audit_one("session.start"), "mode"), "acp");
     lab_must("postern audit verify --last");
 }
 
@@ -228,5 +229,128 @@ Test(own, a_prompt_lasts_until_the_children_are_done_and_a_second_one_steers)
     assert_lacks(words, "The child");
     editor_expect_stop(editor, second, "end_turn");
     editor_wait_update(editor, "{'title':'root/counter: echo 42'}");
+    editor_finish(editor);
+}
+
+Test(own, a_loaded_session_is_replayed_and_goes_on)
+{
+    model_server_start(
+        "[{'last': 'Again', 'has': 'First words', 'text': 'I remember.'},"
+        " {'round': 0, 'reasoning': 'Hmm.', 'calls': [shell('echo $((6 * 7))')]}, {'text': 'Done.'}]");
+
+    struct editor *editor = editor_start("%s --plan", model_flags("anthropic"));
+    const char *session = editor->session;
+    const char *load = text_format("{'sessionId':'%s','cwd':'%s','mcpServers':[]}", session, lab.workspace);
+
+    say(editor, "First words");
+    editor_wait_update(editor, "{'sessionUpdate':'agent_thought_chunk'}");
+    editor_wait_update(editor, "{'sessionUpdate':'usage_update'}");
+
+    struct editor *other = editor_connect("%s", "");
+
+    assert_contains(text_at(editor_call_fails(other, "session/load", "%s", load), "message"),
+                    "another process");
+    editor_call(editor, "session/close", "{'sessionId':'%s'}", session);
+    editor_call_fails(other, "session/load", "{'sessionId':'%s','cwd':'%s','mcpServers':[]}", session,
+                      lab_path("home/.config"));
+    other->session = session;
+    cr_assert_str_eq(text_at(editor_call(other, "session/load", "%s", load), "modes.currentModeId"), "plan");
+    assert_contains(other->heard.data, "Done."); /* The history has come before the reply. */
+    editor_wait_update(other, "{'sessionUpdate':'user_message_chunk','content':{'text':'First words'}}");
+    assert_contains(text_at(editor_wait_update(other, "{'title':'echo $((6 * 7))','status':'completed'}"),
+                            "content.0.content.text"),
+                    "42");
+    editor_wait_update(other, "{'sessionUpdate':'agent_message_chunk','content':{'text':'Done.'}}");
+    cr_assert_str_eq(say(other, "Again"), "I remember.");
+    editor_call(other, "session/load", "%s", load);
+    cr_assert_eq(count_in(other->heard.data, "First words"), 2);
+    editor_finish(other);
+    editor_call(editor, "session/resume", "%s", load);
+    assert_lacks(editor->heard.data, "user_message_chunk");
+    editor_finish(editor);
+    assert_model_content();
+}
+
+Test(own, the_editors_mcp_servers_run_in_a_sandbox_with_their_variables)
+{
+    lab_must("echo marker >~/secret; cp $SOURCE/tests/frontends/mcp_server.py .");
+    model_server_start(
+        "[{'round': 0, 'calls': [call('mcp__my_tools__run', script='cat ~/secret; echo $KEY | rev')]},"
+        " {'text': 'Done.'}]");
+
+    struct editor *editor = editor_connect("%s", model_flags("chat"));
+
+    editor->session = text_at(
+        editor_call(
+            editor, "session/new",
+            "{'cwd':'%s','mcpServers':[{'name':'my tools','command':'python3','args':['mcp_server.py'],"
+            "'env':[{'name':'KEY','value':'sesame'}]},{'name':'gone','command':'/no/such','args':[],'env':[]}]}",
+            lab.workspace),
+        "sessionId");
+    cr_assert_eq(lab_sh("cat /proc/[0-9]*/cmdline | grep -q 'sesam[e]'").status, 1);
+    say(editor, "Work");
+    assert_contains(json_text(model_seen(-1), "text"), "emases");
+    assert_lacks(json_text(model_seen(-1), "text"), "marker");
+    assert_contains(editor->heard.data, "Postern: the MCP server gone did not start");
+    editor_finish(editor);
+    cr_assert_eq(lab_sh("grep -rq sesame %s", lab.state).status, 1);
+}
+
+Test(own, mentions_embedded_texts_and_images_reach_the_model)
+{
+    model_server_start("[{'text': 'Done.'}]");
+
+    struct editor *editor = start("");
+    const int prompt = editor_send(
+        editor, "session/prompt",
+        "{'sessionId':'%s','prompt':[{'type':'text','text':'Compare '},"
+        "{'type':'resource_link','name':'a b','uri':'file:///work/a%%20b'},{'type':'text','text':' with'},"
+        "{'type':'resource','resource':{'uri':'file:///work/c','text':'unsaved words'}},"
+        "{'type':'image','mimeType':'image/png','data':'iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk"
+        "YPhfDwAChwGA60e6kgAAAABJRU5ErkJggg=='}]}",
+        editor->session);
+
+    editor_expect_stop(editor, prompt, "end_turn");
+    assert_contains(json_text(model_seen(0), "text"), "Compare [/work/a b] with [/work/c]");
+    assert_contains(json_text(model_seen(0), "text"), "unsaved words");
+    assert_contains(json_print(model_seen(0)), "data:image/png;base64,iVBOR");
+    editor_finish(editor);
+}
+
+Test(own, slash_commands_show_undo_and_redo_the_last_turn)
+{
+    model_server_start(
+        "[{'tools': False, 'text': 'A summary.'}, {'last': 'One', 'calls': [shell('echo 1 >one')]},"
+        " {'last': 'Two', 'calls': [shell('echo 2 >two')]}, {'text': 'Done.'}]");
+
+    struct editor *editor = start("");
+
+    assert_contains(json_print(editor_wait_update(editor, "{'sessionUpdate':'available_commands_update'}")),
+                    "\"undo\"");
+    say(editor, "One");
+    say(editor, "Two");
+    assert_contains(say(editor, "/diff"), "\n+2\n");
+    say(editor, "/undo");
+    lab_must("test -e one && test ! -e two");
+    say(editor, "/redo\n");
+    lab_must("test -e two");
+    say(editor, "/compact");
+    assert_contains(editor->heard.data, "replaced with a summary");
+    cr_assert_str_eq(say(editor, "/usr is a folder"), "Done.");
+    editor_finish(editor);
+}
+
+Test(own, a_command_shows_its_output_while_it_runs_and_a_budget_ends_the_turn)
+{
+    model_server_start("[{'calls': [shell('echo $((6 * 7)); until test -e go; do sleep 0.05; done')]}]");
+
+    struct editor *editor = start("--max-steps 1");
+    const int prompt = editor_prompt(editor, "Work");
+
+    assert_contains(
+        text_at(editor_wait_update(editor, "{'sessionUpdate':'tool_call_update'}"), "content.0.content.text"),
+        "42");
+    lab_write("go", "");
+    editor_expect_stop(editor, prompt, "max_turn_requests");
     editor_finish(editor);
 }

@@ -141,6 +141,27 @@ Test(relay, what_it_does_not_know_never_reaches_the_editor)
     assert_lacks(editor->heard.data, "marker");
 }
 
+Test(relay, a_malformed_message_gets_an_error_and_escape_sequences_stay_text)
+{
+    struct editor *editor = editor_start(PUPPET);
+
+    process_send(editor->process, "{not JSON\n");
+    editor_wait(editor, "{'error':{'code':-32700}}");
+
+    const int prompt = begin(
+        editor,
+        UPDATE(
+            "'sessionUpdate':'agent_thought_chunk','content':{'type':'text','text':'\\u001b]52;'}") ","
+                                                                                                    "['session/request_permission',{'toolCall':{'toolCallId':'c','title':'x\\nPostern: y'},'options':[]}]");
+    const cJSON *ask = editor_wait(editor, AN_ASK);
+
+    cr_assert_str_eq(text_at(editor_wait_update(editor, "{}"), "content.text"), "\\x1b]52;");
+    cr_assert_str_eq(text_at(ask, "params.toolCall.title"), "Agent: x\\nPostern: y");
+    editor_choose(editor, ask, NULL);
+    cr_assert_str_eq(text_at(replies(editor, prompt), "1.outcome.outcome"), "cancelled");
+    editor_finish(editor);
+}
+
 Test(relay, the_handshake_offers_nothing_that_runs_outside)
 {
     lab_setenv("HANDSHAKE",

@@ -13,12 +13,32 @@ void editor_take_capabilities(struct editor_link *editor, const cJSON *initializ
     editor->shows_notices = cJSON_IsObject(json_get(session, "notices"));
 }
 
+static bool has_escape_sequence(const char *text)
+{
+    for (const char *at = text; (at = strpbrk(at, "\x1b\xc2")); at++)
+        if (*at == '\x1b' || (unsigned char)at[1] < 0xa0) /* The second is a C1 control, in UTF-8. */
+            return true;
+    return false;
+}
+
+void escape_for_editor(cJSON *value)
+{
+    if (cJSON_IsString(value) && has_escape_sequence(value->valuestring)) {
+        scoped_text raw = value->valuestring;
+
+        value->valuestring = text_escape_lines(raw);
+    }
+    for (cJSON *child = value->child; child; child = child->next)
+        escape_for_editor(child);
+}
+
 void editor_update(const struct editor_link *editor, const char *session, cJSON *update)
 {
     cJSON *params = cJSON_CreateObject();
 
     json_set_text(params, "sessionId", session);
     json_set(params, "update", update);
+    escape_for_editor(update);
     rpc_notify(editor->rpc, "session/update", params);
 }
 

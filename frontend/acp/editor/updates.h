@@ -22,6 +22,9 @@ void editor_update(const struct editor_link *editor, const char *session, cJSON 
 /* A sentence of Postern's, apart from the agent's words. */
 void editor_notice(const struct editor_link *editor, const char *session, const char *text);
 
+/* Some clients print to a terminal, so each text in `value` that has an escape sequence is escaped. */
+void escape_for_editor(cJSON *value);
+
 cJSON *update_new(const char *kind);
 cJSON *update_with_text(const char *kind, const char *text);
 cJSON *update_of_tool_call(const char *kind, const char *id, const char *status);

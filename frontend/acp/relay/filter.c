@@ -58,6 +58,7 @@ static cJSON *pick(const cJSON *object, const char *const *keys)
     for (; *keys; keys++)
         json_set(picked, *keys, json_copy(json_get(object, *keys)));
     drop_extensions(picked);
+    escape_for_editor(picked);
     return picked;
 }
 
@@ -121,15 +122,16 @@ cJSON *filter_result(const cJSON *result)
     cJSON *passed = cJSON_IsNull(result) ? cJSON_CreateObject() : json_copy(result);
 
     drop_extensions(passed);
+    escape_for_editor(passed);
     return passed;
 }
 
 cJSON *filter_error(const cJSON *error)
 {
-    cJSON *passed = pick(error, NAMES("data")), *data = json_get(passed, "data");
+    cJSON *passed = pick(error, NAMES("message", "data")), *data = json_get(passed, "data");
 
     json_set_integer(passed, "code", json_integer(error, "code", RPC_INTERNAL_ERROR));
-    json_set_text(passed, "message", json_text_or(error, "message", "the agent failed"));
+    json_set_text(passed, "message", json_text_or(passed, "message", "the agent failed"));
     if (json_get(data, "authMethods"))
         json_set(data, "authMethods", plain_logins(json_get(data, "authMethods")));
     return passed;
@@ -137,9 +139,11 @@ cJSON *filter_error(const cJSON *error)
 
 /* ---- Whose entry it is */
 
+/* The text becomes one line, so that no part of it can stand without the prefix. */
 static void add_prefix(cJSON *object, const char *key, const char *prefix)
 {
-    scoped_text marked = json_text(object, key) ? text_format("%s%s", prefix, json_text(object, key)) : NULL;
+    scoped_text line = json_text(object, key) ? text_escape(json_text(object, key)) : NULL;
+    scoped_text marked = line ? text_format("%s%s", prefix, line) : NULL;
 
     json_set_text(object, key, marked);
 }
