@@ -14,6 +14,7 @@
 #include "common/status.h"
 #include "common/write_queue.h"
 #include "frontend/acp/acp.h"
+#include "frontend/driver/user_files.h"
 #include "frontend/front_ends.h"
 #include "frontend/supervisor/link.h"
 #include "frontend/terminal/editor.h"
@@ -119,7 +120,8 @@ static int run(const cJSON *start)
 
     if ((text_equal(mode, "agent") && check_wishes(start, converses, &err) < 0) ||
         (word && read_task(word, &task, &err) < 0) ||
-        (schema_file && read_schema(schema_file, &schema, &err) < 0))
+        (schema_file && read_schema(schema_file, &schema, &err) < 0) ||
+        user_files_read(start, word || converses || text_equal(mode, "serve"), &err) < 0)
         return command_fail(EXIT_USAGE, &err);
     if (converses && editor_open(&editing, &editor, &err) < 0)
         return command_fail(EXIT_NO, &err);

@@ -4,6 +4,7 @@
 
 #include "common/shorten.h"
 #include "common/status.h"
+#include "frontend/driver/actions.h"
 #include "frontend/front_ends.h"
 #include "frontend/rpc/rpc.h"
 #include "frontend/supervisor/link.h"
@@ -196,6 +197,28 @@ static void environment_add(void *context, struct rpc_request *request, const cJ
                &err);
 }
 
+static void on_action_done(void *request, const struct action_result *outcome)
+{
+    scoped_text text = text_format("%s%s", outcome->output, outcome->messages);
+    cJSON *result = cJSON_CreateObject();
+
+    json_set_text(result, "text", text);
+    json_set_flag(result, "failed", outcome->failed);
+    rpc_reply(request, result);
+}
+
+static void changes(void *context, struct rpc_request *request, const cJSON *params)
+{
+    const struct server *server = context;
+    const char *method = rpc_request_method(request);
+    const enum action_kind kind = text_equal(method, "changes/undo")   ? ACTION_UNDO
+                                  : text_equal(method, "changes/redo") ? ACTION_REDO
+                                                                       : ACTION_DIFF;
+
+    if (takes(request, params, NAMES(NULL)))
+        driver_act(server->driver, kind, NULL, on_action_done, request);
+}
+
 static const struct rpc_method methods[] = {
     {"turn/submit", turn_submit},
     {"turn/cancel", turn_cancel},
@@ -205,6 +228,9 @@ static const struct rpc_method methods[] = {
     {"environment/add", environment_add},
     {"agent/load", agent_load},
     {"agent/history", agent_history},
+    {"changes/diff", changes},
+    {"changes/undo", changes},
+    {"changes/redo", changes},
     {"session/compact", session_compact},
     {"session/continue", session_continue},
     {"session/drain", session_drain},
@@ -250,6 +276,8 @@ int serve_run(struct driver *driver)
     const struct driver_front front = {.on_ready = on_ready,
                                        .on_event = on_event,
                                        .on_idle = on_idle,
+                                       .wants_output =
+                                           text_equal(json_text(session_facts(), "recorded_mode"), "acp"),
                                        .outlasts_suspension = true,
                                        .context = &server};
 

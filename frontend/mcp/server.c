@@ -71,7 +71,7 @@ static void on_list(UNUSED void *context, struct rpc_request *request, UNUSED co
 
     cJSON_ArrayForEach(tool, tools) {
         json_set(tool, "inputSchema", cJSON_DetachItemFromObjectCaseSensitive(tool, "parameters"));
-        if (text_equal(json_text(tool, "name"), "read_file"))
+        if (text_equal(json_text(tool, "name"), "read_file") || text_equal(json_text(tool, "name"), "search"))
             json_set_flag(cJSON_AddObjectToObject(tool, "annotations"), "readOnlyHint", true);
     }
     json_set(result, "tools", tools);
@@ -105,6 +105,13 @@ static void on_done(void *context, const struct tool_result *outcome)
     }
     json_set_text(content, "text", outcome->text);
     cJSON_AddItemToArray(cJSON_AddArrayToObject(result, "content"), content);
+    if (outcome->image) {
+        cJSON *image = json_typed("image");
+
+        json_set_text(image, "mimeType", json_text(outcome->image, "media_type"));
+        json_set_text(image, "data", json_text(outcome->image, "data"));
+        cJSON_AddItemToArray(json_get(result, "content"), image);
+    }
     json_set_flag(result, "isError", outcome->failed);
     rpc_reply(call->request, result);
     call_free(call);

@@ -235,6 +235,5 @@ struct session *session_start(const struct session_spec *spec, struct rpc_reques
                                                        .context = session, .is_impatient = true});
     if (json_flag(session_facts(), "may_be_person"))
         rpc_notify(session->serve, "ask/watch", NULL);
-    rpc_notify(session->serve, "call/watch", NULL);
     return session;
 }
