@@ -149,6 +149,14 @@ Test(undo, a_path_does_not_split_a_repository)
     lab_expect("?? a\nstart\n", "postern undo --path .git && git status -s && git log -1 --format=%%s");
 }
 
+Test(undo, redo_gives_a_file_its_second_name_again)
+{
+    lab_write("a", "kept\n");
+    inside_must("chmod 600 a && ln a b");
+    lab_must("postern undo && test ! -e b && postern redo && test a -ef b && postern undo");
+    lab_expect("kept\n", "test ! -e b && cat a");
+}
+
 Test(undo, takes_only_the_named_paths)
 {
     lab_must("%s", TREE_FILES);

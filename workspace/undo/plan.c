@@ -161,7 +161,7 @@ static bool lacks_folder(const struct reversal *reversal, const struct step *ste
 }
 
 struct dependencies {
-    struct map live;    /* The contents that wanted steps take out of the workspace, or leave in place. */
+    struct map live;    /* The contents that steps take out of the workspace, or lend. */
     struct map awaited; /* The contents that left steps would have put back. */
     struct map git_folders;
 };
@@ -216,7 +216,7 @@ static bool settle(struct reversal *reversal)
     bool has_changed = false;
 
     for (const struct step *step = reversal->steps; step < reversal->steps + reversal->count; step++) {
-        if (step->state == STEP_WANTED)
+        if (step->state == STEP_WANTED || step->lends)
             add_content(reversal->history, &found.live, &step->live);
         if (step->state == STEP_LEFT)
             add_content(reversal->history, &found.awaited, &step->change->before);
@@ -235,6 +235,23 @@ static bool settle(struct reversal *reversal)
     return has_changed;
 }
 
+/* A kept file leaves the store when it is put back, so one of its names may be the only place where it is. */
+static void find_lenders(struct reversal *reversal)
+{
+    scoped_set missing = {0};
+
+    for (const struct step *step = reversal->steps; step < reversal->steps + reversal->count; step++) {
+        const struct stamp *before = &step->change->before;
+
+        if (step->state == STEP_WANTED && stamp_is_file(before) && before->id.inode != step->live.id.inode)
+            map_store(&missing, &before->id.inode, sizeof before->id.inode, &missing);
+    }
+    for (struct step *step = reversal->steps; step < reversal->steps + reversal->count; step++)
+        step->lends = step->state != STEP_LEFT && stamp_is_file(&step->live) &&
+                      step->live.id.inode == step->change->before.id.inode &&
+                      map_find(&missing, &step->live.id.inode, sizeof step->live.id.inode);
+}
+
 static int by_path(const void *a, const void *b)
 {
     return strcmp(((const struct step *)a)->change->path, ((const struct step *)b)->change->path);
@@ -251,6 +268,7 @@ void reversal_plan(struct reversal *reversal, const struct map *changes)
         map_put(&reversal->by_path, step->change->path, step);
         look_at(reversal, step);
     }
+    find_lenders(reversal);
     while (settle(reversal))
         continue;
 }

@@ -21,6 +21,7 @@ struct step {
     const char *reason;     /* Why it is left. */
     const char *git_folder; /* The outermost, or NULL. */
     bool is_object;
+    bool lends; /* Its file stays, and another step gives that file a second name. */
 };
 
 struct reversal {

@@ -32,6 +32,18 @@ static bool is_as_planned(const struct run *run, const struct step *step, const 
             stamp_has_same_bytes(&place->stamp, &step->live));
 }
 
+static bool lends_file(UNUSED const struct run *run, const struct step *step)
+{
+    return step->lends;
+}
+
+static int keep_lent(struct run *run, UNUSED struct step *step, struct place *place)
+{
+    const int touched = recorder_touch(run->recorder, place->path, &place->stamp);
+
+    return touched < 0 ? touched : recorder_keep(run->recorder, place, KEEP_BEFORE_REPLACE);
+}
+
 static int run_pass(struct run *run, pass_filter *wanted, pass *act, bool backwards, struct error *err)
 {
     struct reversal *reversal = run->reversal;
@@ -39,7 +51,8 @@ static int run_pass(struct run *run, pass_filter *wanted, pass *act, bool backwa
     for (size_t i = 0; i < reversal->count; i++) {
         struct step *step = &reversal->steps[backwards ? reversal->count - 1 - i : i];
 
-        if (step->state != STEP_WANTED || !wanted(run, step))
+        if (step->state == STEP_LEFT || !(wanted == lends_file || step->state == STEP_WANTED) ||
+            !wanted(run, step))
             continue;
 
         scoped_place place = NO_PLACE;
@@ -172,7 +185,8 @@ static int run_steps(struct run *run, struct error *err)
 
     if (result < 0)
         return error_set(err, -result, "write the journal");
-    if (run_pass(run, loses_file, take_away, true, err) < 0)
+    if (run_pass(run, lends_file, keep_lent, false, err) < 0 ||
+        run_pass(run, loses_file, take_away, true, err) < 0)
         return error_result(err);
     history_add_kept(history, run->recorder->name);
     if (run_pass(run, gains_file, put_back, false, err) < 0)
