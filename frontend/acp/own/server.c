@@ -51,7 +51,7 @@ static struct session *session_named(const char *id)
     struct session *session;
 
     LIST_FOREACH(session, &server.sessions, link)
-        if (id && text_equal(session->transcript.session, id))
+        if (id && text_equal(session->display.session, id))
             return session;
     return NULL;
 }
@@ -243,7 +243,7 @@ static void on_set_mode(UNUSED void *context, struct rpc_request *request, const
 
         session->plan = plan;
         json_set_text(update, "currentModeId", mode);
-        editor_update(&server.editor, session->transcript.session, update);
+        editor_update(&server.editor, session->display.session, update);
         rpc_reply(request, NULL);
     }
 }

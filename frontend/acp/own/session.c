@@ -18,7 +18,7 @@ static void dismiss(void *context, const char *ask, const char *reason)
     const struct session *session = context;
 
     /* Once the editor has gone, the end of the session closes its asks. */
-    if (!session->serve || rpc_has_ended(session->transcript.editor->rpc))
+    if (!session->serve || rpc_has_ended(session->display.editor->rpc))
         return;
 
     cJSON *params = cJSON_CreateObject();
@@ -36,8 +36,7 @@ static void on_answer_taken(void *context, UNUSED const cJSON *result, const cJS
 
     if (!error || rpc_has_ended(session->serve))
         return;
-    editor_notice(session->transcript.editor, session->transcript.session,
-                  json_text_or(error, "message", ""));
+    editor_notice(session->display.editor, session->display.session, json_text_or(error, "message", ""));
     dismiss(session, ask->valuestring, json_text_or(error, "message", ""));
 }
 
@@ -76,13 +75,13 @@ static void finish_opening(struct session *session)
     cJSON *commands = update_new("available_commands_update");
 
     if (!session->is_loaded)
-        json_set_text(result, "sessionId", session->transcript.session);
+        json_set_text(result, "sessionId", session->display.session);
     json_set_text(modes, "currentModeId", session->plan ? MODE_PLAN : MODE_DEFAULT);
     add_mode(available, MODE_DEFAULT, "Default", "The agent can change the workspace");
     add_mode(available, MODE_PLAN, "Plan", "The workspace is read-only");
     rpc_reply(TAKE(session->opening), result);
     json_set(commands, "availableCommands", turn_commands());
-    editor_update(session->transcript.editor, session->transcript.session, commands);
+    editor_update(session->display.editor, session->display.session, commands);
 }
 
 static void on_history(void *context, const cJSON *result, const cJSON *error)
@@ -97,7 +96,7 @@ static void on_history(void *context, const cJSON *result, const cJSON *error)
         session_end(session, NULL);
         return;
     }
-    transcript_replay(&session->transcript, json_get(result, "items"));
+    display_replay(&session->display, json_get(result, "items"));
     finish_opening(session);
 }
 
@@ -120,8 +119,8 @@ void session_reopen(struct session *session, struct rpc_request *request, bool r
 static void on_started(struct session *session, const cJSON *start)
 {
     if (!session->is_loaded)
-        session->transcript.session = text_copy(json_text_or(start, "session", ""));
-    session->transcript.workspace = text_copy(json_text_or(start, "workspace", "/"));
+        session->display.session = text_copy(json_text_or(start, "session", ""));
+    session->display.workspace = text_copy(json_text_or(start, "workspace", "/"));
     session->plan = json_flag(start, "plan");
     go_on_opening(session);
 }
@@ -132,17 +131,17 @@ static void on_event(void *context, struct rpc_request *request, const cJSON *ev
     const char *type = json_text(event, "type");
 
     rpc_forget(request);
-    if (!session->transcript.workspace) {
+    if (!session->display.workspace) {
         if (text_equal(type, "session.start"))
             on_started(session, event);
         else if (text_equal(type, "notice")) /* It may say why the session did not start. */
             tell_user("%s", json_text_or(event, "text", ""));
     } else if (text_equal(type, "ask.wait")) {
-        asks_show(&session->asks, session->transcript.session, event);
+        asks_show(&session->asks, session->display.session, event);
     } else if (text_equal(type, "ask.close")) {
         asks_close(&session->asks, event);
     } else {
-        transcript_event(&session->transcript, event);
+        display_event(&session->display, event);
         turn_follow_event(session, event);
     }
 }
@@ -188,7 +187,7 @@ static void on_process_end(void *context)
 
     close_serve(session);
     asks_free(&session->asks);
-    transcript_free_calls(&session->transcript);
+    display_fail_calls(&session->display);
     turn_fail_prompts(session, why);
     if (session->opening)
         rpc_refuse(session->opening, RPC_INTERNAL_ERROR, "%s", why);
@@ -198,8 +197,8 @@ static void on_process_end(void *context)
     child_log_close(session->log);
     timer_close(session->closer);
     cJSON_Delete(session->answered);
-    free(session->transcript.session);
-    free(session->transcript.workspace);
+    free(session->display.session);
+    free(session->display.workspace);
     free(session);
 }
 
@@ -220,7 +219,7 @@ struct session *session_start(const struct session_spec *spec, struct rpc_reques
 
     struct session *session = NEW(struct session);
 
-    *session = (struct session){.transcript = {spec->editor, text_copy(spec->resume)},
+    *session = (struct session){.display = {spec->editor, text_copy(spec->resume)},
                                 .asks = {spec->editor, answer, dismiss, session},
                                 .socket = fd_take(&reply.fds[0]),
                                 .log = child_log_open(fd_take(&reply.fds[1]), on_process_end, session),

@@ -4,7 +4,7 @@
 #include <sys/queue.h>
 
 #include "frontend/acp/editor/asks.h"
-#include "frontend/acp/own/transcript.h"
+#include "frontend/acp/own/display.h"
 
 #define MODE_DEFAULT "default"
 #define MODE_PLAN "plan"
@@ -12,7 +12,7 @@
 struct prompt;
 
 struct session {
-    struct transcript transcript; /* It has the editor, the id and the workspace. */
+    struct display display; /* It has the editor, the id and the workspace. */
     struct asks asks;
     struct rpc *serve; /* NULL once it has been told to end. */
     bool plan;         /* For the next turn. */

@@ -77,7 +77,7 @@ static void ask_serve(struct prompt *prompt, const char *method, cJSON *params, 
 static void on_accepted(void *context, const cJSON *result, const cJSON *error)
 {
     struct prompt *prompt = context;
-    const struct transcript *transcript = &prompt->session->transcript;
+    const struct display *display = &prompt->session->display;
 
     prompt->replies_owed--;
     if (rpc_has_ended(prompt->session->serve)) /* Its exit is about to say why. */
@@ -91,8 +91,7 @@ static void on_accepted(void *context, const cJSON *result, const cJSON *error)
     } else if (prompt->command && prompt->command->language) {
         scoped_text markdown = markdown_verbatim(prompt->command->language, json_text_or(result, "text", ""));
 
-        editor_update(transcript->editor, transcript->session,
-                      update_with_text("agent_message_chunk", markdown));
+        editor_update(display->editor, display->session, update_with_text("agent_message_chunk", markdown));
         settle(prompt, "end_turn", NULL);
     } else {
         prompt->awaits_idle = true;

@@ -1,10 +1,10 @@
-/* frontend/acp/own/transcript.h: a session's events and history, as the updates that an editor shows. */
+/* frontend/acp/own/display.h: a session's events and history, as the updates that an editor shows. */
 #pragma once
 
 #include "common/map.h"
 #include "frontend/acp/editor/updates.h"
 
-struct transcript {
+struct display {
     const struct editor_link *editor;
     char *session, *workspace; /* The owner's. */
     struct map running;        /* From the id of each tool call that is shown as running, to its agent. */
@@ -12,6 +12,6 @@ struct transcript {
     int64_t replayed_calls;
 };
 
-void transcript_event(struct transcript *transcript, const cJSON *event);
-void transcript_replay(struct transcript *transcript, const cJSON *items); /* Those of `agent/history`. */
-void transcript_free_calls(struct transcript *transcript); /* Shows those that run as failed. */
+void display_event(struct display *display, const cJSON *event);
+void display_replay(struct display *display, const cJSON *items); /* Those of `agent/history`. */
+void display_fail_calls(struct display *display);                 /* Shows those that run as failed. */

@@ -1,4 +1,4 @@
-#include "frontend/acp/own/transcript.h"
+#include "frontend/acp/own/display.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -32,9 +32,9 @@ static const struct tool *tool_named(const char *name)
     return NULL;
 }
 
-static void show(struct transcript *transcript, cJSON *update)
+static void show(struct display *display, cJSON *update)
 {
-    editor_update(transcript->editor, transcript->session, update);
+    editor_update(display->editor, display->session, update);
 }
 
 static bool is_from_root(const cJSON *event)
@@ -51,8 +51,8 @@ static char *id_of(const cJSON *event)
 }
 
 /* `agent` is NULL for the root. */
-static void describe_call(const struct transcript *transcript, cJSON *call, const char *name,
-                          const char *subject, const char *agent)
+static void describe_call(const struct display *display, cJSON *call, const char *name, const char *subject,
+                          const char *agent)
 {
     const struct tool *tool = *subject ? tool_named(name) : NULL;
     scoped_text start = text_shorten(subject, TITLE_BYTES_MAX);
@@ -64,7 +64,7 @@ static void describe_call(const struct transcript *transcript, cJSON *call, cons
     json_set_text(call, "name", name);
     json_set_text(call, "kind", tool_named(name) ? tool_named(name)->kind : "other");
     if (tool && text_equal(tool->argument, "path") && *subject != '~') {
-        scoped_text path = path_normalise(transcript->workspace, subject);
+        scoped_text path = path_normalise(display->workspace, subject);
         cJSON *location = cJSON_CreateObject();
 
         json_set_text(location, "path", path);
@@ -72,152 +72,152 @@ static void describe_call(const struct transcript *transcript, cJSON *call, cons
     }
 }
 
-static void describe_event_call(const struct transcript *transcript, cJSON *call, const cJSON *event)
+static void describe_event_call(const struct display *display, cJSON *call, const cJSON *event)
 {
-    describe_call(transcript, call, json_text_or(event, "tool", ""),
+    describe_call(display, call, json_text_or(event, "tool", ""),
                   json_text_or(event, "arguments", json_text_or(event, "command", "")),
                   is_from_root(event) ? NULL : json_text(event, "agent"));
 }
 
-static void on_call_start(struct transcript *transcript, const cJSON *event)
+static void on_call_start(struct display *display, const cJSON *event)
 {
     scoped_text id = id_of(event);
     cJSON *call = update_of_tool_call("tool_call", id, "in_progress");
 
-    describe_event_call(transcript, call, event);
-    free(map_put(&transcript->running, id, text_copy(json_text_or(event, "agent", AGENT_ROOT))));
-    transcript->is_after_message = false;
-    show(transcript, call);
+    describe_event_call(display, call, event);
+    free(map_put(&display->running, id, text_copy(json_text_or(event, "agent", AGENT_ROOT))));
+    display->is_after_message = false;
+    show(display, call);
 }
 
-static void on_call_output(struct transcript *transcript, const cJSON *event)
+static void on_call_output(struct display *display, const cJSON *event)
 {
     scoped_text id = id_of(event);
 
-    if (!map_get(&transcript->running, id))
+    if (!map_get(&display->running, id))
         return;
 
     cJSON *update = update_of_tool_call("tool_call_update", id, NULL);
 
     tool_call_add_content(update, content_verbatim("", json_text_or(event, "text", "")));
-    show(transcript, update);
+    show(display, update);
 }
 
-static void on_call_result(struct transcript *transcript, const cJSON *event)
+static void on_call_result(struct display *display, const cJSON *event)
 {
     const char *diff = json_text(event, "diff"), *text = json_text_or(event, "text", "");
     scoped_text id = id_of(event);
 
-    if (!map_get(&transcript->running, id)) /* One that was refused never started. */
-        on_call_start(transcript, event);
-    free(map_remove(&transcript->running, id));
+    if (!map_get(&display->running, id)) /* One that was refused never started. */
+        on_call_start(display, event);
+    free(map_remove(&display->running, id));
 
     cJSON *update =
         update_of_tool_call("tool_call_update", id, json_flag(event, "failed") ? "failed" : "completed");
 
-    if (!diff || !diff_to_tool_call(diff, transcript->workspace, update))
+    if (!diff || !diff_to_tool_call(diff, display->workspace, update))
         tool_call_add_content(update, content_verbatim(diff ? "diff" : "", diff ? diff : text));
-    show(transcript, update);
+    show(display, update);
 }
 
 /* Only the tools for agents end without a result. */
-static void on_call_end(struct transcript *transcript, const cJSON *event)
+static void on_call_end(struct display *display, const cJSON *event)
 {
     const char *tool = json_text_or(event, "tool", "");
     scoped_text id = id_of(event);
 
-    if (!*tool || tools_has(tool) || text_starts_with(tool, "mcp__") || !map_get(&transcript->running, id))
+    if (!*tool || tools_has(tool) || text_starts_with(tool, "mcp__") || !map_get(&display->running, id))
         return;
-    free(map_remove(&transcript->running, id));
+    free(map_remove(&display->running, id));
 
     cJSON *update = update_of_tool_call("tool_call_update", id,
                                         json_integer(event, "status", 1) ? "failed" : "completed");
 
     if (json_text(event, "error"))
         tool_call_add_content(update, content_verbatim("", json_text(event, "error")));
-    show(transcript, update);
+    show(display, update);
 }
 
 /* With NULL, those of every agent. */
-static void fail_running_calls(struct transcript *transcript, const char *agent)
+static void fail_running_calls(struct display *display, const char *agent)
 {
-    for (struct map_entry *entry = transcript->running.first, *later; entry; entry = later) {
+    for (struct map_entry *entry = display->running.first, *later; entry; entry = later) {
         later = entry->later;
         if (agent && !text_equal(entry->value, agent))
             continue;
-        show(transcript, update_of_tool_call("tool_call_update", entry->key, "failed"));
-        free(map_remove(&transcript->running, entry->key));
+        show(display, update_of_tool_call("tool_call_update", entry->key, "failed"));
+        free(map_remove(&display->running, entry->key));
     }
 }
 
-void transcript_free_calls(struct transcript *transcript)
+void display_fail_calls(struct display *display)
 {
-    fail_running_calls(transcript, NULL);
-    map_free(&transcript->running, free);
+    fail_running_calls(display, NULL);
+    map_free(&display->running, free);
 }
 
 /* ---- Events */
 
-static void tell(struct transcript *transcript, const char *text)
+static void tell(struct display *display, const char *text)
 {
-    editor_notice(transcript->editor, transcript->session, text);
+    editor_notice(display->editor, display->session, text);
 }
 
-static void send_words(struct transcript *transcript, const char *words)
+static void send_words(struct display *display, const char *words)
 {
-    scoped_text text = text_format("%s%s", transcript->is_after_message ? "\n\n" : "", words);
+    scoped_text text = text_format("%s%s", display->is_after_message ? "\n\n" : "", words);
 
-    transcript->is_after_message = false;
-    show(transcript, update_with_text("agent_message_chunk", text));
+    display->is_after_message = false;
+    show(display, update_with_text("agent_message_chunk", text));
 }
 
 /* A child's words are for its parent. The user sees its calls. */
-static void on_root_event(struct transcript *transcript, const char *type, const cJSON *event)
+static void on_root_event(struct display *display, const char *type, const cJSON *event)
 {
     const char *text = json_text_or(event, "text", "");
 
     if (text_equal(type, "text.delta")) {
-        send_words(transcript, text);
+        send_words(display, text);
     } else if (text_equal(type, "reasoning.delta")) {
-        show(transcript, update_with_text("agent_thought_chunk", text));
+        show(display, update_with_text("agent_thought_chunk", text));
     } else if (text_equal(type, "message")) {
-        transcript->is_after_message = true;
+        display->is_after_message = true;
     } else if (text_equal(type, "turn.start") && text_equal(json_text(event, "cause"), "input")) {
-        transcript->is_after_message = false;
+        display->is_after_message = false;
     } else if (text_equal(type, "retry")) {
         scoped_text sentence = text_format("the model is asked again, and starts its reply anew: %s",
                                            json_text_or(event, "reason", ""));
 
-        tell(transcript, sentence);
+        tell(display, sentence);
     } else if (text_equal(type, "compaction")) {
-        tell(transcript, "the history has been replaced with a summary");
+        tell(display, "the history has been replaced with a summary");
     } else if (text_equal(type, "usage") && json_integer(event, "context_window", 0) > 0) {
         cJSON *update = update_new("usage_update");
 
         json_set_integer(update, "used", json_integer(event, "context_tokens", 0));
         json_set_integer(update, "size", json_integer(event, "context_window", 0));
-        show(transcript, update);
+        show(display, update);
     }
 }
 
-void transcript_event(struct transcript *transcript, const cJSON *event)
+void display_event(struct display *display, const cJSON *event)
 {
     const char *type = json_text(event, "type");
 
     if (text_equal(type, "call.start") && json_text(event, "step"))
-        on_call_start(transcript, event);
+        on_call_start(display, event);
     else if (text_equal(type, "call.output"))
-        on_call_output(transcript, event);
+        on_call_output(display, event);
     else if (text_equal(type, "call.result"))
-        on_call_result(transcript, event);
+        on_call_result(display, event);
     else if (text_equal(type, "call.end"))
-        on_call_end(transcript, event);
+        on_call_end(display, event);
     else if (text_equal(type, "turn.end"))
-        fail_running_calls(transcript, json_text_or(event, "agent", AGENT_ROOT));
+        fail_running_calls(display, json_text_or(event, "agent", AGENT_ROOT));
     else if (text_equal(type, "notice"))
-        tell(transcript, json_text_or(event, "text", ""));
+        tell(display, json_text_or(event, "text", ""));
     else if (is_from_root(event))
-        on_root_event(transcript, type, event);
+        on_root_event(display, type, event);
 }
 
 /* ---- History */
@@ -231,25 +231,25 @@ static const cJSON *result_of(const cJSON *call)
     return NULL;
 }
 
-static void replay_call(struct transcript *transcript, const cJSON *item)
+static void replay_call(struct display *display, const cJSON *item)
 {
     const char *name = json_text_or(item, "name", ""), *raw = json_text_or(item, "arguments", "");
     const cJSON *result = result_of(item);
-    scoped_text id = text_format("history-%" PRId64, ++transcript->replayed_calls);
+    scoped_text id = text_format("history-%" PRId64, ++display->replayed_calls);
     cJSON *call =
         update_of_tool_call("tool_call", id, result && !json_flag(result, "failed") ? "completed" : "failed");
     cJSON *arguments = NULL;
 
     (void)json_parse(raw, strlen(raw), &arguments, &(struct error){0});
-    describe_call(transcript, call, name,
+    describe_call(display, call, name,
                   tool_named(name) ? json_text_or(arguments, tool_named(name)->argument, "") : raw, NULL);
     json_set(call, "rawInput", arguments);
     if (result)
         tool_call_add_content(call, content_verbatim("", json_text_or(result, "text", "")));
-    show(transcript, call);
+    show(display, call);
 }
 
-void transcript_replay(struct transcript *transcript, const cJSON *items)
+void display_replay(struct display *display, const cJSON *items)
 {
     const char *last_type = NULL;
     const cJSON *item;
@@ -264,9 +264,9 @@ void transcript_replay(struct transcript *transcript, const cJSON *items)
         scoped_text apart = text_format("%s%s", text_equal(type, last_type) ? "\n\n" : "", text);
 
         if (kind && *text)
-            show(transcript, update_with_text(kind, apart));
+            show(display, update_with_text(kind, apart));
         else if (text_equal(type, "call"))
-            replay_call(transcript, item);
+            replay_call(display, item);
         last_type = type;
     }
 }
