@@ -42,10 +42,15 @@
  * goes into this request, and one with `renews` is for the refresh that this request may be. A header with
  * the placeholder of one with `omit` is left out.
  *
- * postern-login fetches and saves the values that lie outside. It gets one message and answers it:
- *   fill     credentials, writable, tokens?   saves the tokens in those that have `renews`, or else sets the
- *                                          `value` of those with a `file`, or with the `url` of a repository
- *   filled   credentials?, failure?
+ * Each connection that concerns a credential also has a postern-login, which ends with its channel. It gets
+ *   use      host, port, program?, path, request, credentials?, has_git_helper, writable
+ *                                          one request. The credentials are marked `at_its_host` or
+ *                                          `at_login_server`; the policy's have `serves_git`
+ *   renewed                                the proxy's message, to save the tokens in it
+ * and says
+ *   ask      asked, is_optional            an `identity` ask. It gets `verdict` with `allowed`, or is ended
+ *   secret   placeholder                   it gets `secret` with the channel of a postern-settings that reads
+ * it filled   credentials?, failure?        answers `use` and `renewed`
  */
 #pragma once
 
@@ -53,6 +58,7 @@
 
 #define NETPROXY_PROGRAM "postern-proxy"
 #define LOGIN_PROGRAM "postern-login"
+#define LOOKUP_PROGRAM "postern-lookup"
 
 /* Every placeholder holds this, and then PLACEHOLDER_DIGITS hexadecimal digits. */
 #define PLACEHOLDER_START "postern-placeholder-"

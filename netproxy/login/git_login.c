@@ -75,6 +75,5 @@ int git_login_fill(cJSON *credential, const struct strings *writable, struct err
         return error_say(err, ENOENT,
                          "your git credential helper has no login for %s; log in by fetching from it outside",
                          url);
-    cJSON_DeleteItemFromObjectCaseSensitive(credential, "url");
     return 0;
 }

@@ -1,7 +1,15 @@
-/* netproxy/login/login.h: where postern-login finds a credential's value. */
+/* netproxy/login/login.h: the parts of postern-login. */
 #pragma once
 
-#include "common/json.h"
+#include "common/message.h"
+
+/* ---- main.c: sends `question`, unless it is NULL, and waits for a message. Exits if the supervisor has
+ * gone. */
+void supervisor_call(cJSON *question, struct message *ret);
+
+/* ---- choose.c and fill.c, for a `use` job */
+int choose_credentials(const cJSON *job, cJSON *into, struct error *err);
+int fill_credentials(const cJSON *job, cJSON *credentials, struct error *err);
 
 /* ---- git_login.c: sets `user` and `value` from the user's credential helper, for the `url`. */
 int git_login_fill(cJSON *credential, const struct strings *writable, struct error *err);

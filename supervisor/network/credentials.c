@@ -32,7 +32,7 @@ static int add_from_policy(struct network *network, const struct policy_credenti
     }
     json_set_text(credential, "name", given->env);
     json_set_text(credential, "placeholder", placeholder);
-    json_set_text(credential, "value", value);
+    json_set_text(credential, "env", given->env);
     json_set_flag(credential, "serves_git", true);
     json_set_strings(credential, "programs", &given->programs);
     cJSON_AddItemToArray(network->credentials, credential);
@@ -54,13 +54,8 @@ int network_add_logins(struct network *network, const cJSON *logins, struct erro
 {
     const cJSON *found;
 
-    cJSON_ArrayForEach(found, json_get(logins, "credentials")) {
-        cJSON *credential = json_copy(found);
-
-        if (json_text(found, "env"))
-            json_set_text(credential, "value", getenv(json_text(found, "env")));
-        cJSON_AddItemToArray(network->credentials, credential);
-    }
+    cJSON_ArrayForEach(found, json_get(logins, "credentials"))
+        cJSON_AddItemToArray(network->credentials, json_copy(found));
     if (cJSON_GetArraySize(json_get(logins, "git_hosts")) > 0)
         network->git_hosts = json_copy(json_get(logins, "git_hosts"));
     json_get_strings(logins, "authorities", &network->authorities);
@@ -88,14 +83,26 @@ static bool lists_host(const cJSON *list, enum pattern_ports unstated, const str
     return false;
 }
 
-bool credential_is_for(const cJSON *credential, const struct connection *connection)
+cJSON *credentials_at(const struct connection *connection)
 {
-    return lists_host(json_get(credential, "hosts"), PORTS_WEB, connection);
-}
+    const cJSON *credential;
+    cJSON *list = NULL;
 
-bool credential_renews_at(const cJSON *credential, const struct connection *connection)
-{
-    return names_host(json_get(json_get(credential, "refresh"), "host"), PORTS_WEB, connection);
+    cJSON_ArrayForEach(credential, connection->network->credentials) {
+        const bool at_its_host = lists_host(json_get(credential, "hosts"), PORTS_WEB, connection);
+        const bool at_login_server =
+            names_host(json_get(json_get(credential, "refresh"), "host"), PORTS_WEB, connection);
+
+        if (!at_its_host && !at_login_server)
+            continue;
+
+        cJSON *copy = json_copy(credential);
+
+        json_set_flag(copy, "at_its_host", at_its_host);
+        json_set_flag(copy, "at_login_server", at_login_server);
+        cJSON_AddItemToArray(list = list ? list : cJSON_CreateArray(), copy);
+    }
+    return list;
 }
 
 /* Only git trusts the session's authority for certain, so others reach the host as if there were no helper.
@@ -110,27 +117,7 @@ bool git_helper_is_for(const struct connection *connection)
 
 bool credentials_concern(const struct connection *connection)
 {
-    const cJSON *credential;
+    scoped_json credentials = credentials_at(connection);
 
-    cJSON_ArrayForEach(credential, connection->network->credentials)
-        if (credential_is_for(credential, connection) || credential_renews_at(credential, connection))
-            return true;
-    return git_helper_is_for(connection);
-}
-
-cJSON *inspection_credentials(const struct network *network, const struct host *host, uint16_t port)
-{
-    cJSON *list = cJSON_CreateArray();
-    const cJSON *credential;
-
-    cJSON_ArrayForEach(credential, network->credentials) {
-        cJSON *copy = json_copy(credential);
-
-        json_set_flag(copy, "swap", true);
-        if (credential_is_for(credential, &(struct connection){.host = *host, .port = port}) &&
-            json_flag(copy, "serves_git"))
-            cJSON_AddItemToArray(list, TAKE(copy));
-        cJSON_Delete(copy);
-    }
-    return list;
+    return credentials || git_helper_is_for(connection);
 }

@@ -5,7 +5,7 @@
 
 #include "supervisor/network/credentials.h"
 
-struct connection *connection_find(const struct network *network, const cJSON *body)
+static struct connection *find_connection(const struct network *network, const cJSON *body)
 {
     const int64_t number = json_integer(body, "link", 0);
 
@@ -31,9 +31,9 @@ static int read_request(struct connection *connection, const cJSON *body, struct
     const char *method = json_text(body, "method"), *target = json_text_or(body, "target", "");
 
     connection_request_clear(connection);
-    login_use_read(connection, body);
     if (!method)
         return 0;
+    login_use_read(connection, body);
     if (!*method || strlen(method) > METHOD_MAX || has_space_or_control(method) || target[0] != '/' ||
         has_space_or_control(target))
         return error_say(err, EPROTO, "it asked about a malformed request");
@@ -91,7 +91,7 @@ int connections_on_open(void *context, struct message *message, struct error *er
     const int64_t number = json_integer(body, "door", 0), serial = json_integer(body, "call", 0);
     const struct network_listener *listener = map_find(&network->listeners, &number, sizeof number);
 
-    if (connection_find(network, body))
+    if (find_connection(network, body))
         return error_say(err, EPROTO, "it used a link's number twice");
     if (!listener)
         return 0;
@@ -116,7 +116,7 @@ int connections_on_open(void *context, struct message *message, struct error *er
 
 int connections_on_request(void *context, struct message *message, struct error *err)
 {
-    struct connection *connection = connection_find(context, message->body);
+    struct connection *connection = find_connection(context, message->body);
 
     if (!connection)
         return 0;
@@ -130,7 +130,7 @@ int connections_on_request(void *context, struct message *message, struct error 
 
 int connections_on_misnamed(void *context, struct message *message, UNUSED struct error *err)
 {
-    struct connection *connection = connection_find(context, message->body);
+    struct connection *connection = find_connection(context, message->body);
     const char *name = json_text(message->body, "name");
 
     if (connection && name)
@@ -142,9 +142,16 @@ int connections_on_misnamed(void *context, struct message *message, UNUSED struc
     return 0;
 }
 
+int connections_on_renewed(void *context, struct message *message, struct error *err)
+{
+    struct connection *connection = find_connection(context, message->body);
+
+    return connection ? login_use_renew(connection, message->body, err) : 0;
+}
+
 int connections_on_close(void *context, struct message *message, UNUSED struct error *err)
 {
-    struct connection *connection = connection_find(context, message->body);
+    struct connection *connection = find_connection(context, message->body);
     const char *error = json_text(message->body, "error");
 
     if (!connection)

@@ -36,7 +36,6 @@ void network_close(struct network *network)
     cJSON_Delete(network->git_hosts);
     strings_free(&network->authorities);
     strings_free(&network->placeholders);
-    map_free(&network->fetched, json_free);
     map_free(&network->listeners, NULL); /* All three were emptied with their environments. */
     map_free(&network->connections, NULL);
     map_free(&network->drains, NULL);

@@ -7,6 +7,7 @@
 #include <sys/wait.h>
 
 #include "common/clock.h"
+#include "common/fd.h"
 #include "common/helper.h"
 #include "common/loop.h"
 #include "supervisor/base/recorder.h"
@@ -152,4 +153,18 @@ bool proxy_process_tell(struct network *network, cJSON *message, int fd)
         return false;
     }
     return channel_send_fds(network->proxy, message, &copy, copy >= 0) == 0;
+}
+
+void records_look_up(struct connection *connection)
+{
+    scoped_text name = text_format("%s%s", dns_services[connection->query].labels, connection->host.text);
+    struct error err;
+    scoped_fd answer =
+        helper_start(&(struct helper_spec){(const char *const[]){LOOKUP_PROGRAM, name, NULL}}, NULL, &err);
+
+    if (answer >= 0 &&
+        proxy_process_tell(connection->network, connection_message(connection, "allowed"), answer))
+        connection_end(connection, NULL);
+    else
+        connection_fail(connection, answer < 0 ? err.text : "Postern has run out of descriptors");
 }

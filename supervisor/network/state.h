@@ -25,7 +25,6 @@ struct network {
         *git_hosts; /* As network_add_logins takes them. The latter is NULL if there are none. */
     struct strings authorities;
     struct strings placeholders; /* NAME=PLACEHOLDER, for each credential of the policy's. */
-    struct map fetched; /* Of cJSON: credentials whose values were fetched, by their `key` or placeholder. */
 
     pid_t process;
     struct error *start_failure; /* While the session waits for its first proxy. */
@@ -89,4 +88,3 @@ size_t inspection_greet(const struct inspection *inspection, cJSON *trust, int r
 /* The proxy has written the files or, without `authority`, never will. Accepts a NULL inspection. */
 void inspection_release_files(struct inspection *inspection, const char *authority);
 const char *inspection_system_bundle(void); /* Or NULL. */
-cJSON *inspection_credentials(const struct network *network, const struct host *host, uint16_t port);
