@@ -256,14 +256,24 @@ static void plan_shell(const char *script, const cJSON *request, struct sandbox_
                                        .merge_output = !tty};
 }
 
-static void plan_mcp_server(const struct policy *policy, const char *wanted, struct strings *argv)
+/* The call has the server's name. A header's value goes in a variable, since anyone can read arguments. */
+static void plan_mcp_server(const struct call *call, struct sandbox_call_spec *spec, struct strings *argv)
 {
-    for (size_t i = 0; i < policy->agent.mcp_server_count && argv->count == 0; i++) {
-        const struct strings *command = &policy->agent.mcp_servers[i].command;
-        scoped_text quoted = command->count == 0 ? NULL : shell_quote((const char *const *)command->items);
+    const struct policy *policy = call->environment->all->policy;
 
-        if (text_equal(quoted, wanted))
-            strings_add_all(argv, command);
+    for (size_t i = 0; i < policy->agent.mcp_server_count; i++) {
+        const struct policy_mcp_server *server = &policy->agent.mcp_servers[i];
+        scoped_text quoted = server->url ? NULL : shell_quote((const char *const *)server->command.items);
+
+        if (!text_equal(server->name, call->id) || !text_equal(quoted ? quoted : server->url, call->command))
+            continue;
+        spec->helper = server->url != NULL;
+        spec->set_variables = server->url ? &server->headers : &server->env;
+        strings_add_all(argv, server->url
+                                  ? &(struct strings){(char *[]){"postern-http", "mcp", server->url}, 3}
+                                  : &server->command);
+        for (char **header = server->headers.items; header && *header; header++)
+            strings_add_owned(argv, text_copy_part(*header, strcspn(*header, "=")));
     }
 }
 
@@ -279,14 +289,14 @@ static void plan_launch(const struct served_call *served, const cJSON *request,
     if (served->stage == STAGE_ALLOWED && text_equal(call->tool, "shell")) {
         plan_shell(call->command, request, spec, argv);
     } else if (served->stage == STAGE_NEW && text_equal(call->tool, MCP_SERVER_TOOL)) {
-        plan_mcp_server(call->environment->all->policy, call->command, argv);
+        plan_mcp_server(call, spec, argv);
     } else if (served->stage == STAGE_NEW && text_equal(call->tool, RELAYED_TOOL) &&
                text_equal(call->command, json_text(served->frontend->start, "relayed"))) {
         strings_add_all(argv, &served->frontend->options->words);
         spec->workdir = json_text(request, "workdir");
     } else if (served->stage == STAGE_NEW && text_is_one_of(call->tool, helper_tools)) {
         spec->helper = true;
-        strings_add(argv, "postern-tool");
+        strings_add(argv, text_equal(call->tool, "fetch") ? "postern-http" : "postern-tool");
         strings_add(argv, text_equal(call->tool, "read_file") && json_flag(request, "whole_file")
                               ? "read_whole_file"
                               : call->tool);

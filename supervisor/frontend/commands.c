@@ -28,7 +28,7 @@ static int read_start(const char *flag, cJSON **ret, struct error *err)
     return json_parse(text.data, text.length, ret, err);
 }
 
-static int command_drive(int argc, char **argv)
+int command_drive(int argc, char **argv)
 {
     const struct flag_syntax syntax = {.help = "", .most_words = SIZE_MAX};
     scoped_options options = {0};

@@ -252,7 +252,7 @@ static cJSON *describe_session(const struct frontend *frontend)
         const struct policy_mcp_server *server = &policy->agent.mcp_servers[i];
         scoped_text command = server->url ? NULL : shell_quote((const char *const *)server->command.items);
 
-        json_set_text(servers, server->name, command);
+        json_set_text(servers, server->name, command ? command : server->url);
     }
     rights_describe(frontend->rights, fields);
     return fields;
