@@ -1,155 +1,39 @@
 #include "policy/command.h"
 
-#include <ctype.h>
-#include <string.h>
-
-#include "common/buffer.h"
-
-const char *program_name(const char *word)
+cJSON *command_rules_to_json(const struct policy *policy)
 {
-    const char *slash = strrchr(word, '/');
+    cJSON *rules = cJSON_CreateArray();
 
-    return slash ? slash + 1 : word;
-}
+    for (size_t i = 0; i < policy->command_count; i++) {
+        cJSON *rule = cJSON_CreateObject();
 
-bool command_is_wrapper(const struct simple_command *command)
-{
-    static const char *const wrappers[] = {
-        "builtin",  "busybox", "chroot",   "chrt",    "command",  "coproc", "doas",  "env",      "exec",
-        "fakeroot", "find",    "flock",    "ionice",  "ltrace",   "nice",   "nohup", "npx",      "parallel",
-        "runuser",  "script",  "setpriv",  "setsid",  "stdbuf",   "strace", "su",    "sudo",     "taskset",
-        "time",     "timeout", "unbuffer", "unshare", "valgrind", "watch",  "xargs", "xvfb-run", NULL};
-
-    return text_is_one_of(program_name(command->words.items[0]), wrappers);
-}
-
-void script_free(struct script *script)
-{
-    for (size_t i = 0; i < script->count; i++)
-        strings_free(&script->commands[i].words);
-    free(script->commands);
-    *script = (struct script){0};
-}
-
-enum fit {
-    FIT_NO,
-    FIT_MAYBE, /* An expansion or an option stands where the rule's next word would. */
-    FIT_YES,
-};
-
-static enum fit fit_at(const struct command_rule *rule, const struct simple_command *command, size_t start)
-{
-    for (size_t i = 0; i < rule->prefix.count; i++) {
-        if (start + i >= command->words.count)
-            return start > 0 ? FIT_MAYBE : FIT_NO; /* xargs adds words. */
-
-        const char *word = command->words.items[start + i], *wanted = rule->prefix.items[i];
-
-        if (text_equal(word, wanted) || (i == 0 && text_equal(program_name(word), program_name(wanted))))
-            continue;
-        return start + i >= command->certain || (i > 0 && word[0] == '-') ? FIT_MAYBE : FIT_NO;
+        json_set_strings(rule, "prefix", &policy->commands[i].prefix);
+        json_set_integer(rule, "verdict", policy->commands[i].verdict);
+        cJSON_AddItemToArray(rules, rule);
     }
-    return FIT_YES;
+    return rules;
 }
 
-static enum fit fit_script(const struct command_rule *rule, const struct script *script)
-{
-    enum fit best = script->opaque ? FIT_MAYBE : FIT_NO;
-
-    for (size_t i = 0; i < script->count && best != FIT_YES; i++) {
-        const struct simple_command *command = &script->commands[i];
-        const size_t starts = command_is_wrapper(command) ? command->words.count : 1;
-
-        for (size_t start = 0; start < starts && best != FIT_YES; start++) {
-            const enum fit fit = fit_at(rule, command, start);
-
-            best = fit > best ? fit : best;
-        }
-    }
-    return best;
-}
-
-static char *without_quoting(const char *text)
-{
-    struct buffer plain = {0};
-
-    for (; *text; text++) {
-        if (text_starts_with(text, "\\\n"))
-            text++;
-        else if (!strchr("'\"\\", *text))
-            buffer_append(&plain, text, 1);
-    }
-    return buffer_take(&plain);
-}
-
-static bool holds_word(const char *text, const char *word)
-{
-    const char *end = text + strlen(text);
-    const size_t length = strlen(word);
-
-    for (const char *at = text; length && (at = memmem(at, (size_t)(end - at), word, length)); at++)
-        if ((at == text || !isalnum((unsigned char)at[-1])) && !isalnum((unsigned char)at[length]))
-            return true;
-    return length == 0;
-}
-
-static bool holds_words(const char *text, const char *unquoted, const struct command_rule *rule)
-{
-    for (size_t i = 0; i < rule->prefix.count; i++) {
-        const char *word = i == 0 ? program_name(rule->prefix.items[0]) : rule->prefix.items[i];
-
-        if (!holds_word(text, word) && !holds_word(unquoted, word))
-            return false;
-    }
-    return true;
-}
-
-static struct decision by_rule(const struct command_rule *rule, enum fit fit)
+static struct decision by_rule(const struct command_rule *rule, bool is_unclear)
 {
     static const char *const verbs[] = {"allows", "asks about", "denies"};
-    struct decision decision = {fit == FIT_YES ? rule->verdict : VERDICT_ASK, BY_RULE, .rule = rule->text,
+    struct decision decision = {is_unclear ? VERDICT_ASK : rule->verdict, BY_RULE, .rule = rule->text,
                                 .origin = rule->origin};
 
     decision_explain(&decision, "%sa rule %s `%s`%s%s",
-                     fit == FIT_YES ? "" : "it is unclear what this runs, and ", verbs[rule->verdict],
-                     rule->text, rule->reason ? ": " : "", rule->reason ? rule->reason : "");
+                     is_unclear ? "it is unclear what this runs, and " : "", verbs[rule->verdict], rule->text,
+                     rule->reason ? ": " : "", rule->reason ? rule->reason : "");
     return decision;
 }
 
-static struct decision decide_by_rules(const struct policy *policy, const char *text,
-                                       const struct script *script)
-{
-    struct decision strictest = {VERDICT_ALLOW, BY_DEFAULT, .reason = "no command rule matches"};
-
-    if (policy->command_count == 0)
-        return strictest;
-
-    scoped_text unquoted = without_quoting(text);
-
-    for (size_t i = 0; i < policy->command_count; i++) {
-        const struct command_rule *rule = &policy->commands[i];
-        const enum fit fit = fit_script(rule, script);
-        const bool applies = rule->verdict == VERDICT_ALLOW
-                                 ? fit == FIT_YES && !script->opaque
-                                 : fit == FIT_YES || (fit == FIT_MAYBE && holds_words(text, unquoted, rule));
-
-        if (!applies)
-            continue;
-
-        const struct decision decision = by_rule(rule, fit);
-
-        if (strictest.by == BY_DEFAULT || decision.verdict > strictest.verdict)
-            strictest = decision;
-    }
-    return strictest;
-}
-
 struct decision decide_command(const struct policy *policy, const struct grants *grants, const char *text,
-                               const struct script *script)
+                               struct script_match match)
 {
-    const struct decision decision = decide_by_rules(policy, text, script);
     const struct grant *grant =
         grants_find_subject(grants, GRANT_COMMAND, text, policy_locks(policy, "commands"));
+    struct decision decision = {VERDICT_ALLOW, BY_DEFAULT, .reason = "no command rule matches"};
 
+    if (match.rule >= 0 && (size_t)match.rule < policy->command_count)
+        decision = by_rule(&policy->commands[match.rule], match.is_unclear);
     return grant && decision.verdict != VERDICT_DENY ? decision_by_grant(grant) : decision;
 }

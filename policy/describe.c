@@ -1,5 +1,13 @@
 #include "policy/describe.h"
 
+const char *const verdict_names[] = {"allow", "ask", "deny", NULL};
+const char *const network_default_names[] = {"report", "ask", "deny", NULL};
+
+const char *verdict_name(enum verdict verdict)
+{
+    return verdict_names[verdict];
+}
+
 char *network_rule_origin(const struct network_rule *rule)
 {
     return rule->line ? text_format("%s:%u", rule->file, rule->line) : text_copy(rule->file);

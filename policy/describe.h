@@ -24,3 +24,5 @@ void policy_visit_rest(const struct policy *policy, policy_row_visitor *visit, v
 /* The row's value, with what narrows or widens it: "example.com (private)". The caller owns it. */
 char *policy_row_text(const struct policy_row *row);
 char *network_rule_origin(const struct network_rule *rule); /* "FILE:LINE" or the flag; the caller owns it. */
+const char *verdict_name(enum verdict verdict);
+extern const char *const verdict_names[], *const network_default_names[]; /* Each ends in NULL. */

@@ -2,9 +2,6 @@
 
 #include <string.h>
 
-const char *const verdict_names[] = {"allow", "ask", "deny", NULL};
-const char *const network_default_names[] = {"report", "ask", "deny", NULL};
-
 struct policy *policy_new(void)
 {
     struct policy *policy = NEW(struct policy);
@@ -23,14 +20,6 @@ void network_rule_clear(struct network_rule *rule)
     strings_free(&rule->programs);
 }
 
-static bool is_repeated_by(void *later_rule, const void *earlier_rule)
-{
-    const struct network_rule *later = later_rule, *earlier = earlier_rule;
-
-    return earlier->file == later->file && earlier->private == later->private && !earlier->programs.count &&
-           !later->max_upload_mb;
-}
-
 void network_rules_add(struct network_rules *rules, const struct pattern *pattern, struct network_rule *rule)
 {
     struct strings *files = &rules->files;
@@ -40,10 +29,6 @@ void network_rules_add(struct network_rules *rules, const struct pattern *patter
     if (files->count == 0 || !text_equal(files->items[files->count - 1], rule->file))
         strings_add(files, rule->file);
     rule->file = files->items[files->count - 1];
-    if (!narrow && pattern_index_find_same(&rules->whole, pattern, is_repeated_by, rule)) {
-        network_rule_clear(rule);
-        return;
-    }
     pattern_format(pattern, text);
 
     const size_t size = strlen(text) + 1;
@@ -108,14 +93,10 @@ void policy_free(struct policy *policy)
 
     struct strings *const lists[] = {POLICY_STRINGS(policy)};
     char **const texts[] = {POLICY_TEXTS(policy)};
-    void *const blocks[] = {policy->network.host_ports.items,
-                            policy->network.publish.items,
-                            policy->commands,
-                            policy->approvals.hooks,
-                            policy->credentials,
-                            policy->git.push,
-                            policy->agent.mcp_servers,
-                            policy->settings};
+    void *const blocks[] = {
+        policy->network.host_ports.items, policy->network.publish.items, policy->commands,
+        policy->approvals.hooks,          policy->credentials,           policy->git.push,
+        policy->upstream.exempt,          policy->agent.mcp_servers,     policy->settings};
 
     free_rules(&policy->network.allow);
     free_rules(&policy->network.deny);
@@ -168,9 +149,4 @@ bool policy_inspects_any(const struct policy *policy)
 {
     return policy->credential_count > 0 || policy->network.allow.narrow.buckets.count > 0 ||
            policy->network.deny.narrow.buckets.count > 0;
-}
-
-const char *verdict_name(enum verdict verdict)
-{
-    return verdict_names[verdict];
 }

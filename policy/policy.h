@@ -102,6 +102,21 @@ struct policy_mcp_server {
     struct strings headers; /* NAME=VALUE, for the URL. */
 };
 
+/* A company's proxy. With neither a port nor a fault, there is none. */
+struct upstream {
+    struct host host;
+    uint16_t port;
+    char authorization[1024]; /* A whole Proxy-Authorization line, or empty. */
+    char fault[256];          /* Why it can't be used, or empty. */
+};
+
+enum upstream_use {
+    UPSTREAM_HTTP,
+    UPSTREAM_HTTPS,
+    UPSTREAM_OTHER,
+    UPSTREAM_USES,
+};
+
 /* One line of `postern policy show`, for a value that is not a network or command rule. */
 struct policy_setting {
     char *key, *value, *origin;
@@ -116,6 +131,11 @@ struct policy {
         struct policy_ports host_ports, publish;
         char *upstream_proxy; /* NULL: the usual variables. "": none. It may hold a password. */
     } network;
+    struct { /* No key sets these. A session's come from upstream_proxy, or from the variables. */
+        struct upstream by_use[UPSTREAM_USES];
+        struct pattern *exempt;
+        size_t exempt_count;
+    } upstream;
     struct {
         struct strings read, write;                      /* Absolute. */
         struct strings hide, protect, unhide, unprotect; /* Patterns, relative to the workspace. */
@@ -184,13 +204,9 @@ static inline bool policy_locks(const struct policy *policy, const char *key)
 bool network_rule_is_narrow(const struct network_rule *rule);
 char *network_rule_limits(const struct network_rule *rule); /* "GET on /v1", which the caller owns. */
 void network_rule_clear(struct network_rule *rule);         /* Frees its reason and its lists. */
-/* Takes the rule's reason and lists, and copies its file. A rule that only repeats an earlier one of
- * that file could decide nothing, and is dropped. */
+/* Takes the rule's reason and lists, and copies its file. */
 void network_rules_add(struct network_rules *rules, const struct pattern *pattern, struct network_rule *rule);
 bool credential_covers(const struct policy_credential *credential, const struct host *host, uint16_t port);
 /* Whether connections to this host are inspected: a narrow rule or a credential names it. */
 bool policy_inspects(const struct policy *policy, const struct host *host, uint16_t port);
 bool policy_inspects_any(const struct policy *policy);
-
-const char *verdict_name(enum verdict verdict);
-extern const char *const verdict_names[], *const network_default_names[]; /* Each ends in NULL. */

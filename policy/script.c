@@ -339,3 +339,12 @@ void script_split(const char *text, struct script *ret)
     *ret = (struct script){0};
     split_text(ret, text, 0);
 }
+
+struct script_match script_match(const cJSON *rules, const char *text)
+{
+    SCOPED(script_free) struct script script = {0};
+
+    if (cJSON_GetArrayItem(rules, 0))
+        script_split(text, &script);
+    return script_match_split(rules, text, &script);
+}

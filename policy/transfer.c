@@ -42,6 +42,9 @@ static void carry_lists(struct carrier *carrier, struct policy *policy)
         CARRY(carrier, *port);
     CARRY_EACH(carrier, port, policy->network.publish.items, policy->network.publish.count)
         CARRY(carrier, *port);
+    CARRY(carrier, policy->upstream.by_use);
+    CARRY_EACH(carrier, pattern, policy->upstream.exempt, policy->upstream.exempt_count)
+        CARRY(carrier, *pattern);
     CARRY_EACH(carrier, rule, policy->commands, policy->command_count) {
         carry_strings(carrier, &rule->prefix);
         carry_text(carrier, &rule->text);

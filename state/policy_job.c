@@ -16,8 +16,10 @@ void policy_job_carry(struct carrier *carrier, void *job)
 
     carry_text(carrier, &sources->workspace);
     carry_text(carrier, &sources->here);
+    carry_strings(carrier, &sources->proxy_variables);
     for (struct source *source = sources->files; source < sources->files + SOURCE_COUNT; source++) {
         carry_text(carrier, &source->name);
+        carry_text(carrier, &source->path);
         carry_buffer(carrier, &source->text.bytes);
         CARRY(carrier, source->text.present);
         CARRY(carrier, source->text.trusted);
@@ -49,6 +51,7 @@ void policy_result_carry(struct carrier *carrier, void *any)
     policy_carry(carrier, result->policy);
     CARRY(carrier, result->hash);
     CARRY(carrier, result->may_hold_secret);
+    CARRY(carrier, result->placements);
     CARRY(carrier, result->changes.rules);
     CARRY(carrier, result->changes.others);
     carry_strings(carrier, &result->changes.added);

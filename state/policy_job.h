@@ -25,6 +25,13 @@ struct policy_job {
     struct policy *before; /* For a reload, what to compare the result with; else NULL. */
 };
 
+/* Where a policy file lies. */
+enum placement {
+    PLACED_OUTSIDE, /* Of the workspace. */
+    PLACED_PROTECTED,
+    PLACED_WRITABLE,
+};
+
 struct policy_result {
     char job[DIGEST_SIZE]; /* Stands for what it was made from. Reading fails unless this is set to the same.
                             */
@@ -35,7 +42,8 @@ struct policy_result {
         size_t rules, others; /* How many network rules differ from `before`, and how many other values. */
         struct strings added, removed; /* The first of those rules. */
     } changes;
-    bool may_hold_secret; /* It has a variable's value, or the address of a proxy or an MCP server. */
+    enum placement placements[SOURCE_COUNT];
+    bool may_hold_secret; /* It has a variable's value, a proxy's password or an MCP server's address. */
 };
 
 void policy_job_carry(struct carrier *carrier, void *job);

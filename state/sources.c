@@ -104,6 +104,9 @@ void sources_open(struct sources *sources, const struct options *options, const 
 
     *sources =
         (struct sources){.options = options, .workspace = text_copy(workspace), .here = getcwd(NULL, 0)};
+    for (char **variable = environ; *variable; variable++)
+        if (strcasestr(*variable, "_proxy="))
+            strings_add(&sources->proxy_variables, *variable);
     files[SOURCE_SYSTEM].name = text_copy(SYSTEM_POLICY);
     files[SOURCE_USER].name = text_format("%s/policy.json", place_config());
     files[SOURCE_WORKSPACE].name = workspace ? text_format("%s/" WORKSPACE_POLICY, workspace) : NULL;
@@ -130,5 +133,6 @@ void sources_free(struct sources *sources)
     }
     free(sources->workspace);
     free(sources->here);
+    strings_free(&sources->proxy_variables);
     *sources = (struct sources){0};
 }

@@ -4,7 +4,9 @@
 
 #include "cli/layers/build.h"
 #include "cli/layers/compare.h"
+#include "cli/layers/own_files.h"
 #include "cli/layers/untrusted.h"
+#include "cli/layers/upstream.h"
 #include "common/confine.h"
 #include "common/fd.h"
 #include "common/helper.h"
@@ -17,7 +19,10 @@ static bool may_hold_secret(const struct policy *policy)
     for (size_t i = 0; i < policy->agent.mcp_server_count; i++)
         if (policy->agent.mcp_servers[i].env.count || policy->agent.mcp_servers[i].url)
             return true;
-    return policy->env.set.count || (policy->network.upstream_proxy && *policy->network.upstream_proxy);
+    for (size_t i = 0; i < UPSTREAM_USES; i++)
+        if (policy->upstream.by_use[i].authorization[0] || policy->upstream.by_use[i].fault[0])
+            return true;
+    return policy->env.set.count > 0;
 }
 
 static int build(struct error *err)
@@ -48,6 +53,8 @@ static int build(struct error *err)
     draft_init(&draft);
     sources_build(&job.sources, pieces, &draft, result.hash);
     result.policy = draft.policy;
+    upstream_settle(draft.policy, &job.sources.proxy_variables);
+    own_files_protect(&job.sources, &result);
     result.may_hold_secret = may_hold_secret(draft.policy);
     result.diagnostics = draft.diagnostics;
     if (diagnostics_to_error(&draft.diagnostics, err) < 0)

@@ -91,6 +91,24 @@ static const struct key allow_keys[] = {
     {0},
 };
 
+static bool is_repeated_by(void *later_rule, const void *earlier_rule)
+{
+    const struct network_rule *later = later_rule, *earlier = earlier_rule;
+
+    return text_equal(earlier->file, later->file) && earlier->private == later->private &&
+           !earlier->programs.count && !later->max_upload_mb;
+}
+
+/* A rule that only repeats an earlier one of its file could decide nothing. */
+static void add_unless_repeated(struct network_rules *rules, struct written_rule *written)
+{
+    if (!network_rule_is_narrow(&written->rule) &&
+        pattern_index_find_same(&rules->whole, &written->pattern, is_repeated_by, &written->rule))
+        network_rule_clear(&written->rule);
+    else
+        network_rules_add(rules, &written->pattern, &written->rule);
+}
+
 static void read_rule(struct reader *reader, const struct key *key, const cJSON *value, void *field)
 {
     const enum pattern_ports unstated = key->members == allow_keys ? PORTS_WEB : PORTS_ALL;
@@ -109,7 +127,7 @@ static void read_rule(struct reader *reader, const struct key *key, const cJSON 
         refuse_locked(reader, value, shown);
         network_rule_clear(&written.rule);
     } else {
-        network_rules_add(field, &written.pattern, &written.rule);
+        add_unless_repeated(field, &written);
     }
 }
 

@@ -93,6 +93,15 @@ void refuse_locked(struct reader *reader, const cJSON *value, const char *shown)
 bool is_within_locked_rules(const struct draft *draft, const struct pattern *pattern,
                             const struct network_rule *rule)
 {
+    if (pattern->ports == PORTS_WEB) { /* A different rule may cover each of the two ports. */
+        struct pattern plain = *pattern, secure = *pattern;
+
+        plain.ports = secure.ports = PORTS_ONE;
+        plain.port = 80;
+        secure.port = 443;
+        return is_within_locked_rules(draft, &plain, rule) && is_within_locked_rules(draft, &secure, rule);
+    }
+
     /* Every allow so far is within the system's, so whichever covers this one will do. */
     const struct network_rule *cover = pattern_index_find_cover(&draft->policy->network.allow.whole, pattern);
     const bool opens_address =

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "common/buffer.h"
+#include "policy/describe.h"
 #include "policy/file/document.h"
 #include "policy/file/layer.h"
 

@@ -86,7 +86,6 @@ void access_request_free(struct access_request *access_request)
     free(access_request->diff);
     free(access_request->program);
     cJSON_Delete(access_request->identity);
-    script_free(&access_request->script);
     strings_free(&access_request->hosts);
     strings_free(&access_request->read);
     strings_free(&access_request->write);
@@ -200,7 +199,7 @@ struct decision access_request_decide(const struct access_request *access_reques
     const struct grants *grants = live_policy_grants(access_request->policy);
 
     if (access_request->kind == GRANT_COMMAND)
-        return decide_command(policy, grants, access_request->text, &access_request->script);
+        return decide_command(policy, grants, access_request->text, access_request->match);
     if (access_request->kind == GRANT_PERMISSION)
         return decide_permission(access_request);
     if (access_request->kind == GRANT_IDENTITY)

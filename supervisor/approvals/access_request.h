@@ -26,7 +26,7 @@ struct access_request {
 
     /* A command's script, or a permission or an identity in one canonical line. Grants are for this text. */
     char *text;
-    struct script script;
+    struct script_match match;
     char *reason;
     char *diff; /* Of quarantined files, whose digest is in `text`. */
     cJSON *identity;

@@ -452,15 +452,24 @@ static struct ask_waiter *ask_for_call(struct ask_waiter *waiter)
     return waiter;
 }
 
+struct ask_waiter *approvals_ask_script(struct approvals *approvals, struct call *call, const char *script,
+                                        struct script_match match, approval_handler *on_verdict,
+                                        void *context)
+{
+    const struct access_request request = {approvals->policy,         GRANT_COMMAND, call->environment, call,
+                                           .text = text_copy(script), .match = match};
+
+    return ask_for_call(waiter_new(approvals, &request, on_verdict, context));
+}
+
 struct ask_waiter *approvals_ask_command(struct approvals *approvals, struct call *call, const char *script,
                                          struct script *split, approval_handler *on_verdict, void *context)
 {
-    const struct access_request request = {approvals->policy,         GRANT_COMMAND,
-                                           call->environment,         call,
-                                           .text = text_copy(script), .script = *split};
+    scoped_json rules = command_rules_to_json(live_policy_current(approvals->policy));
+    const struct script_match match = script_match_split(rules, script, split);
 
-    *split = (struct script){0};
-    return ask_for_call(waiter_new(approvals, &request, on_verdict, context));
+    script_free(split);
+    return approvals_ask_script(approvals, call, script, match, on_verdict, context);
 }
 
 struct ask_waiter *approvals_ask_permission(struct approvals *approvals,

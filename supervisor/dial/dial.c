@@ -270,15 +270,12 @@ struct dial *dial_endpoint(const struct policy *policy, const char *host, uint16
                            dial_handler *on_done, void *context)
 {
     struct host parsed;
-    struct upstream upstream;
+    struct dial_plan plan = {&parsed, port};
     struct error err;
-    int way = host_parse(host, strlen(host), &parsed, &err);
 
-    if (way >= 0)
-        way = upstream_choose(policy, &parsed, port, false, &upstream, &err);
-    if (way >= 0)
-        return dial_start(&(struct dial_plan){&parsed, port, .upstream = way ? &upstream : NULL}, on_done,
-                          context);
+    if (host_parse(host, strlen(host), &parsed, &err) >= 0 &&
+        upstream_choose(policy, &parsed, port, false, &plan.upstream, &err) == 0)
+        return dial_start(&plan, on_done, context);
 
     struct dial *dial = dial_new(on_done, context);
 

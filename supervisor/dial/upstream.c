@@ -1,108 +1,26 @@
 #include "supervisor/dial/upstream.h"
 
-#include <ctype.h>
 #include <errno.h>
-#include <resolv.h>
-#include <stdio.h>
 #include <string.h>
-#include <strings.h>
+#include <sys/socket.h>
 
 enum {
     ANSWER_MAX = 16 * 1024,
     STATUS_SHOWN_MAX = 100,
 };
 
-/* The lower-case spelling wins, as it does for curl. */
-static const char *variable(const char *lower, const char *upper)
-{
-    const char *value = getenv(lower);
-
-    if (!value || !*value)
-        value = getenv(upper);
-    return value && *value ? value : NULL;
-}
-
-static const char *url_from_variables(uint16_t port, bool plain_http)
-{
-    const char *url = NULL;
-
-    if (!plain_http && port != 80)
-        url = variable("https_proxy", "HTTPS_PROXY");
-    if (!url && (plain_http || port != 443))
-        url = variable("http_proxy", "HTTP_PROXY");
-    return url ? url : variable("all_proxy", "ALL_PROXY");
-}
-
-/* A name in NO_PROXY also covers those below it, with or without a dot or star in front. */
-static bool is_exempt(const struct host *host, uint16_t port)
-{
-    scoped_text list = text_copy(variable("no_proxy", "NO_PROXY"));
-
-    for (char *rest = list, *entry; (entry = strsep(&rest, ",; \t"));) {
-        struct pattern pattern;
-        struct error err;
-
-        if (!*entry || pattern_parse(entry + (*entry == '.'), PORTS_ALL, &pattern, &err) < 0)
-            continue;
-        if (pattern.kind == PATTERN_NAME || pattern.kind == PATTERN_BELOW)
-            pattern.kind = PATTERN_AT_AND_BELOW;
-        if (pattern_matches(&pattern, host, port))
-            return true;
-    }
-    return false;
-}
-
-static int authorise(struct upstream *upstream, const char *user, const char *end, struct error *err)
-{
-    char encoded[sizeof upstream->authorization - 32];
-    scoped_buffer pair = {0};
-
-    for (const char *at = user; at < end; at++) {
-        char byte = *at;
-
-        if (byte == '%' && end - at > 2 && isxdigit((unsigned char)at[1]) && isxdigit((unsigned char)at[2])) {
-            byte = (char)strtoul((char[]){at[1], at[2], 0}, NULL, 16);
-            at += 2;
-        }
-        buffer_append(&pair, &byte, 1);
-    }
-    if (!memchr(user, ':', (size_t)(end - user)))
-        buffer_add(&pair, ":");
-    if (b64_ntop((const unsigned char *)pair.data, pair.length, encoded, sizeof encoded) < 0)
-        return error_say(err, EINVAL, "the upstream proxy's user and password are too long");
-    snprintf(upstream->authorization, sizeof upstream->authorization, "Proxy-Authorization: Basic %s\r\n",
-             encoded);
-    return 0;
-}
-
-static int parse_url(const char *url, struct upstream *ret, struct error *err)
-{
-    const bool has_scheme = strncasecmp(url, "http://", strlen("http://")) == 0;
-    const char *authority = url + (has_scheme ? strlen("http://") : 0);
-    const char *user_end = strrchr(authority, '@'), *host = user_end ? user_end + 1 : authority;
-
-    *ret = (struct upstream){0};
-    if (!has_scheme && strstr(url, "://"))
-        return error_say(
-            err, EINVAL,
-            "the upstream proxy's URL must begin with http://; set network.upstream_proxy to one "
-            "that does, or to \"\" for none");
-    if (endpoint_parse(host, strcspn(host, "/"), 80, &ret->host, &ret->port, err) < 0)
-        return error_say(err, EINVAL, "the upstream proxy's URL is not http://[USER:PASSWORD@]HOST[:PORT]");
-    return user_end ? authorise(ret, authority, user_end, err) : 0;
-}
-
 int upstream_choose(const struct policy *policy, const struct host *host, uint16_t port, bool plain_http,
-                    struct upstream *ret, struct error *err)
+                    const struct upstream **ret, struct error *err)
 {
-    const char *url = policy->network.upstream_proxy;
+    const struct upstream *upstream = &policy->upstream.by_use[plain_http || port == 80 ? UPSTREAM_HTTP
+                                                               : port == 443            ? UPSTREAM_HTTPS
+                                                                                        : UPSTREAM_OTHER];
+    bool is_direct = (!upstream->port && !upstream->fault[0]) || host_is_localhost(host);
 
-    if (!url)
-        url = url_from_variables(port, plain_http);
-    if (!url || !*url || host_is_localhost(host) ||
-        (!policy_locks(policy, "network.upstream_proxy") && is_exempt(host, port)))
-        return 0;
-    return parse_url(url, ret, err) < 0 ? error_result(err) : 1;
+    for (size_t i = 0; i < policy->upstream.exempt_count && !is_direct; i++)
+        is_direct = pattern_matches(&policy->upstream.exempt[i], host, port);
+    *ret = is_direct ? NULL : upstream;
+    return !is_direct && upstream->fault[0] ? error_say(err, EINVAL, "%s", upstream->fault) : 0;
 }
 
 int upstream_check_passed(const struct policy *policy, struct error *err)

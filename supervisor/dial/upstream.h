@@ -7,16 +7,10 @@
 #include "common/buffer.h"
 #include "policy/policy.h"
 
-struct upstream {
-    struct host host;
-    uint16_t port;
-    char authorization[1024]; /* A whole Proxy-Authorization line, or empty. */
-};
-
-/* Returns 1 and the proxy that leads to a host, 0 if the way is direct, or an error for a proxy that is set
- * but can't be used. `plain_http` says that the traffic is known to be that. */
+/* Gives the proxy that leads to a host, or NULL if the way is direct. Fails, and still gives it, for one that
+ * can't be used. `plain_http` says that the traffic is known to be that. */
 int upstream_choose(const struct policy *policy, const struct host *host, uint16_t port, bool plain_http,
-                    struct upstream *ret, struct error *err);
+                    const struct upstream **ret, struct error *err);
 
 /* Fails if the policy would let a proxy variable that holds a password into a sandbox. */
 int upstream_check_passed(const struct policy *policy, struct error *err);

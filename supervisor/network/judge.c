@@ -123,11 +123,19 @@ static void dial_inside(struct connection *connection)
                    connection);
 }
 
-static int choose_way(const struct connection *connection, struct upstream *ret, struct error *err)
+static int choose_way(const struct connection *connection, const struct upstream **ret, struct error *err)
 {
     const bool plain_http = connection->request.method && !connection->request.tls;
 
     return upstream_choose(policy_of(connection), &connection->host, connection->port, plain_http, ret, err);
+}
+
+static bool leads_through_upstream(const struct connection *connection)
+{
+    const struct upstream *upstream;
+
+    (void)choose_way(connection, &upstream, &(struct error){0});
+    return upstream != NULL;
 }
 
 static void dial(struct connection *connection)
@@ -135,15 +143,13 @@ static void dial(struct connection *connection)
     const struct connection_request *request = &connection->request;
     struct dial_plan plan = {&connection->host, connection->port, connection->addresses, &connection->peer};
     scoped_text target = NULL;
-    struct upstream upstream;
     struct error err;
 
-    if (connection->through_upstream && choose_way(connection, &upstream, &err) < 0) {
+    if (connection->through_upstream && choose_way(connection, &plan.upstream, &err) < 0) {
         connection_fail(connection, err.text);
         return;
     }
 
-    plan.upstream = connection->through_upstream ? &upstream : NULL;
     /* Most company proxies refuse a tunnel to port 80. */
     connection->forwarded = connection->through_upstream && request->method && !request->tls &&
                             !request->upgrade && strcasecmp(request->method, "TRACE") != 0;
@@ -293,11 +299,9 @@ static void on_found(void *context, const struct addresses *found, const struct 
 static void find_addresses(struct connection *connection)
 {
     struct addresses found = {1, {connection->peer}};
-    struct upstream upstream;
-    struct error err;
 
     if (connection->socket < 0)
-        connection->through_upstream = choose_way(connection, &upstream, &err) != 0;
+        connection->through_upstream = leads_through_upstream(connection);
     if (connection->through_upstream && !connection->host.is_address) {
         allow(connection); /* The upstream proxy looks the name up, so there is no address to check. */
         return;
@@ -429,11 +433,8 @@ static void judge_port(struct connection *connection)
  * connection. */
 static bool must_wait_for_request(const struct connection *connection)
 {
-    struct upstream upstream;
-    struct error err;
-
     return connection->via == VIA_CAPTURE && connection->port == 80 && !connection->request.method &&
-           choose_way(connection, &upstream, &err) > 0;
+           leads_through_upstream(connection);
 }
 
 void connection_judge(struct connection *connection)

@@ -31,7 +31,7 @@ int live_policy_load(const struct options *options, const char *workspace, struc
     diagnostics_warn(&built.diagnostics);
     live->policy = TAKE(built.policy);
     memcpy(live->hash, built.hash, sizeof live->hash);
-    live_rules_protect(&live->sources, live->policy);
+    memcpy(live->placements, built.placements, sizeof live->placements);
     *ret = live;
     return 0;
 }

@@ -1,7 +1,7 @@
 /* supervisor/policy/live_parts.h: what live.c, live_rules.c and live_grants.c share. */
 #pragma once
 
-#include "state/sources.h"
+#include "state/policy_job.h"
 #include "supervisor/policy/live.h"
 
 struct parser;
@@ -16,6 +16,7 @@ struct live_policy {
     struct sources sources;
     struct policy *policy;
     char hash[DIGEST_SIZE];
+    enum placement placements[SOURCE_COUNT];
     struct grants grants;
 
     struct watched_file pin, grant_files[2];
@@ -30,8 +31,6 @@ void live_tell(struct live_policy *live, enum policy_change_kind kind, const str
 /* Writes `policy.change`. Takes fields. */
 int live_record(const char *change, cJSON *fields);
 
-/* Sends a sandbox's writes to policy files in the workspace to quarantine, since a change takes effect. */
-void live_rules_protect(const struct sources *sources, struct policy *policy);
 void live_rules_refresh(struct live_policy *live);
 
 int live_grants_load(struct live_policy *live, struct error *err);

@@ -1,6 +1,5 @@
 /* Reloading the network rules when a policy file or the trust pin changes. */
 #include <errno.h>
-#include <fnmatch.h>
 #include <string.h>
 #include <sys/stat.h>
 
@@ -10,33 +9,6 @@
 #include "supervisor/base/work.h"
 #include "supervisor/policy/build.h"
 #include "supervisor/policy/live_parts.h"
-
-/* The path of a trusted file relative to the workspace, or NULL if it lies elsewhere. */
-static const char *path_in_workspace(const struct sources *sources, enum source_kind kind)
-{
-    const char *path = sources->files[kind].path;
-
-    if (kind == SOURCE_WORKSPACE || !sources->files[kind].text.present ||
-        !path_is_within(path, sources->workspace))
-        return NULL;
-    return path + strlen(sources->workspace) + 1;
-}
-
-void live_rules_protect(const struct sources *sources, struct policy *policy)
-{
-    for (enum source_kind kind = 0; kind < SOURCE_COUNT; kind++) {
-        const char *relative = path_in_workspace(sources, kind);
-        struct buffer pattern = {0};
-
-        if (!relative)
-            continue;
-        buffer_add(&pattern, "./");
-        for (; *relative; relative++)
-            buffer_printf(&pattern, "%s%c", strchr("*?[\\", *relative) ? "\\" : "", *relative);
-        strings_add(&policy->files.policies, pattern.data);
-        strings_add_owned(&policy->files.protect, buffer_take(&pattern));
-    }
-}
 
 static bool is_below_any(const char *path, const struct strings *folders)
 {
@@ -49,27 +21,11 @@ static bool is_below_any(const char *path, const struct strings *folders)
     return false;
 }
 
-/* Errs towards yes: any pattern that could name the path or one of its folders counts. */
-static bool may_be_named(const char *relative, const struct strings *patterns)
-{
-    for (size_t i = 0; i < patterns->count; i++) {
-        const char *pattern = patterns->items[i] + (text_starts_with(patterns->items[i], "./") ? 2 : 0);
-        scoped_text loose = text_format("*%s*", pattern + strspn(pattern, "*/"));
-
-        if (fnmatch(loose, relative, 0) == 0)
-            return true;
-    }
-    return false;
-}
-
 /* A sandbox must never be the author of its own rules, nor drop the workspace's denies, which need no pin. */
 static bool sandbox_can_write(const struct live_policy *live, enum source_kind kind)
 {
-    const char *relative =
-        kind == SOURCE_WORKSPACE ? WORKSPACE_POLICY : path_in_workspace(&live->sources, kind);
-
-    if (relative)
-        return may_be_named(relative, &live->policy->files.unprotect);
+    if (live->placements[kind] != PLACED_OUTSIDE)
+        return live->placements[kind] == PLACED_WRITABLE;
     return is_below_any(live->sources.files[kind].path, &live->policy->files.write);
 }
 

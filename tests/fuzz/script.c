@@ -1,13 +1,12 @@
 /* A shell script. Whatever follows a denied command, the script is never allowed. */
-#include "policy/script.h"
+#include "policy/command.h"
 
 static struct decision decide_script(const struct policy *policy, const struct grants *grants,
                                      const char *text)
 {
-    SCOPED(script_free) struct script script;
+    scoped_json listed = command_rules_to_json(policy);
 
-    script_split(text, &script);
-    return decide_command(policy, grants, text, &script);
+    return decide_command(policy, grants, text, script_match(listed, text));
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

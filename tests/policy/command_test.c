@@ -1,13 +1,12 @@
-#include "policy/script.h"
+#include "policy/command.h"
 #include "tests/policy/helpers.h"
 
 static struct decision decide_script(const struct policy *policy, const struct grants *grants,
                                      const char *text)
 {
-    SCOPED(script_free) struct script script;
+    scoped_json listed = command_rules_to_json(policy);
 
-    script_split(text, &script);
-    return decide_command(policy, grants, text, &script);
+    return decide_command(policy, grants, text, script_match(listed, text));
 }
 
 static const char rules[] = "{\"commands\": [{\"prefix\": [\"git\"], \"decision\": \"allow\"},"

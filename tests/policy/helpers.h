@@ -2,6 +2,7 @@
 #pragma once
 
 #include "policy/decide.h"
+#include "policy/describe.h"
 #include "policy/file/layer.h"
 #include "tests/support/lab.h"
 

@@ -1,7 +1,6 @@
 /* Whatever comes after a locked layer, nothing is allowed that the locked layer alone would not allow. */
 #include "policy/command.h"
 #include "policy/identity.h"
-#include "policy/script.h"
 #include "tests/policy/helpers.h"
 
 enum {
@@ -12,8 +11,8 @@ enum {
 #define ONE_OF(...) \
     ((const char *const[]){__VA_ARGS__})[pick(ARRAY_COUNT(((const char *const[]){__VA_ARGS__})))]
 #define PATTERN \
-    ONE_OF("a.test", "b.a.test", "*.a.test", "**.a.test", "*", "*:*", "a.test:22", "10.0.0.1", "10.0.0.0/8", \
-           "192.0.2.1", "169.254.169.254")
+    ONE_OF("a.test", "b.a.test", "*.a.test", "**.a.test", "*", "*:*", "a.test:80", "a.test:443", "10.0.0.1", \
+           "10.0.0.0/8", "192.0.2.1", "169.254.169.254")
 #define VERDICT ONE_OF("allow", "ask", "deny")
 
 static const char *const hosts[] = {"a.test",   "b.a.test",  "c.test",
@@ -113,7 +112,7 @@ static void decide_all(const struct policy *policy, const struct grants *grants,
     for (size_t i = 0; i < ARRAY_COUNT(hosts) * ARRAY_COUNT(programs) * 2; i++) {
         const struct host *host = &parsed[i % ARRAY_COUNT(hosts)];
         const char *program = programs[i / ARRAY_COUNT(hosts) % ARRAY_COUNT(programs)];
-        const uint16_t port = i < ARRAY_COUNT(hosts) * ARRAY_COUNT(programs) ? 443 : 22;
+        const uint16_t port = i < ARRAY_COUNT(hosts) * ARRAY_COUNT(programs) ? 443 : 80;
         const enum verdict named = decide_host_for(policy, grants, host, port, program).verdict;
 
         for (const struct host *found = parsed; found < parsed + ARRAY_COUNT(hosts); found++) {
@@ -134,11 +133,10 @@ static void decide_all(const struct policy *policy, const struct grants *grants,
         }
     }
     for (size_t i = 0; i < ARRAY_COUNT(scripts); i++) {
-        struct script script = {0};
+        scoped_json rules = command_rules_to_json(policy);
 
-        script_split(scripts[i], &script);
-        buffer_printf(into, "%d", decide_command(policy, grants, scripts[i], &script).verdict);
-        script_free(&script);
+        buffer_printf(into, "%d",
+                      decide_command(policy, grants, scripts[i], script_match(rules, scripts[i])).verdict);
     }
     for (size_t i = 0; i < ARRAY_COUNT(uses); i++) {
         scoped_json asked = cJSON_Parse(uses[i]);

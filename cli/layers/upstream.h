@@ -1,0 +1,7 @@
+/* cli/layers/upstream.h: finding the company's proxy, from the policy or the usual variables. */
+#pragma once
+
+#include "policy/policy.h"
+
+/* Fills in policy->upstream. `variables` holds NAME=VALUE. */
+void upstream_settle(struct policy *policy, const struct strings *variables);
