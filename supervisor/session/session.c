@@ -108,12 +108,19 @@ static void recover_dead_sessions(void)
 
 static int load_settings(const struct session *session, const struct options *options, struct error *err)
 {
+    scoped_json logins = NULL;
+
     if (settings_load(session->workspace, &session->environments.policy->files.write,
-                      account_home(options->user), NULL, err) < 0)
+                      account_home(options->user), options->preset, err) < 0)
         return error_result(err);
-    for (size_t i = 0; i < settings_current()->warnings.count; i++)
-        notice("%s", settings_current()->warnings.items[i]);
-    return 0;
+
+    const struct settings *settings = settings_current();
+
+    for (size_t i = 0; i < settings->warnings.count; i++)
+        notice("%s", settings->warnings.items[i]);
+    if (settings->logins && json_parse(settings->logins, strlen(settings->logins), &logins, err) < 0)
+        return error_result(err);
+    return network_add_logins(session->environments.network, logins, err);
 }
 
 static int open_parts(struct session *session, const struct options *options, const struct session_spec *spec,
@@ -131,8 +138,8 @@ static int open_parts(struct session *session, const struct options *options, co
         approvals_open(session->policy, &approvals, &environments->approvals, err) < 0)
         return error_result(err);
     share_out(session, options);
-    if (load_settings(session, options, err) < 0 ||
-        network_open(session->policy, environments->approvals, &environments->network, err) < 0 ||
+    if (network_open(session->policy, environments->approvals, &environments->network, err) < 0 ||
+        load_settings(session, options, err) < 0 ||
         environment_open(
             environments,
             &(struct environment_spec){"main", session->workspace, false, on_main_opened, &opening},
