@@ -15,19 +15,6 @@
 
 /* postern: the supervisor, which is the one process that decides, asks, records and dials. */
 
-static const struct {
-    const char *name;
-    int (*run)(int argc, char **argv);
-} commands[] = {
-    {"run", command_run},
-    {"shell", command_run},
-    {"agent", command_agent},
-    {"resume", command_resume},
-    {"serve", command_serve},
-    {"mcp", command_mcp},
-    {"--acp-relay", command_acp_relay},
-};
-
 /* Were one of 0 to 2 closed, the audit log could take its number and receive a command's output. */
 static bool fill_standard_descriptors(void)
 {
@@ -53,9 +40,9 @@ int main(int argc, char **argv)
         sandbox_start_early();
         workspace_start_early();
     }
-    for (size_t i = 0; argc > 1 && i < ARRAY_COUNT(commands); i++)
-        if (text_equal(argv[1], commands[i].name))
-            return places_init(&err) < 0 ? command_fail(unable, &err) : commands[i].run(argc - 1, argv + 1);
+    if (runs || (argc > 2 && text_starts_with(argv[2], "--drive=")))
+        return places_init(&err) < 0 ? command_fail(unable, &err)
+                                     : (runs ? command_run : command_drive)(argc - 1, argv + 1);
 
     scoped_text other =
         libexec_path(argc > 1 && text_equal(argv[1], "doctor") ? "postern-doctor" : "postern-cli");

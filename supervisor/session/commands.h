@@ -3,8 +3,4 @@
 #pragma once
 
 int command_run(int argc, char **argv);
-int command_agent(int argc, char **argv);
-int command_resume(int argc, char **argv);
-int command_serve(int argc, char **argv);
-int command_mcp(int argc, char **argv);
-int command_acp_relay(int argc, char **argv);
+int command_drive(int argc, char **argv); /* Every session with a front end. */
