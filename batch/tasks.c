@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <string.h>
+#include <uninorm.h>
 
 #include "common/csv.h"
 #include "common/file.h"
@@ -113,6 +114,17 @@ static int check_columns(const cJSON *header, struct strings *ret_unused, struct
     return 0;
 }
 
+/* An accent may be saved as a character of its own, and the name must still lead to the same folder. */
+static void compose_name(cJSON *task)
+{
+    const char *name = json_text_or(task, "name", "");
+    size_t length = 0;
+    scoped_text composed =
+        (char *)u8_normalize(UNINORM_NFC, (const uint8_t *)name, strlen(name) + 1, NULL, &length);
+
+    json_set_text(task, "name", *name ? composed : NULL);
+}
+
 static cJSON *task_of_row(const cJSON *header, const cJSON *row)
 {
     cJSON *task = cJSON_CreateObject();
@@ -122,10 +134,11 @@ static cJSON *task_of_row(const cJSON *header, const cJSON *row)
 
         json_set_text(task, columns[i], *cell ? cell : NULL);
     }
+    compose_name(task);
     return task;
 }
 
-/* Files that were joined end to end, and printed reports, repeat their header. */
+/* Files that were joined end to end repeat their header. */
 static int add_rows(const struct csv *csv, cJSON *tasks, struct map *rows_by_name, struct error *err)
 {
     size_t *number = csv->row_numbers;

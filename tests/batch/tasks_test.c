@@ -35,6 +35,7 @@ Test(tasks, a_fault_is_named_with_its_row)
         {"\nname,repository\na,b\n", "row 2: no column is named \"command\" or \"task\""},
         {"name,repository,task,task\na,b,c\n", "more than one column is named \"task\""},
         {HEADER "a,r,,\"one\ntwo\"\n\na,r,,true\n", "row 4: the name \"a\" is already that of row 2"},
+        {HEADER "\u00e9,r,,true\ne\u0301,r,,true\n", "is already that of row 2"},
         {HEADER "../up,r,,true\n", "row 2: the name \"../up\""},
         {HEADER "/etc,r,,true\n", "row 2: the name \"/etc\""},
         {HEADER "..,r,,true\n", "row 2: the name \"..\""},
