@@ -17,15 +17,17 @@ enum area_kind {
     AREA_ROOT = 'r',    /* A folder of the host's. Every write is judged and recorded. */
     AREA_PRIVATE = 'p', /* The sandbox's own, but Landlock denies writes there. The broker just makes them. */
     AREA_OTHER = 'o',   /* A mount inside one of those, which is left to the kernel. */
+    AREA_SOCKETS = 's', /* A mount, also listed as one of the above, on which every socket may be reached. */
 };
 
 enum broker_fd {
     BROKER_CHANNEL_FD = 3, /* Framed messages to and from the supervisor. */
     BROKER_SETUP_FD,       /* A file with the supervisor's first message. */
     BROKER_LISTENER_FD,
-    BROKER_MOUNTS_FD, /* A packet socket to postern-sandbox. */
-    BROKER_PROC_FD,   /* A /proc that shows the broker and the call's processes. */
-    BROKER_STORE_FD,
+    BROKER_MOUNTS_FD,   /* A packet socket to postern-sandbox. */
+    BROKER_PROC_FD,     /* A /proc that shows the broker and the call's processes. */
+    BROKER_ACTIVITY_FD, /* The record of common/activity.h. */
+    BROKER_STORE_FD,    /* Closed, like the channel, if the call writes nothing through the broker. */
     BROKER_SHARED_FD,
     BROKER_FIRST_ROOT_FD,
 };

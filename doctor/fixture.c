@@ -14,12 +14,14 @@
 #include "common/file.h"
 #include "common/loop.h"
 #include "common/tree.h"
+#include "sandbox/plan.h"
 #include "state/places.h"
 #include "supervisor/workspace/workspace.h"
 #include "workspace/workspace.h"
 
 enum {
-    TRIAL_TIMEOUT_MS = 30000
+    TRIAL_TIMEOUT_MS = 30000,
+    TRIAL_MEMORY_MB = 16,
 };
 
 static int listen_at(void *address, socklen_t length, int *ret, struct error *err)
@@ -147,7 +149,7 @@ struct trial {
     struct sandbox_call *call;
     struct sandbox_call_ends ends;
     int status;
-    bool has_broker, is_over;
+    bool has_broker, is_over, hit_memory_limit;
     struct error *err;
 };
 
@@ -169,6 +171,7 @@ static void on_end(void *context, const struct sandbox_ending *ending)
         *trial->err = *ending->failure;
     trial->status = ending->failure ? -1 : ending->status;
     trial->has_broker = ending->has_broker;
+    trial->hit_memory_limit = ending->limits_hit & SANDBOX_LIMIT_MEMORY;
     on_done(trial);
 }
 
@@ -209,6 +212,7 @@ int fixture_try(const struct trial_sandbox *box, const char *name, const char *a
                            .helper = true,
                            .files = files,
                            .on_terminal = {text_equal(name, "terminal")},
+                           .memory_mb = text_equal(name, "memory") ? TRIAL_MEMORY_MB : 0,
                            .merge_output = true,
                            .on_start = on_start,
                            .on_end = on_end,
@@ -241,6 +245,8 @@ int fixture_try(const struct trial_sandbox *box, const char *name, const char *a
         fd_drop(&fds[i]);
     if (status < 0)
         return error_result(err);
+    if (trial.hit_memory_limit)
+        return error_say(err, ENOMEM, "the trial was ended at its memory limit");
     if (status != 0 && said.length == 0)
         return error_say(err, EIO, "the trial ended with status %d", status);
     return status == 0 ? 0 : error_say(err, EPERM, "%s", buffer_text(&said));

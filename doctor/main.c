@@ -87,6 +87,11 @@ static int check_network(struct doctor *doctor, UNUSED const struct check *check
     return fixture_try(&doctor->box, "network", doctor->fixture.port, NULL, err);
 }
 
+static int check_memory(struct doctor *doctor, const struct check *check, struct error *err)
+{
+    return check_inside(doctor, check, err) < 0 && err->code != ENOMEM ? error_result(err) : 0;
+}
+
 static void on_socket(void *context, int socket, UNUSED const struct error *why)
 {
     *(int *)context = socket;
@@ -150,10 +155,10 @@ static const struct check checks[] = {
      .without =
          "mounts alone confine files; it takes Linux 5.19 or later, with landlock in the lsm= boot parameter"},
     {"sockets", "the machine's Unix sockets are refused even inside given folders", check_inside,
-     FIXTURE_SOCKET, .wall = "landlock_sockets",
+     FIXTURE_SOCKET},
+    {"memory", "a cgroup enforces limits.memory_mb", check_memory,
      .without =
-         "a Unix socket inside the workspace or a granted folder can be reached; it takes a kernel whose "
-         "Landlock has the socket right"},
+         "sampling enforces limits.memory_mb, and a command can outwit that; it takes cgroups of version 2, and root, a systemd user session or a delegated cgroup"},
     {"capture", "programs that ignore proxy variables still reach allowed hosts", check_capture,
      .wall = "capture",
      .without =

@@ -9,10 +9,12 @@
  *                     cover {call} [plan]        covered
  *                     call {call} [plan, link]   nothing: the call's init answers on the link
  *                     brokered_call {call} [plan, link, the broker's channel, its setup]
- *   zygote to init    order [plan, link, network namespace]
+ *   zygote to init    order {has_cgroup} [plan, link, network namespace]
  *   init to zygote    listener {pending} [seccomp listener]
  *   to an init        signal {signal}
- *   from an init      started {ends} [pidfd, ends], stopped, ended {status, limits, left_behind, broker}
+ *   from an init      started {ends} [pidfd, ends], stopped,
+ *                     ended {status, limits, left_behind, broker, notes, programs}, which the zygote sends
+ * for an init that was killed
  *
  * Either may answer failed {code, text, status} instead.
  */
@@ -84,7 +86,7 @@ enum mount_flag {
     MOUNT_POSTERNS = 1 << 4, /* Postern made it for the sandbox, whoever that runs as. */
     MOUNT_IN_PRIVATE =
         1 << 5,             /* Its place is in the private home or /tmp, where a sandbox may be in the way. */
-    MOUNT_SOCKETS = 1 << 6, /* Holds no socket of the host's, so those of other calls may be reached. */
+    MOUNT_SOCKETS = 1 << 6, /* A socket that the user gave, or a folder that holds none of the host's. */
     MOUNT_IN_BASE = 1 << 7, /* In a call's plan: it is mounted already. */
     /* Landlock denies commands the writes to these two, and the broker makes them. */
     MOUNT_JUDGED = 1 << 8,  /* The host's own files. */

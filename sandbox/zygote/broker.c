@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <linux/close_range.h>
+#include <linux/seccomp.h>
 #include <sched.h>
 #include <string.h>
 #include <sys/prctl.h>
@@ -18,6 +19,10 @@
 #include "sandbox/zygote/mounts.h"
 #include "sandbox/zygote/say.h"
 
+enum {
+    WAIT_KILLABLE_RECV = 1 << 5 /* Older headers lack it. */
+};
+
 static bool can_have_listener(void)
 {
     static const struct sock_filter allow_all = BPF_STMT(BPF_RET | BPF_K, 0x7fff0000);
@@ -33,12 +38,15 @@ static bool can_have_listener(void)
     return child > 0 && waitpid(child, &status, 0) == child && status == 0;
 }
 
-const char *broker_find_obstacle(uint64_t landlock_rights)
+const char *broker_find_obstacle(void)
 {
     scoped_buffer scope = {0};
 
-    if (!landlock_rights)
-        return "this kernel has no Landlock";
+    /* The kernel checks a filter's flags before it reads the filter. */
+    if (syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, SECCOMP_FILTER_FLAG_NEW_LISTENER | WAIT_KILLABLE_RECV,
+                NULL) < 0 &&
+        errno == EINVAL)
+        return "this kernel is older than Linux 5.19";
     if (file_read(AT_FDCWD, "/proc/sys/kernel/yama/ptrace_scope", 16, &scope, &(struct error){0}) == 0 &&
         buffer_text(&scope)[0] == '3')
         return "kernel.yama.ptrace_scope is 3";
@@ -96,6 +104,39 @@ static int add_areas(struct launch *launch, struct error *err)
     return 0;
 }
 
+static int add_store(struct launch *launch, struct error *err)
+{
+    if (!*launch->plan->store) {
+        add_fd(launch, -1);
+        return 0;
+    }
+    if (add_tree(launch, launch->plan->store, MOUNT_POSTERNS, err) < 0 ||
+        add_tree(launch, launch->plan->shared, MOUNT_POSTERNS, err) < 0)
+        return error_result(err);
+    return add_areas(launch, err);
+}
+
+/* With --read /tmp, the host's lies on top of the sandbox's own. */
+static bool is_covered(const struct mount_list *mounts, const struct mount_entry *entry)
+{
+    for (const struct mount_entry *later = entry + 1; later < mounts->items + mounts->count; later++)
+        if (later->kind != MOUNT_LINK && path_is_within(entry->target, later->target))
+            return true;
+    return false;
+}
+
+/* Unlike Landlock, the broker can tell a mount from those inside it. */
+static void add_socket_areas(struct launch *launch)
+{
+    const struct mount_list *mounts = &launch->plan->mounts;
+
+    for (const struct mount_entry *entry = mounts->items; entry < mounts->items + mounts->count; entry++)
+        if ((entry->flags & MOUNT_SOCKETS || entry->kind == MOUNT_OVERLAY ||
+             (entry->kind == MOUNT_BIND && text_starts_with(entry->source, STAGE "/"))) &&
+            !is_covered(mounts, entry))
+            strings_add_owned(&launch->argv, text_format("%c%s", AREA_SOCKETS, entry->target));
+}
+
 static int enter_view(struct launch *launch, int mounts, struct error *err)
 {
     if (setns(mounts, CLONE_NEWNS) < 0)
@@ -124,17 +165,18 @@ static int place_fds(struct launch *launch, int *program, struct error *err)
     return syscall(SYS_close_range, count, ~0U, CLOSE_RANGE_CLOEXEC) < 0 ? error_set(err, errno, "close") : 0;
 }
 
-static int become_broker(struct launch *launch, int mounts, struct error *err)
+static int become_broker(struct launch *launch, const struct zygote_call *call, struct error *err)
 {
     scoped_text named = libexec_path("postern-workspace");
     scoped_text path = path_real(named);
     int program = tree_from_host(launch->identity, path, MOUNT_POSTERNS, err);
 
-    if (program < 0 || add_tree(launch, "/proc", 0, err) < 0 ||
-        add_tree(launch, launch->plan->store, MOUNT_POSTERNS, err) < 0 ||
-        add_tree(launch, launch->plan->shared, MOUNT_POSTERNS, err) < 0 || add_areas(launch, err) < 0 ||
-        enter_view(launch, mounts, err) < 0 || identity_enter_broker(launch->identity, err) < 0 ||
-        place_fds(launch, &program, err) < 0)
+    if (program < 0 || add_tree(launch, "/proc", 0, err) < 0)
+        return error_result(err);
+    add_fd(launch, call->activity_fd);
+    add_socket_areas(launch);
+    if (add_store(launch, err) < 0 || enter_view(launch, call->mounts, err) < 0 ||
+        identity_enter_broker(launch->identity, err) < 0 || place_fds(launch, &program, err) < 0)
         return error_result(err);
     fexecve(program, launch->argv.items, (char *[]){NULL});
     return error_set(err, errno, "run %s", path);
@@ -153,7 +195,7 @@ static _Noreturn void run_broker(struct zygote *zygote, const struct zygote_call
     strings_add(&launch.argv, "postern-workspace");
     strings_add(&launch.argv, "broker");
     strings_add(&launch.argv, pending);
-    become_broker(&launch, call->mounts, &err);
+    become_broker(&launch, call, &err);
     (void)error_wrap(&err, "start the write broker");
     json_set_text(warning, "event", "file.warning");
     json_set_text(warning, "message", err.text);

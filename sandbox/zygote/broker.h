@@ -7,8 +7,8 @@
 
 #include "sandbox/zygote/zygote.h"
 
-/* Whether commands can be handed to a broker here. Returns NULL if so, and else the reason. */
-const char *broker_find_obstacle(uint64_t landlock_rights);
+/* Whether a broker could serve a call's seccomp listener here. Returns NULL if so, and else the reason. */
+const char *broker_find_obstacle(void);
 /* `pending` is as in common/broker.h. `listener` is borrowed, and negative for a recovery. */
 int broker_start(struct zygote *zygote, struct zygote_call *call, int listener, const char *pending,
                  struct error *err);

@@ -2,6 +2,7 @@
 #include <fcntl.h>
 #include <sched.h>
 #include <signal.h>
+#include <sys/mman.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -10,8 +11,11 @@
 #include "common/broker.h"
 #include "common/fd.h"
 #include "sandbox/zygote/broker.h"
+#include "sandbox/zygote/cgroup.h"
+#include "sandbox/zygote/diagnose.h"
 #include "sandbox/zygote/init.h"
 #include "sandbox/zygote/mounts.h"
+#include "sandbox/zygote/report.h"
 #include "sandbox/zygote/say.h"
 #include "sandbox/zygote/stage.h"
 #include "sandbox/zygote/view.h"
@@ -58,22 +62,39 @@ static int start_init(struct zygote *zygote, struct error *err)
     if (mounts < 0)
         return mounts;
 
+    scoped_fd activity_fd = memfd_create("activity", MFD_CLOEXEC | MFD_ALLOW_SEALING);
+    /* A broker that shrank the file would crash those that read it. */
+    struct activity *activity = activity_fd < 0 || ftruncate(activity_fd, sizeof *activity) < 0 ||
+                                        fcntl(activity_fd, F_ADD_SEALS, F_SEAL_SHRINK) < 0
+                                    ? NULL
+                                    : activity_map(activity_fd);
+
+    if (!activity)
+        return error_set(err, errno, "make the call's record");
+
     const pid_t init = (pid_t)syscall(SYS_clone, CLONE_NEWPID | SIGCHLD, NULL, NULL, NULL, NULL);
 
-    if (init < 0)
-        return error_set(err, errno, "make a PID namespace");
+    if (init < 0) {
+        (void)error_set(err, errno, "make a PID namespace");
+        munmap(activity, sizeof *activity);
+        return error_result(err);
+    }
     if (init == 0) {
         fd_drop(&ours);
-        init_run(&zygote->template, theirs);
+        init_run(&zygote->template, theirs, activity);
     }
-    *ARRAY_APPEND(zygote->calls, zygote->call_count) = (struct zygote_call){.id = -1,
-                                                                            .init = init,
-                                                                            .mounts = fd_take(&mounts),
-                                                                            .orders = fd_take(&ours),
-                                                                            .is_waiting = true,
-                                                                            .channel = -1,
-                                                                            .setup = -1,
-                                                                            .mount_requests = -1};
+    *ARRAY_APPEND(zygote->calls, zygote->call_count) =
+        (struct zygote_call){.id = -1,
+                             .init = init,
+                             .mounts = fd_take(&mounts),
+                             .orders = fd_take(&ours),
+                             .is_waiting = true,
+                             .activity_fd = fd_take(&activity_fd),
+                             .activity = activity,
+                             .link = -1,
+                             .channel = -1,
+                             .setup = -1,
+                             .mount_requests = -1};
     return 0;
 }
 
@@ -119,9 +140,19 @@ static int prepare_mounts(struct zygote *zygote, const struct call_plan *plan, s
     return added;
 }
 
-int zygote_call(struct zygote *zygote, struct message *message, struct error *err)
+static int send_order(const struct zygote *zygote, struct zygote_call *call, const struct message *message,
+                      uint64_t memory_mb, struct error *err)
 {
     const int fds[] = {message->fds[0], message->fds[1], zygote->network};
+    cJSON *order = json_typed("order");
+
+    call->cgroup = memory_mb ? cgroup_confine(call->init, memory_mb) : NULL;
+    json_set_flag(order, "has_cgroup", call->cgroup != NULL);
+    return plan_say(call->orders, order, fds, ARRAY_COUNT(fds), err);
+}
+
+int zygote_call(struct zygote *zygote, struct message *message, struct error *err)
+{
     SCOPED(call_plan_free) struct call_plan plan = {0};
     const int prepared =
         call_plan_unpack(message->fds[0], &plan, err) < 0 || prepare_mounts(zygote, &plan, err) < 0
@@ -129,12 +160,15 @@ int zygote_call(struct zygote *zygote, struct message *message, struct error *er
             : zygote_prepare(zygote, err);
     struct zygote_call *call = waiting_init(zygote);
 
-    if (prepared <= 0 || plan_say(call->orders, json_typed("order"), fds, ARRAY_COUNT(fds), err) < 0)
+    if (prepared <= 0 || send_order(zygote, call, message, plan.memory_mb, err) < 0) {
+        diagnose(err);
         plan_say_failed(message->fds[1], err, EXIT_NOTHING_RAN);
+    }
     if (prepared <= 0)
         return prepared;
     call->id = json_integer(message->body, "call", -1);
     call->is_waiting = false;
+    call->link = fd_take(&message->fds[1]);
     call->plan = plan;
     plan = (struct call_plan){0};
     if (message->fd_count == 4) {
@@ -152,7 +186,7 @@ void zygote_hear_init(struct zygote *zygote, struct zygote_call *call)
     struct error err;
 
     if (message_receive(&reader, call->orders, 0, &message, &err) == 0 && message.fd_count == 1 &&
-        call->init && call->channel >= 0 &&
+        call->init &&
         broker_start(zygote, call, message.fds[0], json_text_or(message.body, "pending", "-"), &err) < 0)
         kill(call->init, SIGKILL);
     fd_drop(&call->orders);
@@ -186,16 +220,31 @@ int zygote_mask(struct zygote *zygote, struct message *message, struct error *er
     return 0;
 }
 
+/* The kernel has ended the rest of the call by now. */
+static void note_init_end(struct zygote_call *call)
+{
+    struct ending ending = {.status = 128 + SIGKILL, .has_broker = true};
+
+    call->init = 0;
+    call->is_waiting = false;
+    if (call->link >= 0 && call->activity->has_started && !call->activity->is_reported) {
+        ending.limits_hit = cgroup_hit_limit(call->cgroup) ? SANDBOX_LIMIT_MEMORY : 0;
+        report_end(call->link, &ending, call->activity);
+    }
+    shutdown(call->link, SHUT_RDWR); /* A waiting init may have inherited it. */
+    if (call->cgroup)
+        rmdir(call->cgroup);
+}
+
 /* A call never goes on without its broker. */
 static void note_end(struct zygote *zygote, pid_t ended, int status)
 {
     for (struct zygote_call *call = zygote->calls; call < zygote->calls + zygote->call_count; call++) {
         if (call->init == ended) {
-            call->init = 0;
-            call->is_waiting = false;
+            note_init_end(call);
         } else if (call->broker == ended) {
             call->broker = 0;
-            call->needs_recovery = status != 0 && !call->is_recovering;
+            call->needs_recovery = status != 0 && *call->plan.store && !call->is_recovering;
             if (call->init && status != 0)
                 kill(call->init, SIGKILL);
         }
@@ -218,10 +267,13 @@ static bool finish_call(struct zygote *zygote, struct zygote_call *call)
     if (call->channel >= 0)
         plan_say(call->channel, json_typed("done"), NULL, 0, &unheard);
 
-    int *fds[] = {&call->mounts, &call->orders, &call->channel, &call->setup, &call->mount_requests};
+    int *fds[] = {&call->mounts,         &call->orders,      &call->channel, &call->setup,
+                  &call->mount_requests, &call->activity_fd, &call->link};
 
     for (size_t i = 0; i < ARRAY_COUNT(fds); i++)
         fd_drop(fds[i]);
+    munmap(call->activity, sizeof *call->activity);
+    free(call->cgroup);
     call_plan_free(&call->plan);
     return true;
 }

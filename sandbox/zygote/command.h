@@ -3,8 +3,9 @@
 
 #include <sys/types.h>
 
+#include "common/activity.h"
 #include "sandbox/zygote/ends.h"
 
 /* Returns its pid once it runs. If exec fails, *ret_status says how. */
-pid_t command_start(const struct call_plan *plan, const struct ends *ends, int *ret_status,
-                    struct error *err);
+pid_t command_start(const struct call_plan *plan, const struct ends *ends, struct activity *activity,
+                    int *ret_status, struct error *err);

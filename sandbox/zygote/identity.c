@@ -17,7 +17,7 @@
 enum {
     /* Above the ranges that login.defs and systemd hand out to users and containers. */
     SPARE_IDS_START = 0x70000000,
-    ENVIRONMENT_NAMESPACES = CLONE_NEWNS | CLONE_NEWIPC | CLONE_NEWUTS | CLONE_NEWCGROUP,
+    ENVIRONMENT_NAMESPACES = CLONE_NEWNS | CLONE_NEWIPC | CLONE_NEWUTS,
 };
 
 struct owner_mapping {
@@ -79,7 +79,7 @@ int identity_enter_environment(struct identity *identity, const struct environme
             return error_result(err);
     }
     if (unshare(ENVIRONMENT_NAMESPACES) < 0)
-        return error_set(err, errno, "make the mount, IPC, UTS and cgroup namespaces");
+        return error_set(err, errno, "make the mount, IPC and UTS namespaces");
     return identity->kind == IDENTITY_OWN ? 0 : borrow_ids_as_root(identity, plan->user, err);
 }
 

@@ -9,17 +9,20 @@
 
 #include "sandbox/zygote/identity.h"
 #include "sandbox/zygote/listener.h"
+#include "sandbox/zygote/report.h"
 #include "sandbox/zygote/usage.h"
 
 /* What every init of an environment starts from. */
 struct init_template {
     struct identity identity;
     uint64_t landlock_rights;
+    bool has_workspace; /* Otherwise its calls run only Postern's own programs. */
+    bool can_listen;    /* Its calls have a seccomp listener. */
     struct mount_list base;
 };
 
 /* Runs in new PID and mount namespaces. Prepares what it can, then waits on `orders` for its call. */
-_Noreturn void init_run(struct init_template *template, int orders);
-/* Reaps, passes on signals and reports, until the command has ended or the supervisor has gone. */
-void init_supervise(pid_t command, int supervisor, int signals, struct usage *usage,
-                    struct listener *listener);
+_Noreturn void init_run(struct init_template *template, int orders, struct activity *activity);
+/* Reaps and passes on signals until the command has ended. Returns false if the supervisor has gone first. */
+bool init_supervise(pid_t command, int supervisor, int signals, struct usage *usage,
+                    struct listener *listener, struct ending *ret);

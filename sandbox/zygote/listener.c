@@ -56,9 +56,15 @@ int listener_serve(struct listener *listener, struct error *err)
 
     if (ioctl(listener->fd, SECCOMP_IOCTL_NOTIF_RECV, &notification) < 0)
         return 0;
-    if (notification.data.nr == SYS_umask || opens_a_device(&notification)) {
-        ioctl(listener->fd, SECCOMP_IOCTL_NOTIF_SEND,
-              &(struct seccomp_notif_resp){.id = notification.id, .flags = SECCOMP_USER_NOTIF_FLAG_CONTINUE});
+
+    const enum activity_answer answer = activity_note(listener->activity, "/proc", &notification);
+    const struct seccomp_notif_resp refusal = {.id = notification.id, .error = -EPERM},
+                                    consent = {.id = notification.id,
+                                               .flags = SECCOMP_USER_NOTIF_FLAG_CONTINUE};
+
+    if (answer == ACTIVITY_CONTINUE || answer == ACTIVITY_REFUSE || notification.data.nr == SYS_umask ||
+        opens_a_device(&notification)) {
+        ioctl(listener->fd, SECCOMP_IOCTL_NOTIF_SEND, answer == ACTIVITY_REFUSE ? &refusal : &consent);
         return 0;
     }
     /* The broker is in another PID namespace, and the kernel translates a descriptor's owner for it. */

@@ -6,11 +6,13 @@
 
 #include <stdbool.h>
 
+#include "common/activity.h"
 #include "common/error.h"
 
 struct listener {
     int fd; /* Negative once it is the broker's, or where there is none. */
     int zygote;
+    struct activity *activity;
     bool has_broker;
 };
 

@@ -15,6 +15,7 @@
 #include "common/fd.h"
 #include "common/landlock.h"
 #include "sandbox/zygote/broker.h"
+#include "sandbox/zygote/diagnose.h"
 #include "sandbox/zygote/network.h"
 #include "sandbox/zygote/say.h"
 #include "sandbox/zygote/stage.h"
@@ -24,21 +25,22 @@ enum {
     CONNECT_MS = 20
 };
 
-static int report_ready(const struct zygote *zygote, bool with_broker, int capture, const char *why_not,
+static int report_ready(struct zygote *zygote, const char *broker_fault, int capture, const char *why_not,
                         struct error *err)
 {
     cJSON *body = json_typed("ready");
 
+    zygote->is_ready = true;
     json_set_flag(body, "landlock", zygote->template.landlock_rights != 0);
     json_set_flag(body, "landlock_sockets", landlock_guards_sockets(zygote->template.landlock_rights));
-    json_set_text(body, "broker_fault",
-                  with_broker ? broker_find_obstacle(zygote->template.landlock_rights) : NULL);
+    json_set_text(body, "broker_fault", broker_fault);
     json_set_text(body, "capture_fault", capture < 0 ? why_not : NULL);
     return plan_say(HELPER_CHANNEL_FD, body, &capture, capture >= 0, err);
 }
 
-static int build_network(struct zygote *zygote, bool with_capture, struct error *err)
+static int build_network(struct zygote *zygote, const char *broker_fault, struct error *err)
 {
+    const bool with_capture = zygote->template.has_workspace;
     struct nl_sock *routing = NULL;
     struct error capture_fault = {0};
 
@@ -53,7 +55,7 @@ static int build_network(struct zygote *zygote, bool with_capture, struct error 
     nl_socket_free(routing);
     return raised < 0
                ? raised
-               : report_ready(zygote, with_capture, capture, with_capture ? capture_fault.text : NULL, err);
+               : report_ready(zygote, broker_fault, capture, with_capture ? capture_fault.text : NULL, err);
 }
 
 /* The first init mounts its base while the zygote builds the network. */
@@ -66,11 +68,17 @@ static int build_environment(struct zygote *zygote, struct message *message, str
         identity_enter_environment(&template->identity, &plan, err) < 0 ||
         stage_build(&template->identity, &plan, err) < 0 || (zygote->mounts = namespace_open("mnt", err)) < 0)
         return error_result(err);
+
+    const char *obstacle = plan.with_capture ? broker_find_obstacle() : NULL;
+
+    template->has_workspace = plan.with_capture;
+    template->can_listen = plan.with_capture && !obstacle;
     template->landlock_rights = landlock_probe();
+    if (template->can_listen && !template->landlock_rights)
+        obstacle = "this kernel has no Landlock";
     template->base = plan.base;
     plan.base = (struct mount_list){0};
-    return zygote_prepare(zygote, err) <= 0 ? error_result(err)
-                                            : build_network(zygote, plan.with_capture, err);
+    return zygote_prepare(zygote, err) <= 0 ? error_result(err) : build_network(zygote, obstacle, err);
 }
 
 /* Within the namespace a connection is made or refused at once. */
@@ -144,8 +152,10 @@ static int hear_supervisor(struct zygote *zygote, struct message_reader *reader,
 }
 
 /* Reaping the inits here leaves none to a PID 1 that may never do it, and brokers still have to finish. */
-static void begin_leaving(struct zygote *zygote, const struct error *why)
+static void begin_leaving(struct zygote *zygote, struct error *why)
 {
+    if (!zygote->is_ready)
+        diagnose(why);
     if (why->code != ECONNRESET)
         plan_say_failed(HELPER_CHANNEL_FD, why, EXIT_NOTHING_RAN);
     shutdown(HELPER_CHANNEL_FD, SHUT_RDWR);
@@ -218,6 +228,7 @@ int main(int argc, char **argv)
         tell_user("postern-sandbox is started by postern; try `postern run -- COMMAND`");
         return 2;
     }
+    diagnose_begin();
     if (serve(&zygote, &err) < 0)
         plan_say_failed(HELPER_CHANNEL_FD, &err, EXIT_NOTHING_RAN);
     _exit(0);

@@ -97,20 +97,8 @@ static unsigned end_the_rest(void)
     return living;
 }
 
-static void report_end(const struct supervision *supervision, bool has_broker)
-{
-    cJSON *body = json_typed("ended");
-    struct error unheard;
-
-    json_set_integer(body, "left_behind", end_the_rest());
-    json_set_flag(body, "broker", has_broker);
-    json_set_integer(body, "status", supervision->status);
-    json_set_integer(body, "limits", supervision->usage->limits_hit);
-    plan_say(supervision->supervisor, body, NULL, 0, &unheard);
-}
-
-void init_supervise(pid_t command, int supervisor, int signals, struct usage *usage,
-                    struct listener *listener)
+bool init_supervise(pid_t command, int supervisor, int signals, struct usage *usage,
+                    struct listener *listener, struct ending *ret)
 {
     struct supervision supervision = {
         .command = command, .supervisor = supervisor, .usage = usage, .status = -1};
@@ -120,11 +108,11 @@ void init_supervise(pid_t command, int supervisor, int signals, struct usage *us
         struct pollfd waits[] = {{supervisor, POLLIN}, {signals, POLLIN}, {listener->fd, POLLIN}};
 
         if (poll(waits, ARRAY_COUNT(waits), usage->interval_ms) < 0 && errno != EINTR)
-            return;
+            return false;
         if (waits[0].revents && !read_supervisor(&supervision))
-            return;
+            return false;
         if (waits[2].revents && listener_serve(listener, &(struct error){0}) < 0)
-            return;
+            return false;
         if (waits[1].revents)
             read_signals(&supervision, signals);
         if (clock_steady_ms() - last_reading >= (uint64_t)usage->interval_ms) {
@@ -134,5 +122,9 @@ void init_supervise(pid_t command, int supervisor, int signals, struct usage *us
         if (usage->limits_hit & SANDBOX_LIMIT_MEMORY)
             kill(-1, SIGKILL);
     }
-    report_end(&supervision, listener->has_broker);
+    *ret = (struct ending){.status = supervision.status,
+                           .limits_hit = usage->limits_hit,
+                           .left_behind = end_the_rest(),
+                           .has_broker = listener->has_broker};
+    return true;
 }

@@ -3,7 +3,7 @@
  * The allow-list is the slow one to load, so an init loads it while it waits for its call. A system call that
  * no row names fails with ENOSYS, as on an older kernel, and so does every call of a foreign ABI.
  * The refusals come last. They take away some arguments, and the calls that the init needed for building.
- * They come in two forms: for a call with a write broker, and for one without.
+ * They come in one form for each set of things that a call's listener may watch.
  */
 #include <errno.h>
 #include <fcntl.h>
@@ -19,6 +19,8 @@
 #include <sys/stat.h>
 
 #include "common/filter_export.h"
+#include "common/memory.h"
+#include "sandbox/zygote/filters.h"
 
 #define ALLOW SCMP_ACT_ALLOW
 #define REFUSE SCMP_ACT_ERRNO(EPERM)
@@ -132,14 +134,6 @@ static const struct rule refusals[] = {
     {REFUSE, "the view is fixed from now on", BUILDING_CALLS},
 
     {REFUSE, "no other namespace", "setns"},
-    {REFUSE, "a user namespace brings capabilities", "clone unshare", {HAS(0, CLONE_NEWUSER)}},
-    {REFUSE, "no new mount namespace", "clone unshare", {HAS(0, CLONE_NEWNS)}},
-    {REFUSE, "no new network namespace", "clone unshare", {HAS(0, CLONE_NEWNET)}},
-    {REFUSE, "no new PID namespace", "clone unshare", {HAS(0, CLONE_NEWPID)}},
-    {REFUSE, "no new IPC namespace", "clone unshare", {HAS(0, CLONE_NEWIPC)}},
-    {REFUSE, "no new UTS namespace", "clone unshare", {HAS(0, CLONE_NEWUTS)}},
-    {REFUSE, "no new cgroup namespace", "clone unshare", {HAS(0, CLONE_NEWCGROUP)}},
-    {REFUSE, "no new time namespace", "unshare", {HAS(0, CLONE_NEWTIME)}},
 
     {REFUSE, "types into a terminal", "ioctl", {IS(1, TIOCSTI)}},
     {REFUSE, "pastes into a console", "ioctl", {IS(1, TIOCLINUX)}},
@@ -154,6 +148,39 @@ static const struct rule refusals[] = {
      "socket",
      {IS(0, AF_NETLINK), IS_NOT(2, NETLINK_ROUTE)}},
     {NO_FAMILY, "only Unix sockets need to come in pairs", "socketpair", {IS_NOT(0, AF_UNIX)}},
+};
+
+/* With a listener these go there instead, so that the refusal can be explained. */
+static const struct rule namespaces[] = {
+    {REFUSE, "a user namespace brings capabilities", "clone unshare", {HAS(0, CLONE_NEWUSER)}},
+    {REFUSE, "no new mount namespace", "clone unshare", {HAS(0, CLONE_NEWNS)}},
+    {REFUSE, "no new network namespace", "clone unshare", {HAS(0, CLONE_NEWNET)}},
+    {REFUSE, "no new PID namespace", "clone unshare", {HAS(0, CLONE_NEWPID)}},
+    {REFUSE, "no new IPC namespace", "clone unshare", {HAS(0, CLONE_NEWIPC)}},
+    {REFUSE, "no new UTS namespace", "clone unshare", {HAS(0, CLONE_NEWUTS)}},
+    {REFUSE, "no new cgroup namespace", "clone unshare", {HAS(0, CLONE_NEWCGROUP)}},
+    {REFUSE, "no new time namespace", "unshare", {HAS(0, CLONE_NEWTIME)}},
+};
+
+/* common/activity.c reads these calls. */
+static const struct rule programs[] = {
+    {BROKER, "counting programs", "execve", {IS_NOT(2, PLACEHOLDER_EXEC_KEY)}},
+    {BROKER, "counting programs", "execveat"},
+    {SCMP_ACT_ERRNO(EBUSY),
+     "a listener of its own would answer in a dead broker's place",
+     "seccomp",
+     {HAS(1, SECCOMP_FILTER_FLAG_NEW_LISTENER)}},
+};
+
+/* workspace/broker/sockets.c reads these calls. */
+static const struct rule sockets[] = {
+    {BROKER, "these can name a Unix socket", "connect sendmmsg"},
+    {BROKER, "so can this, with an address", "sendto", {IS_NOT(4, 0)}},
+    {BROKER, "its address lies where no filter can read it", "sendmsg", {IS_NOT(3, PLACEHOLDER_MESSAGE_KEY)}},
+    {BROKER,
+     "another process could then swap a descriptor",
+     "clone",
+     {{0, SCMP_CMP_MASKED_EQ, CLONE_FILES | CLONE_THREAD, CLONE_FILES}}},
 };
 
 static const struct rule no_openat2[] = {
@@ -192,10 +219,6 @@ static const struct rule with_broker[] = {
      "truncate chmod fchmod fchmodat chown fchown lchown fchownat utime utimes futimesat utimensat setxattr "
      "lsetxattr fsetxattr removexattr lremovexattr fremovexattr"},
 
-    {SCMP_ACT_ERRNO(EBUSY),
-     "a listener of its own would answer in a dead broker's place",
-     "seccomp",
-     {HAS(1, SECCOMP_FILTER_FLAG_NEW_LISTENER)}},
     /* These change a file through a descriptor that is open only for reading. */
     {UNSUPPORTED, "file flags", "ioctl", {IS(1, FS_IOC_SETFLAGS)}},
     {UNSUPPORTED, "file flags", "ioctl", {IS(1, FS_IOC_FSSETXATTR)}},
@@ -209,16 +232,6 @@ static const struct rule with_broker[] = {
     {UNSUPPORTED, "snapshots", "ioctl", {IS(1, BTRFS_IOC_SNAP_DESTROY)}},
     {UNSUPPORTED, "snapshots", "ioctl", {IS(1, BTRFS_IOC_SNAP_DESTROY_V2)}},
 };
-
-struct rules {
-    const struct rule *items;
-    size_t count;
-};
-
-#define RULES(array) \
-    { \
-        array, sizeof(array) / sizeof *(array) \
-    }
 
 static int add_rule(scmp_filter_ctx filter, uint32_t otherwise, const struct rule *rule)
 {
@@ -251,18 +264,57 @@ static int refuse_early_families(scmp_filter_ctx filter)
     return 0;
 }
 
-/* `tables` ends with a zeroed row. */
-static int print_filter(const char *name, uint32_t otherwise, const struct rules *tables)
+#define ADD(table) add_rules(filter, table, sizeof(table) / sizeof *(table))
+
+static int add_rules(scmp_filter_ctx filter, const struct rule *rules, size_t count)
+{
+    uint32_t otherwise = 0;
+    int result = seccomp_attr_get(filter, SCMP_FLTATR_ACT_DEFAULT, &otherwise);
+
+    for (size_t i = 0; i < count && result == 0; i++)
+        result = add_rule(filter, otherwise, &rules[i]);
+    return result;
+}
+
+static int add_namespaces(scmp_filter_ctx filter, uint32_t action)
+{
+    int result = 0;
+
+    for (size_t i = 0; i < sizeof namespaces / sizeof *namespaces && result == 0; i++) {
+        struct rule rule = namespaces[i];
+
+        rule.action = action;
+        result = add_rule(filter, ALLOW, &rule);
+    }
+    return result;
+}
+
+static int add_allow_list(scmp_filter_ctx filter, UNUSED unsigned watched)
+{
+    return ADD(allow_list);
+}
+
+static int add_no_openat2(scmp_filter_ctx filter, UNUSED unsigned watched)
+{
+    return ADD(no_openat2);
+}
+
+static int add_refusals(scmp_filter_ctx filter, unsigned watched)
+{
+    return ADD(refusals) || refuse_early_families(filter) ||
+           add_namespaces(filter, watched ? BROKER : REFUSE) || (watched && ADD(programs)) ||
+           (watched & WATCH_SOCKETS && ADD(sockets)) ||
+           (watched & WATCH_WRITES ? ADD(with_broker) : ADD(no_openat2) || ADD(without_broker));
+}
+
+static int print_filter(const char *name, uint32_t otherwise, int (*add)(scmp_filter_ctx, unsigned),
+                        unsigned watched)
 {
     scmp_filter_ctx filter = seccomp_init(otherwise);
-    int failed = !filter || seccomp_attr_set(filter, SCMP_FLTATR_ACT_BADARCH, ABSENT) < 0 ||
-                 seccomp_attr_set(filter, SCMP_FLTATR_CTL_OPTIMIZE, 2) < 0;
+    const int failed = !filter || seccomp_attr_set(filter, SCMP_FLTATR_ACT_BADARCH, ABSENT) < 0 ||
+                       seccomp_attr_set(filter, SCMP_FLTATR_CTL_OPTIMIZE, 2) < 0 || add(filter, watched) ||
+                       filter_export(filter, name);
 
-    for (const struct rules *table = tables; table->items; table++)
-        for (size_t i = 0; i < table->count && !failed; i++)
-            failed = add_rule(filter, otherwise, &table->items[i]) < 0;
-    failed = failed || (tables->items == refusals && refuse_early_families(filter) < 0) ||
-             filter_export(filter, name);
     seccomp_release(filter);
     return failed;
 }
@@ -270,10 +322,11 @@ static int print_filter(const char *name, uint32_t otherwise, const struct rules
 int main(void)
 {
     seccomp_api_set(5); /* The machine that builds may be older than the one that runs. */
-    return print_filter("allow_list_filter", ABSENT, (struct rules[]){RULES(allow_list), {0}}) ||
-           print_filter("refusals_filter", ALLOW,
-                        (struct rules[]){RULES(refusals), RULES(no_openat2), RULES(without_broker), {0}}) ||
-           print_filter("brokered_filter", ALLOW,
-                        (struct rules[]){RULES(refusals), RULES(with_broker), {0}}) ||
-           print_filter("no_openat2_filter", ALLOW, (struct rules[]){RULES(no_openat2), {0}});
+    return print_filter("allow_list_filter", ABSENT, add_allow_list, 0) ||
+           print_filter("no_openat2_filter", ALLOW, add_no_openat2, 0) ||
+           print_filter("refusals_filter", ALLOW, add_refusals, 0) ||
+           print_filter("programs_filter", ALLOW, add_refusals, WATCH_PROGRAMS) ||
+           print_filter("writes_filter", ALLOW, add_refusals, WATCH_WRITES) ||
+           print_filter("sockets_filter", ALLOW, add_refusals, WATCH_SOCKETS) ||
+           print_filter("writes_and_sockets_filter", ALLOW, add_refusals, WATCH_WRITES | WATCH_SOCKETS);
 }

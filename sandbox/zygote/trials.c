@@ -5,8 +5,10 @@
 #include <fcntl.h>
 #include <netinet/in.h>
 #include <sched.h>
+#include <signal.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
@@ -36,7 +38,7 @@ static bool connects(const void *address, socklen_t length)
 
 static const char *try_processes(UNUSED const char *nothing)
 {
-    return getppid() == 1 && getpid() < 10 ? NULL : "the machine's processes are in view";
+    return getppid() == 1 && kill(-1, 0) < 0 ? NULL : "the machine's processes are in view";
 }
 
 static const char *try_privileges(UNUSED const char *nothing)
@@ -104,6 +106,14 @@ static const char *try_sockets(const char *path)
                : NULL;
 }
 
+/* No process maps this memory, so sampling can't see it. A cgroup ends the trial. */
+static const char *try_memory(UNUSED const char *nothing)
+{
+    scoped_fd file = memfd_create("trial", MFD_CLOEXEC);
+
+    return file >= 0 && fallocate(file, 0, 0, 32 << 20) == 0 ? "this user can have no cgroup here" : NULL;
+}
+
 static const char *try_terminal(UNUSED const char *nothing)
 {
     return tcgetpgrp(STDIN_FILENO) == getpgrp() ? NULL : "a command gets no terminal of its own";
@@ -123,7 +133,7 @@ int trial_run(const char *name, const char *argument)
         {"processes", try_processes}, {"privileges", try_privileges}, {"files", try_files},
         {"workspace", try_workspace}, {"seccomp", try_seccomp},       {"network", try_network},
         {"landlock", try_landlock},   {"sockets", try_sockets},       {"terminal", try_terminal},
-        {"writing", try_writing},
+        {"writing", try_writing},     {"memory", try_memory},
     };
     const char *fault = "there is no such trial";
 

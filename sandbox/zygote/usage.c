@@ -112,6 +112,7 @@ int usage_start(const struct call_plan *plan, struct usage *ret, struct error *e
 
     *ret =
         (struct usage){.processes = plan->processes ? plan->processes : SANDBOX_DEFAULT_PROCESSES,
+                       .first_pid = newest_pid(),
                        .memory_kb = plan->memory_mb * 1024,
                        .interval_ms = plan->processes || plan->memory_mb ? CLOSE_WATCH_MS : LOOSE_WATCH_MS};
     if (getrlimit(RLIMIT_NPROC, &tasks) < 0)
@@ -137,7 +138,7 @@ void usage_read(struct usage *usage)
                                  : LOOSE_WATCH_MS;
     usage->last_pid = pid;
     usage->last_free = tmp.f_bavail;
-    usage->many_started |= pid > usage->processes;
+    usage->many_started |= pid - usage->first_pid >= usage->processes; /* Also once the ids have wrapped. */
     if (!usage->many_started && !usage->memory_kb)
         return;
 

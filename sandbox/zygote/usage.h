@@ -1,7 +1,8 @@
 /* sandbox/zygote/usage.h: a call's limits, and noticing which it has met. Runs in the call's init.
  *
  * The kernel enforces the limits on processes and /tmp, but does not say when it has, so the init polls.
- * Memory is bounded by polling alone: RLIMIT_AS and RLIMIT_DATA break WebAssembly and the sanitizers.
+ * Without a cgroup, polling alone bounds memory: RLIMIT_AS and RLIMIT_DATA break WebAssembly and the
+ * sanitizers.
  */
 #pragma once
 
@@ -9,7 +10,7 @@
 
 struct usage {
     uint64_t processes, memory_kb;
-    uint64_t last_pid, last_free;
+    uint64_t first_pid, last_pid, last_free;
     bool many_started; /* As many processes have existed as may exist at once. */
     int interval_ms;
     unsigned limits_hit; /* Bits of enum sandbox_limit. */

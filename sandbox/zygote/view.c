@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "common/fd.h"
+#include "common/file.h"
 #include "sandbox/zygote/mounts.h"
 #include "sandbox/zygote/stage.h"
 
@@ -107,6 +108,49 @@ static bool is_written_directly(uint64_t flags)
     return flags & (MOUNT_WRITABLE | MOUNT_DEVICE) && !(flags & (MOUNT_JUDGED | MOUNT_RELAYED));
 }
 
+static bool holds_mounts(const char *folder)
+{
+    scoped_text below = text_format(" %s/", folder);
+    scoped_buffer mounts = {0};
+
+    return file_read(AT_FDCWD, "/proc/self/mountinfo", MESSAGE_BYTES_MAX, &mounts, &(struct error){0}) < 0 ||
+           strstr(buffer_text(&mounts), below);
+}
+
+/* Seen through an overlay, a socket's file leads to no socket. Replaces *tree, which is attached. */
+static int shut_out_sockets(const struct view *view, const struct mount_entry *entry, int *tree,
+                            struct error *err)
+{
+    if (entry->kind != MOUNT_BIND || entry->flags & (MOUNT_WRITABLE | MOUNT_POSTERNS) ||
+        path_is_within(entry->source, "/sys") || !is_folder(*tree))
+        return 0;
+
+    scoped_text layers =
+        text_format("/proc/self/fd/%d:/proc/self/fd/%d" VIEW_EMPTY_FOLDER, *tree, view->root);
+    scoped_fd overlay = holds_mounts(entry->source)
+                            ? error_say(err, EINVAL, "there is a mount inside it")
+                            : tree_new("overlay", (const char *[]){"lowerdir", layers, NULL},
+                                       MOUNT_ATTR_NODEV | MOUNT_ATTR_RDONLY, err);
+    const int attached = overlay < 0 ? 0 : tree_attach(overlay, *tree);
+
+    if (attached < 0)
+        return error_set(err, -attached, "mount %s in the sandbox", entry->target);
+    /* The system's folders often hold mounts, and no sandbox can do without them. */
+    if (overlay < 0)
+        return entry->flags & MOUNT_USERS && !(entry->flags & MOUNT_OPTIONAL)
+                   ? error_wrap(err, "without a broker only an overlay shuts out the sockets in %s",
+                                entry->source)
+                   : 0;
+    fd_drop(tree);
+    *tree = fd_take(&overlay);
+    return 0;
+}
+
+static bool is_given_socket(const struct mount_entry *entry)
+{
+    return entry->flags & MOUNT_SOCKETS && !text_starts_with(entry->source, STAGE "/");
+}
+
 static int add_mount(struct view *view, const struct mount_entry *entry, struct error *err)
 {
     const bool clear = entry->flags & MOUNT_IN_PRIVATE;
@@ -115,7 +159,12 @@ static int add_mount(struct view *view, const struct mount_entry *entry, struct 
     if (tree < 0)
         return may_go_without(entry, tree) ? 0 : tree;
 
-    const bool folder = is_folder(tree);
+    struct stat status = {0};
+    const bool folder = fstat(tree, &status) == 0 && S_ISDIR(status.st_mode);
+
+    if (is_given_socket(entry) && !S_ISSOCK(status.st_mode))
+        return error_say(err, ENOTSOCK, "%s is no longer a socket", entry->source);
+
     scoped_fd dir = open_parent(view->root, entry->target, clear);
     scoped_fd place = dir < 0 ? dir : open_or_make(dir, strrchr(entry->target, '/') + 1, folder, clear);
 
@@ -127,7 +176,12 @@ static int add_mount(struct view *view, const struct mount_entry *entry, struct 
 
     if (attached < 0)
         return error_set(err, -attached, "mount %s in the sandbox", entry->target);
-    return landlock_allow(&view->landlock, tree, is_written_directly(entry->flags) ? LANDLOCK_WRITE : 0, err);
+    if (view->must_shut_out_sockets && shut_out_sockets(view, entry, &tree, err) < 0)
+        return error_result(err);
+    return landlock_allow(&view->landlock, tree,
+                          (is_written_directly(entry->flags) ? LANDLOCK_WRITE : 0) |
+                              (is_given_socket(entry) ? LANDLOCK_SOCKETS : 0),
+                          err);
 }
 
 static int make_root(struct error *err)
@@ -189,14 +243,12 @@ static int add_mounts(struct view *view, const struct mount_list *mounts, struct
     return result;
 }
 
-int view_begin(struct identity *identity, uint64_t landlock_rights, const struct mount_list *base,
-               struct view *ret, struct error *err)
+int view_begin(struct view *view, uint64_t landlock_rights, const struct mount_list *base, struct error *err)
 {
-    *ret = (struct view){.identity = identity, .root = make_root(err)};
-    if (ret->root < 0 || landlock_begin(landlock_rights, &ret->landlock, err) < 0 ||
-        landlock_allow_listing(&ret->landlock, ret->root, err) < 0)
+    if ((view->root = make_root(err)) < 0 || landlock_begin(landlock_rights, &view->landlock, err) < 0 ||
+        landlock_allow_listing(&view->landlock, view->root, err) < 0)
         return error_result(err);
-    return add_mounts(ret, base, err);
+    return add_mounts(view, base, err);
 }
 
 int view_enter(struct view *view, const struct call_plan *plan, struct error *err)

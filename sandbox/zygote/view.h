@@ -18,14 +18,15 @@
 
 struct view {
     struct identity *identity;
+    bool must_shut_out_sockets; /* Neither Landlock nor a broker keeps commands from the host's. */
     struct landlock landlock;
     int root;
     unsigned texts;
 };
 
-/* Starts a root with the environment's base. Every mount is repeated to Landlock. */
-int view_begin(struct identity *identity, uint64_t landlock_rights, const struct mount_list *base,
-               struct view *ret, struct error *err);
+/* Starts a root with the environment's base. Every mount is repeated to Landlock. The caller has
+ * set the view's first two fields. */
+int view_begin(struct view *view, uint64_t landlock_rights, const struct mount_list *base, struct error *err);
 /* Adds the call's mounts and masks, enters the view for good and lets go of the host's. */
 int view_enter(struct view *view, const struct call_plan *plan, struct error *err);
 /* Lays masks on the view that this process is in. A path that is gone needs none. */

@@ -14,6 +14,11 @@ struct zygote_call {
     int orders;         /* To its init. */
     bool is_waiting;    /* The init has no call yet. */
 
+    int activity_fd;
+    struct activity *activity;
+    int link;     /* To the supervisor, for the report of an init that is killed. */
+    char *cgroup; /* May be NULL. */
+
     struct call_plan plan;
     int channel, setup; /* Kept for its broker. */
     int mount_requests;
@@ -27,7 +32,8 @@ struct zygote {
     size_t call_count;
     uint64_t calls_ordered;
     struct strings layers; /* Those whose overlay is mounted. */
-    bool is_leaving;       /* The supervisor has gone. */
+    bool is_ready;
+    bool is_leaving; /* The supervisor has gone. */
 };
 
 int namespace_open(const char *kind, struct error *err);

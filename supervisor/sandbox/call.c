@@ -82,8 +82,8 @@ static void finish(struct sandbox_call *call, struct sandbox_ending ending)
 
 static void fail_to_start(struct sandbox_call *call, int status, struct error why)
 {
-    if (status == EXIT_NOTHING_RAN && call->sandbox)
-        sandbox_diagnose(&call->sandbox->account, &why);
+    if (status == EXIT_NOTHING_RAN)
+        (void)error_wrap(&why, "build the sandbox");
     finish(call, (struct sandbox_ending){.status = status, .has_broker = true, .failure = &why});
 }
 

@@ -45,7 +45,7 @@ static void on_channel_end(void *context, const struct error *why)
     struct error err = *why;
 
     if (!sandbox->walls)
-        sandbox_diagnose(&sandbox->account, &err);
+        (void)error_wrap(&err, "build the sandbox");
     else if (why->code == ECONNRESET)
         error_record(&err, ERROR_AS_WRITTEN, ECONNRESET, "the sandbox's process, postern-sandbox, ended");
     kill(sandbox->zygote, SIGKILL);

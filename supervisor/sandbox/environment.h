@@ -43,6 +43,3 @@ void sandbox_ask(struct sandbox *sandbox, cJSON *body, int plan, sandbox_socket_
 int sandbox_read_failure(const struct message *failed, struct error *err);
 /* Kills each call, and cuts it loose from the sandbox. */
 void sandbox_drop_calls(struct sandbox *sandbox, bool lost);
-
-/* Adds the likely cause and its cure to an error from building walls. */
-int sandbox_diagnose(const struct account *account, struct error *err);

@@ -14,13 +14,14 @@
 static const struct feature {
     const char *name;
     unsigned call, error;
-    unsigned mask, third_argument;
+    unsigned argument, mask, value;
 } features[] = {
-    {"landlock", SYS_landlock_create_ruleset, ENOSYS, 0, 0},
-    {"nftables", SYS_socket, EPROTONOSUPPORT, ~0U, NETLINK_NETFILTER},
-    {"namespaces", SYS_unshare, EPERM, 0, 0},
-    {"mounts", SYS_mount, EPERM, 0, 0},
-    {"mount_setattr", SYS_mount_setattr, ENOSYS, 0, 0},
+    {"landlock", SYS_landlock_create_ruleset, ENOSYS},
+    {"killable_wait", SYS_seccomp, EINVAL, 1, 1 << 5, 1 << 5}, /* As before Linux 5.19. */
+    {"nftables", SYS_socket, EPROTONOSUPPORT, 2, ~0U, NETLINK_NETFILTER},
+    {"namespaces", SYS_unshare, EPERM},
+    {"mounts", SYS_mount, EPERM},
+    {"mount_setattr", SYS_mount_setattr, ENOSYS},
 };
 
 static int withhold(const struct feature *feature)
@@ -28,9 +29,9 @@ static int withhold(const struct feature *feature)
     struct sock_filter program[] = {
         BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
         BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, feature->call, 0, 4),
-        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, args[2])),
+        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, args) + 8 * feature->argument),
         BPF_STMT(BPF_ALU | BPF_AND | BPF_K, feature->mask),
-        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, feature->third_argument, 0, 1),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, feature->value, 0, 1),
         BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | feature->error),
         BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
     };

@@ -6,7 +6,7 @@ TestSuite(faults, .init = lab_enter, .fini = lab_leave);
 static const char wall_check[] =
     "echo ran; test -e ~/secret && echo home; test -w /usr && echo system; grep KEY=1 .env;"
     " grep -E '^Cap.*[1-9a-f]$|^NoNewPrivs.*0|^Seccomp_filters.*[01]$' /proc/self/status;"
-    " test $$ = 2 || echo pid; cat /etc/shadow 2>/dev/null; true";
+    " test $PPID = 1 || echo pid; cat /etc/shadow 2>/dev/null; true";
 
 /* Fails the Nth use of the call in each process, for every N. */
 static void fail_each_use_of(const char *calls)

@@ -130,19 +130,6 @@ Test(view, a_command_cannot_redirect_a_later_mount)
     expect_inside("-C ~/projects/app", "mv ~/projects ~/decoy 2>/dev/null || echo pinned", "pinned\n");
 }
 
-Test(view, a_hosts_socket_in_the_workspace_is_refused_where_landlock_can)
-{
-    struct process *daemon =
-        lab_start("exec python3 -uc \"import socket as s, sys\n"
-                  "server = s.create_server('sock', family=s.AF_UNIX); print('up'); sys.stdin.read()\"");
-
-    cr_assert_str_eq(process_line(daemon), "up");
-    lab_must("postern run -- true");
-    if (!json_flag(json_get(lab_audit_one("session.start"), "walls"), "landlock_sockets"))
-        cr_skip_test("this kernel's Landlock has no right for sockets");
-    expect_wall("", "python3 -c \"import socket as s; s.socket(s.AF_UNIX).connect('sock')\"");
-}
-
 Test(view, variables_are_an_allow_list)
 {
     lab_setenv("DEPLOY_TOKEN", "secret");

@@ -5,6 +5,8 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
+#include "common/activity.h"
+#include "common/clock.h"
 #include "common/listing.h"
 #include "common/message.h"
 #include "workspace/broker/serve.h"
@@ -21,7 +23,6 @@
 enum {
     SETTLE_MS = 20, /* This long after a write, closed private versions are judged. */
     PAUSE_MS = 500, /* This long after that, the journal gets a checkpoint. */
-    FIFO_RETRY_MS = 20,
     TRIES_MAX = 20,
     REPLIES_BEFORE_SHARING = 8,
 };
@@ -32,6 +33,8 @@ struct broker {
     cJSON *setup;
     size_t setup_read;
     struct message_reader reader;
+    struct activity *activity;
+    bool has_store; /* Without one, the call writes nothing through the broker. */
     bool has_supervisor, has_ended;
     struct seccomp_notif *waiting; /* The calls that open a FIFO with no reader. */
     size_t waiting_count;
@@ -39,37 +42,6 @@ struct broker {
 };
 
 /* ---- Notifications */
-
-static void reply(uint64_t id, int result)
-{
-    struct seccomp_notif_resp response = {.id = id};
-
-    if (result == SERVE_CONTINUE)
-        response.flags = SECCOMP_USER_NOTIF_FLAG_CONTINUE;
-    else if (result < 0)
-        response.error = result;
-    else
-        response.val = result;
-    ioctl(BROKER_LISTENER_FD, SECCOMP_IOCTL_NOTIF_SEND, &response);
-}
-
-/* Running a file that the broker still has open fails with ETXTBSY, so an executable one is closed before the
- * reply. Any other is sent with the reply in one step: a later chmod must wait for the broker anyway. */
-static void hand_over(uint64_t id, int fd, int flags)
-{
-    struct stat file;
-    const bool in_one_step =
-        fstat(fd, &file) == 0 && S_ISREG(file.st_mode) && !(file.st_mode & (S_IXUSR | S_IXGRP | S_IXOTH));
-    const struct seccomp_notif_addfd addition = {.id = id,
-                                                 .flags = in_one_step ? SECCOMP_ADDFD_FLAG_SEND : 0,
-                                                 .srcfd = (unsigned)fd,
-                                                 .newfd_flags = flags & O_CLOEXEC};
-    const int theirs = or_errno(ioctl(BROKER_LISTENER_FD, SECCOMP_IOCTL_NOTIF_ADDFD, &addition));
-
-    close(fd);
-    if (theirs < 0 || !in_one_step)
-        reply(id, theirs);
-}
 
 /* Taking turns on the caller's processor saves waking another. But a caller that is given a descriptor wakes
  * on another anyway, and the two would then chase each other with cold caches. */
@@ -98,13 +70,12 @@ static void settle(struct broker *broker)
     }
 }
 
-static void serve(struct broker *broker, const struct seccomp_notif *notification)
+static void serve_write(struct broker *broker, const struct seccomp_notif *notification)
 {
     static struct request request;
     int result = request_read(notification, &request);
 
-    /* If the caller has gone, the memory that was read may be that of a new process with its id. */
-    if (ioctl(BROKER_LISTENER_FD, SECCOMP_IOCTL_NOTIF_ID_VALID, &notification->id) < 0)
+    if (!reply_is_awaited(notification->id))
         result = -ESRCH;
     settle(broker);
     /* The host may replace a file at the moment that a private version is laid over it. */
@@ -112,12 +83,28 @@ static void serve(struct broker *broker, const struct seccomp_notif *notificatio
         result = serve_request(&broker->server, &request);
     pointer_drop(&request.value);
     choose_processor(broker, result >= 0 && request.operation == OP_OPEN);
-    if (result == SERVE_LATER)
+    if (result == REPLY_LATER)
         *ARRAY_APPEND(broker->waiting, broker->waiting_count) = *notification;
     else if (result >= 0 && request.operation == OP_OPEN)
-        hand_over(notification->id, result, request.flags);
+        reply_with_descriptor(notification->id, result, request.flags);
     else
         reply(notification->id, result);
+}
+
+/* Returns whether it was a write. */
+static bool serve(struct broker *broker, const struct seccomp_notif *notification)
+{
+    const enum activity_answer answer = activity_note(broker->activity, ".", notification);
+
+    broker->activity->unlisted += answer == ACTIVITY_UNREADABLE;
+    if (answer != ACTIVITY_OTHER_CALL) {
+        reply(notification->id, answer == ACTIVITY_REFUSE ? -EPERM : REPLY_CONTINUE);
+        return false;
+    }
+    if (sockets_serve(&broker->server.sockets, notification))
+        return false;
+    serve_write(broker, notification);
+    return true;
 }
 
 static void retry_waiting(struct broker *broker)
@@ -127,8 +114,9 @@ static void retry_waiting(struct broker *broker)
 
     broker->waiting_count = 0;
     for (size_t i = 0; i < count; i++)
-        serve(broker, &waiting[i]);
+        serve_write(broker, &waiting[i]);
     free(waiting);
+    sockets_retry(&broker->server.sockets);
 }
 
 static void serve_pending(struct broker *broker, const char *hex)
@@ -199,6 +187,8 @@ static int read_supervisor(struct broker *broker, struct error *err)
 /* Returns how long to wait for the next notification. */
 static int use_pause(struct broker *broker, int waited_ms)
 {
+    if (!broker->has_store)
+        return -1;
     if (waited_ms < PAUSE_MS) {
         settle(broker);
         return PAUSE_MS;
@@ -212,23 +202,34 @@ static int use_pause(struct broker *broker, int waited_ms)
 
 static int run(struct broker *broker, struct error *err)
 {
+    const struct sockets *sockets = &broker->server.sockets;
+    uint64_t since_ms = clock_steady_ms(); /* The last write, or the last use of a pause. */
+
     for (int wait_ms = SETTLE_MS; !broker->has_ended;) {
-        struct pollfd waits[] = {{BROKER_LISTENER_FD, POLLIN},
-                                 {broker->has_supervisor ? BROKER_CHANNEL_FD : -1, POLLIN}};
+        const size_t count = 2 + sockets->blocked_count;
+        SCOPED(pointer_drop) struct pollfd *waits = must_allocate(count, sizeof *waits);
+        const bool is_retrying = broker->waiting_count || sockets->blocked_count;
         struct seccomp_notif notification = {0};
-        const int ready = poll(waits, ARRAY_COUNT(waits), broker->waiting_count ? FIFO_RETRY_MS : wait_ms);
+
+        waits[0] = (struct pollfd){BROKER_LISTENER_FD, POLLIN};
+        waits[1] = (struct pollfd){broker->has_supervisor ? BROKER_CHANNEL_FD : -1, POLLIN};
+
+        const int ready = poll(waits, count, is_retrying ? sockets_list_waits(sockets, waits + 2) : wait_ms);
 
         if (ready < 0 && errno != EINTR)
             return error_set(err, errno, "wait for the call");
-        if (ready == 0 && !broker->waiting_count)
+        if (wait_ms >= 0 && clock_steady_ms() - since_ms >= (uint64_t)wait_ms) {
             wait_ms = use_pause(broker, wait_ms);
+            since_ms = clock_steady_ms();
+        }
         if (waits[1].revents && read_supervisor(broker, err) < 0)
             return error_result(err);
         retry_waiting(broker);
         if (waits[0].revents & POLLIN &&
-            ioctl(BROKER_LISTENER_FD, SECCOMP_IOCTL_NOTIF_RECV, &notification) == 0) {
-            serve(broker, &notification);
+            ioctl(BROKER_LISTENER_FD, SECCOMP_IOCTL_NOTIF_RECV, &notification) == 0 &&
+            serve(broker, &notification)) {
             wait_ms = broker->server.writer.pending ? SETTLE_MS : PAUSE_MS;
+            since_ms = clock_steady_ms();
         }
         broker->has_ended |= waits[0].revents & POLLHUP;
     }
@@ -245,6 +246,10 @@ static void add_areas(struct broker *broker, int count, char **words)
         const struct area area = {(enum area_kind)words[i][0], words[i] + 1};
         struct stamp seen;
 
+        if (area.kind == AREA_SOCKETS) {
+            sockets_open_mount(&broker->server.sockets, area.path);
+            continue;
+        }
         *ARRAY_APPEND(broker->server.areas, broker->server.area_count) = area;
         if (area.kind != AREA_ROOT)
             continue;
@@ -263,8 +268,16 @@ static int open_broker(struct broker *broker, int count, char **words, struct er
 {
     if (fchdir(BROKER_PROC_FD) < 0)
         return error_set(err, errno, "enter /proc");
+    if (!(broker->activity = activity_map(BROKER_ACTIVITY_FD)))
+        return error_set(err, errno, "map the call's record");
+    broker->has_store = fcntl(BROKER_STORE_FD, F_GETFD) >= 0;
     add_areas(broker, count, words);
-    if (confine_system_calls(err) < 0 || read_setup(broker, &broker->setup, err) < 0 ||
+    return confine_broker(err);
+}
+
+static int open_store(struct broker *broker, struct error *err)
+{
+    if (read_setup(broker, &broker->setup, err) < 0 ||
         store_open(&broker->store, BROKER_STORE_FD, BROKER_SHARED_FD, err) < 0)
         return error_result(err);
     writer_init(&broker->server.writer, &broker->store, "call", json_text_or(broker->setup, "session", ""),
@@ -332,7 +345,9 @@ int broker_main(int argc, char **argv)
     if (broker.has_ended)
         tell_event("file.warning", NULL,
                    "the write broker died, which ends its call; `postern undo` still works");
-    if (result == 0 && (result = begin(&broker, &orphans, &err)) == 0) {
+    if (result == 0 && broker.has_store && (result = open_store(&broker, &err)) == 0)
+        result = begin(&broker, &orphans, &err);
+    if (result == 0) {
         serve_pending(&broker, argv[1]);
         result = run(&broker, &err);
     }
@@ -341,6 +356,7 @@ int broker_main(int argc, char **argv)
         tell_event("file.warning", NULL, err.text);
         return 1;
     }
-    finish(&broker, &orphans);
+    if (broker.has_store)
+        finish(&broker, &orphans);
     return 0;
 }

@@ -70,7 +70,7 @@ static int open_fifo(const struct place *place, int flags)
 
     if (fd >= 0)
         fcntl(fd, F_SETFL, flags);
-    return fd == -ENXIO && !(flags & O_NONBLOCK) ? SERVE_LATER : fd;
+    return fd == -ENXIO && !(flags & O_NONBLOCK) ? REPLY_LATER : fd;
 }
 
 static int serve_open(struct job *job)
@@ -94,7 +94,7 @@ static int bind_socket(const struct job *job, int dir, const char *name)
 {
     const struct request *request = job->request;
     const bool as_given = job->path.is_direct && dir == job->path.place.dir;
-    scoped_fd socket = target_take_socket(request->target, request->socket);
+    scoped_fd socket = target_take_descriptor(request->target, request->socket);
     struct sockaddr_un address = {AF_UNIX};
     const char *path = as_given ? request->path.text : name;
     const size_t length = strnlen(path, sizeof address.sun_path);
@@ -113,6 +113,8 @@ static int bind_socket(const struct job *job, int dir, const char *name)
 
     if (fchdir(BROKER_PROC_FD) < 0)
         abort();
+    if (result == 0 && job->path.place.root)
+        sockets_note_bound(&job->server->sockets, dir, name);
     return result;
 }
 
@@ -417,7 +419,7 @@ int serve_request(struct server *server, struct request *request)
     if (request->operation == OP_UMASK)
         map_free(&server->umasks, free);
     if (request->operation <= OP_UMASK)
-        return SERVE_CONTINUE;
+        return REPLY_CONTINUE;
     if (makes_file && request->mode & (S_ISUID | S_ISGID))
         return -EPERM;
     if (find_new_file(&job))
@@ -429,7 +431,7 @@ int serve_request(struct server *server, struct request *request)
     if (result < 0)
         return result;
     if (!job.area && !job.other_area && may_continue(request))
-        return SERVE_CONTINUE;
+        return REPLY_CONTINUE;
     if (!job.area && request->operation < OP_LINK && request->operation != OP_RENAME)
         return -EACCES;
     if (request->operation <= OP_BIND && request->operation != OP_SYMLINK)

@@ -5,7 +5,9 @@
  */
 #pragma once
 
+#include "workspace/broker/reply.h"
 #include "workspace/broker/request.h"
+#include "workspace/broker/sockets.h"
 #include "workspace/write/writer.h"
 
 struct area {
@@ -19,15 +21,10 @@ struct server {
     size_t area_count;
     struct map umasks; /* By thread, until any of them calls umask. */
     mode_t umask;
+    struct sockets sockets;
 };
 
-enum {
-    /* Results besides 0, a descriptor and a negative errno. */
-    SERVE_CONTINUE = -10000,
-    SERVE_LATER, /* It opens a FIFO that has no reader yet. */
-};
-
-/* For OP_OPEN, the caller owns the descriptor. */
+/* For OP_OPEN, the caller owns the descriptor. REPLY_LATER stands for a FIFO that has no reader yet. */
 int serve_request(struct server *server, struct request *request);
 
 /* Overlayfs can't rename a folder of its lower layer, so this moves what is in it. */

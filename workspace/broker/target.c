@@ -15,7 +15,9 @@
 enum {
     PAGE_BYTES = 4096,
     FIRST_READ_BYTES = 256,
-    LINKS_MAX = 40, /* As in the kernel. */
+    STATUS_BYTES_MAX = 1 << 20, /* It lists every group. */
+    PIDFD_OF_THREAD = O_EXCL,   /* Older headers lack PIDFD_THREAD. */
+    LINKS_MAX = 40,             /* As in the kernel. */
 };
 
 int target_read(pid_t target, uint64_t address, void *into, size_t length)
@@ -24,6 +26,14 @@ int target_read(pid_t target, uint64_t address, void *into, size_t length)
     const struct iovec ours = {into, length}, theirs = {(void *)(uintptr_t)address, length};
 
     return process_vm_readv(target, &ours, 1, &theirs, 1, 0) == (ssize_t)length ? 0 : -EFAULT;
+}
+
+int target_write(pid_t target, uint64_t address, const void *bytes, size_t length)
+{
+    /* NOLINTNEXTLINE(performance-no-int-to-ptr): the address is the target's. */
+    const struct iovec ours = {(void *)bytes, length}, theirs = {(void *)(uintptr_t)address, length};
+
+    return process_vm_writev(target, &ours, 1, &theirs, 1, 0) == (ssize_t)length ? 0 : -EFAULT;
 }
 
 /* No read crosses into a page that the text does not reach. */
@@ -58,14 +68,41 @@ int target_status(pid_t target, const char *label, int base, long *ret)
     return 0;
 }
 
-int target_take_socket(pid_t target, int fd)
+static uint64_t status_field(const char *status, const char *label, int base)
+{
+    const char *found = strstr(status, label);
+
+    return found ? strtoull(found + strlen(label), NULL, base) : 0;
+}
+
+int target_read_threads(pid_t target, struct target_threads *ret)
+{
+    scoped_text path = text_format("%d/status", target);
+    scoped_fd fd = or_errno(open(path, O_RDONLY | O_CLOEXEC));
+    scoped_buffer content = {0};
+
+    if (fd < 0 || fd_read_all(fd, STATUS_BYTES_MAX, &content) < 0)
+        return -ESRCH;
+
+    const char *status = buffer_text(&content);
+    const uint64_t heard = ~status_field(status, "\nSigBlk:", 16);
+
+    *ret = (struct target_threads){.leader = (pid_t)status_field(status, "\nTgid:", 10),
+                                   .count = (unsigned)status_field(status, "\nThreads:", 10),
+                                   .own_signals = status_field(status, "\nSigPnd:", 16) & heard,
+                                   .shared_signals = status_field(status, "\nShdPnd:", 16) & heard};
+    return 0;
+}
+
+/* Before Linux 6.9, only a process's first thread can have a pidfd. */
+int target_take_descriptor(pid_t target, int fd)
 {
     long leader = 0;
-    scoped_fd process = target_status(target, "\nTgid:", 10, &leader) < 0
-                            ? -ESRCH
-                            : or_errno(syscall(SYS_pidfd_open, leader, 0));
+    scoped_fd process = or_errno(syscall(SYS_pidfd_open, target, PIDFD_OF_THREAD));
 
-    return process < 0 ? process : or_errno(syscall(SYS_pidfd_getfd, process, fd, 0));
+    if (process < 0 && target_status(target, "\nTgid:", 10, &leader) == 0)
+        process = or_errno(syscall(SYS_pidfd_open, leader, 0));
+    return process < 0 ? -ESRCH : or_errno(syscall(SYS_pidfd_getfd, process, fd, 0));
 }
 
 /* ---- Paths */

@@ -14,10 +14,20 @@
 #include "workspace/files/place.h"
 
 int target_read(pid_t target, uint64_t address, void *into, size_t length);
+int target_write(pid_t target, uint64_t address, const void *bytes, size_t length);
 int target_read_text(pid_t target, uint64_t address, char *into, size_t size);
 int target_status(pid_t target, const char *label, int base, long *ret); /* A number from its status file. */
 int target_open_descriptor(pid_t target, int fd);                        /* Returns a handle. */
-int target_take_socket(pid_t target, int fd);
+int target_take_descriptor(pid_t target, int fd);                        /* Returns a duplicate. */
+
+struct target_threads {
+    pid_t leader;
+    unsigned count;
+    bool own_signals,
+        shared_signals; /* Some that the target does not block wait for it, or for its process. */
+};
+
+int target_read_threads(pid_t target, struct target_threads *ret);
 
 /* Where a path leads. */
 struct resolved {

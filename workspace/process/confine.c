@@ -11,3 +11,8 @@ int confine_system_calls(struct error *err)
 {
     return filter_load(workspace_filter, ARRAY_COUNT(workspace_filter), err);
 }
+
+int confine_broker(struct error *err)
+{
+    return filter_load(broker_filter, ARRAY_COUNT(broker_filter), err);
+}

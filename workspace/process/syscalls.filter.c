@@ -16,7 +16,6 @@ static const struct filter_rule rules[] = {
     {"ioctl", "seccomp notifications", 1, {{1, SCMP_CMP_MASKED_EQ, 0xff00, '!' << 8}}},
     {"ioctl", "reflinks", 1, {EQUAL(1, FICLONE)}},
     {"ioctl", "whether output is a terminal", 1, {EQUAL(1, TCGETS)}},
-    {"process_vm_readv pidfd_open pidfd_getfd bind", "read a command's arguments, and bind its socket"},
     {"inotify_init1 inotify_add_watch inotify_rm_watch", "hear of new secrets"},
     {"poll ppoll sendto sendmsg recvfrom recvmsg", "talk on the descriptors that it was given"},
     {"brk mmap mprotect mremap munmap madvise futex", "memory, and loading libgit2"},
@@ -26,10 +25,22 @@ static const struct filter_rule rules[] = {
     {0},
 };
 
-int main(void)
+static const struct filter_rule broker_rules[] = {
+    {"process_vm_readv process_vm_writev pidfd_open pidfd_getfd", "reach a command's arguments"},
+    {"bind connect getsockopt", "use a command's socket; the broker can make none"},
+    {0},
+};
+
+static int print_filter(const char *name, const struct filter_rule *more)
 {
     scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ERRNO(ENOSYS));
 
     return seccomp_attr_set(filter, SCMP_FLTATR_CTL_OPTIMIZE, 2) < 0 || filter_allow(filter, rules) ||
-           filter_export(filter, "workspace_filter");
+           filter_allow(filter, more) || filter_export(filter, name);
+}
+
+int main(void)
+{
+    return print_filter("workspace_filter", &(struct filter_rule){0}) ||
+           print_filter("broker_filter", broker_rules);
 }

@@ -1,11 +1,27 @@
 /* The kernel answers a refused namespace or mount with a bare errno. The machine's settings tell why. */
+#include "sandbox/zygote/diagnose.h"
+
 #include <errno.h>
 #include <linux/capability.h>
 #include <string.h>
 #include <sys/prctl.h>
+#include <sys/utsname.h>
+#include <unistd.h>
 
 #include "common/file.h"
-#include "supervisor/sandbox/environment.h"
+#include "common/text.h"
+
+static struct {
+    bool is_root, may_administer, may_map_root, has_filter;
+} at_start;
+
+void diagnose_begin(void)
+{
+    at_start.is_root = geteuid() == 0;
+    at_start.may_administer = prctl(PR_CAPBSET_READ, CAP_SYS_ADMIN, 0, 0, 0) != 0;
+    at_start.may_map_root = prctl(PR_CAPBSET_READ, CAP_SETFCAP, 0, 0, 0) != 0;
+    at_start.has_filter = prctl(PR_GET_SECCOMP, 0, 0, 0, 0) > 0;
+}
 
 static bool file_has(const char *path, const char *text)
 {
@@ -25,9 +41,9 @@ static bool setting_is(const char *path, const char *value)
            text_equal(buffer_text(&content), value);
 }
 
-static const char *why_refused(const struct account *account, const char *fault)
+static const char *why_refused(const char *fault)
 {
-    const bool as_root = account->kind != IDENTITY_OWN;
+    const bool as_root = at_start.is_root;
 
     if (strstr(fault, "mount proc") && file_has("/proc/self/mountinfo", " /proc/"))
         return "parts of /proc are masked, as in a container; start the container with --security-opt "
@@ -38,23 +54,30 @@ static const char *why_refused(const struct account *account, const char *fault)
                "and run `sudo apparmor_parser -r /etc/apparmor.d/postern`";
     if (!as_root && setting_is("/proc/sys/kernel/unprivileged_userns_clone", "0\n"))
         return "user namespaces are switched off; run `sudo sysctl kernel.unprivileged_userns_clone=1`";
-    if (as_root && prctl(PR_CAPBSET_READ, CAP_SYS_ADMIN, 0, 0, 0) == 0)
+    if (as_root && !at_start.may_administer)
         return "this root lacks CAP_SYS_ADMIN, as in a container; start Postern as an ordinary user";
-    if (prctl(PR_GET_SECCOMP, 0, 0, 0, 0) > 0)
+    if (as_root && !at_start.may_map_root)
+        return "this root lacks CAP_SETFCAP, without which its id can't be mapped; start Postern as an ordinary user";
+    if (at_start.has_filter)
         return "Postern itself runs under a seccomp filter, such as a container's profile or another sandbox; start "
                "the container with --security-opt seccomp=unconfined, and Postern in it as an ordinary user";
     return strstr(fault, "user namespace") ? "a security module or a chroot forbids user namespaces here"
                                            : NULL;
 }
 
-static const char *likely_cause(const struct account *account, const struct error *err)
+static const char *likely_cause(const struct error *err)
 {
     const bool in_namespaces = strstr(err->text, "namespace");
+    struct utsname system;
 
+    if (uname(&system) == 0 && strverscmp(system.release, "5.15") < 0)
+        return "this kernel is too old; Postern needs Linux 5.15 or later (Debian 11 has 6.1 as linux-image-6.1-amd64)";
     switch (err->code) {
     case EPERM:
     case EACCES:
-        return in_namespaces || strstr(err->text, "mount ") ? why_refused(account, err->text) : NULL;
+        return in_namespaces || strstr(err->text, "mount ") || strstr(err->text, "loopback")
+                   ? why_refused(err->text)
+                   : NULL;
     case ENOSPC:
         return in_namespaces
                    ? "the limit on namespaces is 0 or used up; raise user.max_user_namespaces and its "
@@ -71,12 +94,11 @@ static const char *likely_cause(const struct account *account, const struct erro
     }
 }
 
-int sandbox_diagnose(const struct account *account, struct error *err)
+void diagnose(struct error *err)
 {
     const struct error fault = *err;
-    const char *cause = likely_cause(account, &fault);
+    const char *cause = likely_cause(&fault);
 
-    if (!cause)
-        return error_wrap(err, "build the sandbox");
-    return error_say(err, fault.code, "build the sandbox: %s: %s", fault.text, cause);
+    if (cause)
+        (void)error_say(err, fault.code, "%s: %s", fault.text, cause);
 }
