@@ -53,6 +53,7 @@ static void carry_environment(struct carrier *carrier, void *any)
         CARRY(carrier, *numbers[i]);
     for (size_t i = 0; i < ARRAY_COUNT(texts); i++)
         carry_word(carrier, texts[i]);
+    carry_buffer(carrier, &plan->home_files);
     carry_mounts(carrier, &plan->base);
 }
 
@@ -62,7 +63,7 @@ static void carry_call(struct carrier *carrier, void *any)
     uint64_t *numbers[] = {&plan->processes,   &plan->memory_mb,    &plan->on_terminal,  &plan->rows,
                            &plan->columns,     &plan->merge_output, &plan->with_channel, &plan->with_proxy,
                            &plan->dns_address, &plan->needs_broker};
-    char **texts[] = {&plan->workspace, &plan->workdir, &plan->git_config, &plan->store, &plan->shared};
+    char **texts[] = {&plan->workspace, &plan->workdir, &plan->store, &plan->shared};
 
     for (size_t i = 0; i < ARRAY_COUNT(numbers); i++)
         CARRY(carrier, *numbers[i]);
@@ -88,6 +89,7 @@ void environment_plan_free(struct environment_plan *plan)
 {
     free(plan->user);
     free(plan->home);
+    buffer_free(&plan->home_files);
     mount_list_free(&plan->base);
     *plan = (struct environment_plan){0};
 }
@@ -110,7 +112,6 @@ void call_plan_free(struct call_plan *plan)
     mount_list_free(&plan->masks);
     free(plan->workspace);
     free(plan->workdir);
-    free(plan->git_config);
     free(plan->store);
     free(plan->shared);
     *plan = (struct call_plan){0};

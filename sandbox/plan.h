@@ -116,15 +116,15 @@ struct environment_plan {
     uint64_t tmp_mb;
     uint64_t with_capture;
     char *user;
-    char *home;             /* The lasting home's folder; empty for a throwaway one. */
-    struct mount_list base; /* What every call has, and so can be mounted before the call is known. */
+    char *home;               /* The lasting home's folder; empty for a throwaway one. */
+    struct buffer home_files; /* For private_home_fill. */
+    struct mount_list base;   /* What every call has, and so can be mounted before the call is known. */
 };
 
 struct call_plan {
     struct strings argv, variables;
     struct mount_list mounts; /* In the order to make them. */
     struct mount_list masks;  /* Of enum cover_kind. A hidden path's `source` names its stand-in, if any. */
-    char *git_config;         /* What a new home's .gitconfig holds. */
     char *store, *shared;     /* The broker's folders; empty for a call without one. */
     uint64_t needs_broker;
     char *workspace; /* Empty without one. */

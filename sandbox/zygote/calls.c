@@ -10,6 +10,7 @@
 
 #include "common/broker.h"
 #include "common/fd.h"
+#include "common/file.h"
 #include "sandbox/zygote/broker.h"
 #include "sandbox/zygote/cgroup.h"
 #include "sandbox/zygote/diagnose.h"
@@ -20,6 +21,7 @@
 #include "sandbox/zygote/stage.h"
 #include "sandbox/zygote/view.h"
 #include "sandbox/zygote/zygote.h"
+#include "settings/settings.h"
 
 int namespace_open(const char *kind, struct error *err)
 {
@@ -116,6 +118,21 @@ static bool has_running_call(const struct zygote *zygote)
     return false;
 }
 
+/* The places of the workspace and the toolchains are needed again at once, so they stay. */
+static void note_mount_points(const struct zygote *zygote, const struct call_plan *plan)
+{
+    const struct mount_entry *const end = plan->mounts.items + plan->mounts.count;
+    const struct mount_entry *home = plan->mounts.items;
+
+    while (home < end && !text_equal(home->source, STAGE_HOME))
+        home++;
+    for (const struct mount_entry *entry = home; entry < end; entry++)
+        if ((entry->kind == MOUNT_LINK ||
+             (entry->flags & (MOUNT_IN_PRIVATE | MOUNT_OPTIONAL)) == MOUNT_IN_PRIVATE) &&
+            path_below(entry->target, home->target) && !path_is_within(plan->workdir, entry->target))
+            private_home_note_mount_point(zygote->home, path_below(entry->target, home->target));
+}
+
 /* A waiting init lacks any id mapping or overlay that is made after its start, so it is then replaced. */
 static int prepare_mounts(struct zygote *zygote, const struct call_plan *plan, struct error *err)
 {
@@ -134,9 +151,7 @@ static int prepare_mounts(struct zygote *zygote, const struct call_plan *plan, s
         kill(waiting->init, SIGKILL);
         waiting->is_waiting = false;
     }
-    /* An existing .gitconfig belongs to the sandbox, and stays. */
-    if (*plan->git_config)
-        file_create(AT_FDCWD, STAGE_HOME "/.gitconfig", plan->git_config, 0644);
+    note_mount_points(zygote, plan);
     return added;
 }
 
@@ -291,6 +306,8 @@ int zygote_reap(struct zygote *zygote, struct error *err)
             zygote->calls[i] = zygote->calls[--zygote->call_count];
         }
     }
+    if (!has_running_call(zygote))
+        private_home_remove_mount_points(zygote->home);
     /* A spare init is started only after a second call, so that a single run never pays for one, and only
      * when a call ends, so that it slows none. */
     return call_ended && zygote->calls_ordered > 1 && zygote_prepare(zygote, err) < 0 ? error_result(err) : 0;

@@ -48,7 +48,8 @@ static const char *why_refused(const char *fault)
     if (strstr(fault, "mount proc") && file_has("/proc/self/mountinfo", " /proc/"))
         return "parts of /proc are masked, as in a container; start the container with --security-opt "
                "systempaths=unconfined (Docker) or --security-opt unmask=ALL (Podman)";
-    if (!as_root && setting_is("/proc/sys/kernel/apparmor_restrict_unprivileged_userns", "1\n"))
+    if ((!as_root && setting_is("/proc/sys/kernel/apparmor_restrict_unprivileged_userns", "1\n")) ||
+        file_has("/proc/self/attr/apparmor/current", "(enforce)"))
         return "AppArmor withholds capabilities in new user namespaces; install the .deb, or copy the shipped "
                "profile packaging/apparmor to /etc/apparmor.d/postern, make its path lead to postern-sandbox, "
                "and run `sudo apparmor_parser -r /etc/apparmor.d/postern`";

@@ -1,5 +1,6 @@
 /* postern-sandbox: builds one environment, and serves the supervisor on descriptor 3 until that goes away. */
 #include <errno.h>
+#include <fcntl.h>
 #include <netdb.h>
 #include <netlink/socket.h>
 #include <poll.h>
@@ -20,6 +21,7 @@
 #include "sandbox/zygote/say.h"
 #include "sandbox/zygote/stage.h"
 #include "sandbox/zygote/trials.h"
+#include "settings/settings.h"
 
 enum {
     CONNECT_MS = 20
@@ -68,6 +70,9 @@ static int build_environment(struct zygote *zygote, struct message *message, str
         identity_enter_environment(&template->identity, &plan, err) < 0 ||
         stage_build(&template->identity, &plan, err) < 0 || (zygote->mounts = namespace_open("mnt", err)) < 0)
         return error_result(err);
+    zygote->home = open(STAGE_HOME, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    private_home_remove_mount_points(zygote->home);
+    private_home_fill(zygote->home, &plan.home_files);
 
     const char *obstacle = plan.with_capture ? broker_find_obstacle() : NULL;
 

@@ -28,6 +28,7 @@ struct zygote_call {
 struct zygote {
     struct init_template template;
     int mounts, network; /* Its own namespaces. */
+    int home;            /* The private home. */
     struct zygote_call *calls;
     size_t call_count;
     uint64_t calls_ordered;

@@ -232,7 +232,6 @@ static void plan_workspace(const struct workspace_view *view, struct call_plan *
                                    ("GIT_CONFIG_VALUE_0=" VIEW_GIT_FILES "/config")};
 
     variables_set(&(struct strings){git_settings, ARRAY_COUNT(git_settings)}, &plan->variables);
-    plan->git_config = text_copy(view->git_identity);
     plan->store = text_copy(view->store);
     plan->shared = text_copy(view->shared);
     plan->needs_broker = view->needs_broker;
@@ -319,7 +318,6 @@ int sandbox_call_start(struct sandbox *sandbox, const struct sandbox_call_spec *
                                   .on_end = spec->on_end,
                                   .context = spec->context};
     LIST_INSERT_HEAD(&sandbox->calls, call, siblings);
-    sandbox_expect_call(sandbox);
     if (order_call(call, spec, err) < 0) {
         sandbox_call_close(call);
         return error_result(err);

@@ -14,6 +14,7 @@
 #include "common/loop.h"
 #include "supervisor/boundary/boundary.h"
 #include "supervisor/sandbox/layout.h"
+#include "supervisor/settings/settings.h"
 
 struct zygote_request {
     sandbox_socket_handler *on_answer; /* NULL once it is cancelled. */
@@ -112,11 +113,14 @@ static int on_answer_message(void *context, struct message *message, struct erro
 static int plan_workspace(struct sandbox *sandbox, const struct sandbox_spec *spec,
                           struct environment_plan *plan, struct error *err)
 {
+    const struct buffer *files = &settings_current()->home_files;
+
     if (off_limits_check(&sandbox->off_limits, spec->workspace, err) < 0)
         return error_wrap(err, "the workspace");
     if (spec->home && folder_make(AT_FDCWD, spec->home, 0700, err) < 0)
         return error_result(err);
     plan->home = spec->home ? path_real(spec->home) : NULL; /* The zygote follows no link. */
+    buffer_append(&plan->home_files, buffer_text(files), files->length);
     plan->with_capture = true;
     return 0;
 }
@@ -172,14 +176,6 @@ int sandbox_start(const struct sandbox_spec *spec, struct sandbox **ret, struct 
     timer_start(sandbox->deadline, ANSWER_TIMEOUT_MS);
     *ret = sandbox;
     return 0;
-}
-
-void sandbox_expect_call(struct sandbox *sandbox)
-{
-    if (sandbox->workspace && !sandbox->has_toolchains)
-        toolchains_find(&sandbox->off_limits, sandbox->account.home, sandbox->workspace,
-                        &sandbox->toolchains);
-    sandbox->has_toolchains = true;
 }
 
 const cJSON *sandbox_walls(const struct sandbox *sandbox)
@@ -242,7 +238,6 @@ void sandbox_close(struct sandbox *sandbox)
     strings_free(&sandbox->off_limits.private_paths);
     account_free(&sandbox->account);
     mount_list_free(&sandbox->base);
-    toolchains_free(&sandbox->toolchains);
     strings_free(&sandbox->system);
     free(sandbox->workspace);
     free(sandbox);

@@ -3,8 +3,8 @@
 
 #include <sys/queue.h>
 
+#include "supervisor/sandbox/paths.h"
 #include "supervisor/sandbox/sandbox.h"
-#include "supervisor/sandbox/toolchains.h"
 
 struct channel;
 struct timer;
@@ -17,8 +17,6 @@ struct sandbox {
     char *workspace; /* NULL in a helper's environment. */
     struct account account;
     struct off_limits off_limits;
-    struct toolchains toolchains;
-    bool has_toolchains;
     struct mount_list base; /* The mounts that every call has. */
     struct strings system;  /* The system's folders among them. */
 

@@ -100,6 +100,10 @@ def resume():
     subprocess.run([sys.executable, SOURCE / "tests/bench/resume.py", BUILD], check=True)
 
 
+def relay():
+    subprocess.run([sys.executable, SOURCE / "tests/acp/bench.py"], check=True)
+
+
 def write_long_log(path, session, count):
     head = "0" * 64
     with path.open("w") as log:
@@ -132,7 +136,7 @@ def audit():
 MEASURES = {measure.__name__: measure
             for measure in (start, download, connections, memory, scale, build, writes.install, writes.unpack,
                             writes.remove, writes.diff, writes.growth, writes.idle, daily.git_over_ssh, daily.terminal,
-                            rules, resume, audit)}
+                            rules, resume, relay, audit)}
 
 if unknown := set(sys.argv[1:]) - set(MEASURES):
     sys.exit(f"no such measure: {', '.join(unknown)}; there are {', '.join(MEASURES)}")

@@ -87,6 +87,7 @@ Test(doctor, names_a_masked_proc)
 Test(doctor, names_an_old_kernel)
 {
     expect_cause(WITHOUT "mount_setattr", "Linux 5.15");
+    expect_cause("setarch --uname-2.6 " WITHOUT "mounts", "too old");
 }
 
 Test(doctor, names_the_limit_on_namespaces)

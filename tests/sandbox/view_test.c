@@ -36,15 +36,6 @@ Test(view, the_home_lasts_for_its_workspace_and_tmp_does_not)
     expect_inside("--staged", "test -e ~/cache || echo throwaway", "throwaway\n");
 }
 
-Test(view, the_home_has_the_git_identity_and_no_other_setting)
-{
-    lab_write("../dotfiles/me", "[user]\n\tname = \"A \\\"Q\\\" \\\\ B\"\n");
-    lab_write("../dotfiles/git",
-              "[user]\nemail = me@example.com\n[github]\ntoken = secret\n[include]\npath = ~/dotfiles/me\n");
-    lab_must("ln -sf dotfiles/git ~/.gitconfig");
-    expect_inside("", "git config --global --list", "user.name=A \"Q\" \\ B\nuser.email=me@example.com\n");
-}
-
 Test(view, read_and_write_paths_are_given_as_asked)
 {
     lab_write("../data/set", "rows\n");
@@ -107,7 +98,7 @@ Test(view, toolchains_come_without_their_credentials)
                   "1.0\nmodule\n");
     expect_wall("", "grep secret ~/.cargo/credentials.toml");
     expect_wall("", "grep secret $CONDA_PREFIX/.condarc");
-    expect_wall("", "touch ~/.cargo/bin/planted");
+    expect_wall("", "touch ~/.cargo/bin/tool");
 }
 
 Test(view, path_folders_come_without_their_parents)
@@ -134,9 +125,9 @@ Test(view, variables_are_an_allow_list)
 {
     lab_setenv("DEPLOY_TOKEN", "secret");
     lab_setenv("SSH_AUTH_SOCK", "/secret");
-    lab_setenv("CI", "yes");
+    lab_setenv("STAGE", "yes");
     assert_lacks(lab_sh("%s", sandboxed("", "env; cat /proc/*/environ")).out, "secret");
-    expect_inside("--env CI --env TERM=dumb --env ABSENT", "echo $CI $TERM $LANG $USER ${ABSENT-unset}",
+    expect_inside("--env STAGE --env TERM=dumb --env ABSENT", "echo $STAGE $TERM $LANG $USER ${ABSENT-unset}",
                   "yes dumb C.UTF-8 lab unset\n");
     expect_inside("", "test $https_proxy = $HTTP_PROXY && echo ${http_proxy%:*}", "http://127.0.0.1\n");
 }
