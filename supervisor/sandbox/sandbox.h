@@ -42,12 +42,7 @@ struct sandbox_spec {
 void sandbox_start_early(void);
 /* Starts the zygote without waiting for it, and copies what it needs of spec. */
 int sandbox_start(const struct sandbox_spec *spec, struct sandbox **ret, struct error *err);
-<<<<<<< Updated upstream
 pid_t sandbox_zygote(const struct sandbox *sandbox); /* Every process of its calls descends from this one. */
-/* Does a part of the first call's planning now, while the zygote is at work. */
-void sandbox_expect_call(struct sandbox *sandbox);
-=======
->>>>>>> Stashed changes
 
 /* Which walls are up, for the audit log:
  * {"namespaces":true,"seccomp":true,"landlock":true,"capture":true,...}. */
