@@ -14,7 +14,6 @@
 #include "common/file.h"
 #include "common/loop.h"
 #include "common/tree.h"
-#include "sandbox/plan.h"
 #include "state/places.h"
 #include "supervisor/workspace/workspace.h"
 #include "workspace/workspace.h"
@@ -149,7 +148,7 @@ struct trial {
     struct sandbox_call *call;
     struct sandbox_call_ends ends;
     int status;
-    bool has_broker, is_over, hit_memory_limit;
+    bool has_broker, is_over, hit_limit;
     struct error *err;
 };
 
@@ -171,7 +170,7 @@ static void on_end(void *context, const struct sandbox_ending *ending)
         *trial->err = *ending->failure;
     trial->status = ending->failure ? -1 : ending->status;
     trial->has_broker = ending->has_broker;
-    trial->hit_memory_limit = ending->limits_hit & SANDBOX_LIMIT_MEMORY;
+    trial->hit_limit = ending->limits_hit != 0;
     on_done(trial);
 }
 
@@ -245,8 +244,8 @@ int fixture_try(const struct trial_sandbox *box, const char *name, const char *a
         fd_drop(&fds[i]);
     if (status < 0)
         return error_result(err);
-    if (trial.hit_memory_limit)
-        return error_say(err, ENOMEM, "the trial was ended at its memory limit");
+    if (trial.hit_limit)
+        return error_say(err, ENOMEM, "the trial was ended at a limit");
     if (status != 0 && said.length == 0)
         return error_say(err, EIO, "the trial ended with status %d", status);
     return status == 0 ? 0 : error_say(err, EPERM, "%s", buffer_text(&said));
