@@ -35,7 +35,8 @@ def send_many(sender, path):
     assert struct.unpack_from("I", header, 56) == (1,)
 
 
-WAYS = [(name, kind, lambda client, path: (client.connect(path), client.send(b"x"))) for name, kind in KINDS.items()] + [
+WAYS = [
+    *((name, kind, lambda client, path: (client.connect(path), client.send(b"x"))) for name, kind in KINDS.items()),
     ("datagrams", SOCK_DGRAM, lambda client, path: client.sendto(b"x", path)),
     ("datagrams", SOCK_DGRAM, lambda client, path: client.sendmsg([b"x"], [], 0, path)),
     ("datagrams", SOCK_DGRAM, send_many),
