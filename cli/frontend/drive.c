@@ -46,7 +46,7 @@ int become_supervisor(const char *mode, cJSON *start, const struct strings *opti
     scoped_strings words = {0};
 
     strings_add_owned(&words, postern_path());
-    strings_add(&words, text_equal(mode, "acp") ? "--acp-relay" : mode);
+    strings_add(&words, mode);
     strings_add_owned(&words, text_format("--drive=%d", file));
     strings_add_all(&words, options);
     if (file >= 0 && fd_write_all(file, text, strlen(text)) == 0 && lseek(file, 0, SEEK_SET) == 0)

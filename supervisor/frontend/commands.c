@@ -5,7 +5,6 @@
 #include <string.h>
 
 #include "common/fd.h"
-#include "common/file.h"
 #include "common/status.h"
 #include "supervisor/boundary/boundary.h"
 #include "supervisor/frontend/state.h"
@@ -43,18 +42,3 @@ int command_drive(int argc, char **argv)
             return frontend_run(&options, &modes[i], start);
     return EXIT_USAGE;
 }
-
-int command_agent(int argc, char **argv)
-{
-    scoped_text cli = libexec_path("postern-cli");
-
-    if (argc > 1 && text_starts_with(argv[1], "--drive="))
-        return command_drive(argc, argv);
-    execv(cli, argv - 1);
-    return EXIT_NO;
-}
-
-int command_resume(int argc, char **argv) __attribute__((alias("command_agent")));
-int command_serve(int argc, char **argv) __attribute__((alias("command_agent")));
-int command_mcp(int argc, char **argv) __attribute__((alias("command_agent")));
-int command_acp_relay(int argc, char **argv) __attribute__((alias("command_agent")));

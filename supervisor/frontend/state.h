@@ -35,8 +35,6 @@ struct frontend {
 /* A session that postern-frontend drives, from its start to its exit status. */
 int frontend_run(struct options *options, const struct frontend_mode *mode, const cJSON *start);
 
-int command_drive(int argc, char **argv);
-
 /* These take the message. */
 void frontend_send(struct frontend *frontend, cJSON *message);
 void frontend_owe_reply(struct frontend *frontend);
