@@ -7,13 +7,14 @@
 #include <unistd.h>
 #include <wchar.h>
 
+#include "common/clock.h"
 #include "common/write_queue.h"
 
 #define PASTE_MARKS_ON "\033[?2004h"
 #define PASTE_MARKS_OFF "\033[?2004l"
 
 enum {
-    FRAME_MS = 15,
+    FRAME_MS = 10,
     TAB_COLUMNS = 8,
     CLOSE_PATIENCE_MS = 2000,
 };
@@ -35,6 +36,7 @@ struct console {
     struct buffer lines; /* Printed, and not yet drawn. */
     struct layout drawn;
     size_t first_drawn_row;
+    uint64_t drawn_ms;
     bool ours, listening, frame_due;
 };
 
@@ -151,14 +153,17 @@ static void on_frame(void *context)
     struct console *console = context;
 
     console->frame_due = false;
+    console->drawn_ms = clock_steady_ms();
     if (console->ours && write_queue_backlog(console->write_queue) == 0) /* A slow terminal skips frames. */
         draw(console, true);
 }
 
 void console_refresh(struct console *console)
 {
+    const uint64_t age_ms = clock_steady_ms() - console->drawn_ms;
+
     if (!console->frame_due)
-        timer_start(console->frame, FRAME_MS);
+        timer_start(console->frame, age_ms < FRAME_MS ? FRAME_MS - age_ms : 0);
     console->frame_due = true;
 }
 
@@ -183,12 +188,6 @@ void console_clear(struct console *console)
 static void pace_keys(struct console *console)
 {
     watch_set(console->keys, console->ours && console->listening ? UV_READABLE : 0);
-}
-
-void console_listen(struct console *console)
-{
-    console->listening = true;
-    pace_keys(console);
 }
 
 static void enter_raw_mode(struct console *console)
@@ -254,6 +253,7 @@ struct console *console_open(uv_loop_t *loop, const struct console_spec *spec)
     struct console *console = NEW(struct console);
 
     console->spec = *spec;
+    console->listening = true;
     console->write_queue = write_queue_open(loop, STDOUT_FILENO, on_write_queue_news, console);
     console->keys = watch_shared(loop, STDIN_FILENO, 0, on_readable, console);
     console->frame = timer_new(loop, on_frame, console);

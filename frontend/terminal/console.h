@@ -21,11 +21,10 @@ struct console_spec {
     void *context;
 };
 
-/* Takes over standard input and output, which are a terminal. Keys are read only after console_listen. */
+/* Takes over standard input and output, which are a terminal. */
 struct console *console_open(uv_loop_t *loop, const struct console_spec *spec);
-void console_listen(struct console *console);
 void console_print(struct console *console, const char *lines); /* Whole lines. */
-void console_refresh(struct console *console);                  /* Soon, and once for many calls. */
+void console_refresh(struct console *console);                  /* At once, unless it has just drawn. */
 void console_clear(struct console *console);
 /* Gives the terminal up, in its old mode and without the live region, or takes it back. Lines wait meanwhile.
  */

@@ -36,7 +36,7 @@ struct editor {
     uv_sem_t editors_turn, callers_turn;
     const char *keys, *keys_end;
     mbstate_t decoding;
-    bool discarding, closing;
+    bool discarding, closing, is_pasting;
     bool line_ended;
     char *ended_line;
 };
@@ -104,6 +104,7 @@ static unsigned char take_paste(EditLine *line, UNUSED int key)
     wchar_t *pasted = NULL;
     size_t count = 0;
 
+    editor_of(line)->is_pasting = true;
     for (wchar_t next = 0, previous = 0; next_key(line, &next) == 1; previous = next) {
         if (next != L'\n' || previous != L'\r')
             *ARRAY_APPEND(pasted, count) = next == L'\r' ? L'\n' : next;
@@ -113,6 +114,7 @@ static unsigned char take_paste(EditLine *line, UNUSED int key)
             break;
         }
     }
+    editor_of(line)->is_pasting = false;
     free(pasted);
     return CC_REFRESH;
 }
@@ -204,6 +206,30 @@ size_t editor_text(const struct editor *editor, struct buffer *into)
             before_cursor += (size_t)length;
     }
     return before_cursor;
+}
+
+void editor_replace(struct editor *editor, size_t length, const char *text)
+{
+    scoped_buffer typed = {0};
+    const size_t cursor = editor_text(editor, &typed);
+    int characters = 0;
+
+    for (size_t at = cursor - length; at < cursor; at++)
+        characters += (typed.data[at] & 0xc0) != 0x80;
+    el_deletestr(editor->line, characters);
+    el_insertstr(editor->line, text);
+}
+
+bool editor_is_pasting(const struct editor *editor)
+{
+    return editor->is_pasting;
+}
+
+bool editor_has_vi_keys(const struct editor *editor)
+{
+    const wchar_t *name = NULL;
+
+    return el_wget(editor->line, EL_EDITOR, &name) == 0 && name && wcscmp(name, L"vi") == 0;
 }
 
 void editor_discard_line(struct editor *editor)

@@ -22,5 +22,9 @@ void editor_listen(struct editor *editor, void (*on_line)(void *context, const c
 void editor_feed(struct editor *editor, const char *bytes, size_t length);
 /* Appends the unfinished line, unescaped, and returns how many of its bytes lie before the cursor. */
 size_t editor_text(const struct editor *editor, struct buffer *into);
+/* Puts the text in place of the `length` bytes before the cursor. */
+void editor_replace(struct editor *editor, size_t length, const char *text);
+bool editor_is_pasting(const struct editor *editor);
+bool editor_has_vi_keys(const struct editor *editor);
 void editor_discard_line(struct editor *editor);
 void editor_close(struct editor *editor);

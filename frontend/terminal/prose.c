@@ -1,74 +1,89 @@
 #include "frontend/terminal/prose.h"
 
+#include <stdio.h>
 #include <string.h>
 
-#include "frontend/terminal/console.h"
+#include "frontend/terminal/markdown.h"
 
 enum {
-    CODE_ROWS_MAX = 8
+    OPEN_BYTES_MAX = 16 * 1024, /* It is parsed anew for each frame. */
+    FENCE_LEAST = 3,
 };
 
-/* The length of the first row of `text`: through its line feed, or up to a word that does not fit. 0 if the
- * row is not full yet. */
-static size_t first_row_length(const char *text, size_t columns)
+/* Returns whether it had any rows. */
+static bool render(const struct prose *prose, const struct transcript *transcript, size_t length,
+                   struct buffer *into)
 {
-    size_t after_space = 0;
+    scoped_buffer rows = {0};
 
-    for (size_t at = 0, column = 0, length, width; text[at]; at += length, column += width) {
-        if (text[at] == '\n')
-            return at + 1;
-        length = console_measure(text + at, column, &width);
-        if (text[at] == ' ')
-            after_space = at + 1;
-        if (at > 0 && column + width >= columns)
-            return after_space > 0 ? after_space : at;
-    }
-    return 0;
+    markdown_render(transcript, buffer_text(&prose->open), length, &rows);
+    if (rows.length > 0)
+        buffer_printf(into, "%s%s", prose->has_rows ? "\n" : "", rows.data);
+    return rows.length > 0;
 }
 
-static void put_row(struct prose *prose, const struct transcript *transcript, const char *row, size_t length,
-                    struct buffer *into)
+static void settle(struct prose *prose, const struct transcript *transcript, size_t length,
+                   struct buffer *into)
 {
-    const bool ends_line = row[length - 1] == '\n';
-    const bool is_fence = !prose->continues_line && text_starts_with(row + strspn(row, " "), "```");
+    prose->has_rows |= render(prose, transcript, length, into);
+    buffer_consume(&prose->open, length);
+    prose->scanned = 0;
+}
 
-    if (!prose->continues_line)
-        prose->in_heading = !prose->in_code && *row == '#';
+/* A block that is too long to wait for goes on as another, with no gap between them. */
+static void split_block(struct prose *prose, const struct transcript *transcript, struct buffer *into)
+{
+    const size_t length = prose->scanned > sizeof prose->fence ? prose->scanned : prose->open.length;
+    scoped_text rest = text_copy(prose->open.data + length);
 
-    const enum style style = is_fence            ? STYLE_DIM
-                             : prose->in_code    ? STYLE_ACCENT
-                             : prose->in_heading ? STYLE_BOLD
-                                                 : STYLE_PLAIN;
+    settle(prose, transcript, length, into);
+    buffer_truncate(&prose->open, 0);
+    buffer_printf(&prose->open, "%s%s", prose->fence, *prose->fence ? "\n" : "");
+    prose->scanned = prose->open.length;
+    buffer_add(&prose->open, rest);
+    prose->has_rows = false;
+}
 
-    transcript_put(transcript, into, style, "%.*s", (int)(length - ends_line), row);
-    buffer_add(into, "\n");
-    prose->in_code ^= is_fence;
-    prose->continues_line = !ends_line;
+static void scan_line(struct prose *prose, const char *line)
+{
+    const char *start = line + strspn(line, " \t\r");
+    const size_t marks = strspn(start, *start == '~' ? "~" : "`");
+    const char *rest = start + marks;
+
+    if (*prose->fence && text_starts_with(start, prose->fence) && rest[strspn(rest, " \t\r")] == '\n')
+        *prose->fence = '\0';
+    else if (!*prose->fence && marks >= FENCE_LEAST && rest[strcspn(rest, "`\n")] == '\n')
+        snprintf(prose->fence, sizeof prose->fence, "%.*s", (int)marks, start);
+    prose->after_blank = !*prose->fence && *start == '\n';
 }
 
 void prose_add(struct prose *prose, const struct transcript *transcript, const char *text,
                struct buffer *into)
 {
-    scoped_text safe = text_escape_lines(prose->begun ? text : text + strspn(text, "\n"));
-    size_t taken = 0;
-
-    prose->begun = prose->begun || *safe;
-    buffer_add(&prose->row, safe);
-    for (size_t length;; taken += length) {
-        const char *rest = buffer_text(&prose->row) + taken;
-
-        length = first_row_length(rest, transcript->columns * (prose->in_code ? CODE_ROWS_MAX : 1));
-        if (length == 0)
-            break;
-        put_row(prose, transcript, rest, length, into);
+    prose->begun |= *text != '\0';
+    for (size_t length; *text; text += length) {
+        length = strcspn(text, "\n");
+        length += text[length] == '\n';
+        if (prose->after_blank && prose->scanned == prose->open.length && !strchr(" \t\r\n", *text))
+            settle(prose, transcript, prose->open.length, into);
+        buffer_append(&prose->open, text, length);
+        if (text[length - 1] == '\n') {
+            scan_line(prose, prose->open.data + prose->scanned);
+            prose->scanned = prose->open.length;
+        }
+        if (prose->open.length > OPEN_BYTES_MAX)
+            split_block(prose, transcript, into);
     }
-    buffer_consume(&prose->row, taken);
+}
+
+void prose_preview(const struct prose *prose, const struct transcript *transcript, struct buffer *into)
+{
+    render(prose, transcript, prose->open.length, into);
 }
 
 void prose_end(struct prose *prose, const struct transcript *transcript, struct buffer *into)
 {
-    if (prose->row.length > 0)
-        put_row(prose, transcript, prose->row.data, prose->row.length, into);
-    buffer_free(&prose->row);
+    render(prose, transcript, prose->open.length, into);
+    buffer_free(&prose->open);
     *prose = (struct prose){0};
 }

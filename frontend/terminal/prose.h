@@ -1,6 +1,5 @@
-/* frontend/terminal/prose.h: a model's streamed text as finished rows, wrapped between words.
- *
- * Distrusts: the text, which is escaped. Lines of fenced code are not wrapped, so that they can be copied.
+/* frontend/terminal/prose.h: a model's streamed Markdown, as rows. Later text can change how a block looks,
+ * so a block is printed for good only once the next has begun.
  */
 #pragma once
 
@@ -10,12 +9,15 @@
 
 /* A zeroed one is ready. */
 struct prose {
-    struct buffer row; /* The unfinished one. */
-    bool continues_line, in_heading, in_code;
-    bool begun;
+    struct buffer open; /* The text of the blocks that may still change. */
+    size_t scanned;     /* Up to the start of a line. */
+    char fence[16];     /* What opened the code that the scan is in, or nothing. */
+    bool after_blank, has_rows, begun;
 };
 
-/* These append finished rows to `into`, in the transcript's width and colours. */
+/* These append rows to `into`, in the transcript's width and colours: the finished ones, the rest as it looks
+ * for now, and the rest for good. */
 void prose_add(struct prose *prose, const struct transcript *transcript, const char *text,
                struct buffer *into);
+void prose_preview(const struct prose *prose, const struct transcript *transcript, struct buffer *into);
 void prose_end(struct prose *prose, const struct transcript *transcript, struct buffer *into);

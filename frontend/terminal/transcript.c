@@ -12,6 +12,7 @@ enum {
     SLOW_MS = 3000,
     DIFF_LINES_MAX = 80,
     LAST_LINES_MAX = 6,
+    LIVE_LINES_MAX = 8, /* Of all running calls together. */
     RUNNING_CALLS_MAX = 4096,
     ROOM_AROUND_COMMAND = 26, /* For the mark, the status and the time. */
     COMMAND_COLUMNS_MIN = 24,
@@ -19,7 +20,7 @@ enum {
 };
 
 struct running_call {
-    char *label;
+    char *label, *output;
     uint64_t began_ms;
     bool mentioned;
 };
@@ -117,8 +118,10 @@ static void running_call_free(void *pointer)
 {
     struct running_call *call = pointer;
 
-    if (call)
-        free(call->label);
+    if (!call)
+        return;
+    free(call->label);
+    free(call->output);
     free(call);
 }
 
@@ -133,6 +136,17 @@ static void on_call_start(struct transcript *transcript, const cJSON *event, UNU
 
     *call = (struct running_call){.label = call_label(transcript, event), .began_ms = clock_steady_ms()};
     running_call_free(map_put(&transcript->calls, key, call));
+}
+
+static void on_call_output(struct transcript *transcript, const cJSON *event, UNUSED struct buffer *into)
+{
+    scoped_text key = call_key(event);
+    struct running_call *call = map_get(&transcript->calls, key);
+
+    if (!call)
+        return;
+    free(call->output);
+    call->output = text_copy(json_text(event, "text"));
 }
 
 static char *ending_words(const cJSON *event)
@@ -215,13 +229,14 @@ static void put_left_out(const struct transcript *transcript, size_t count, stru
     buffer_add(into, "\n");
 }
 
-static void put_diff(const struct transcript *transcript, const char *diff, struct buffer *into)
+void transcript_lines(const struct transcript *transcript, const char *text, bool is_diff, size_t most,
+                      struct buffer *into)
 {
-    const size_t count = count_lines(diff);
+    const size_t count = count_lines(text);
 
-    put_lines(transcript, diff, 0, DIFF_LINES_MAX, true, into);
-    if (count > DIFF_LINES_MAX)
-        put_left_out(transcript, count - DIFF_LINES_MAX, into);
+    put_lines(transcript, text, 0, most, is_diff, into);
+    if (count > most)
+        put_left_out(transcript, count - most, into);
 }
 
 static void put_last_lines(const struct transcript *transcript, const char *text, struct buffer *into)
@@ -262,7 +277,7 @@ static void on_call_result(struct transcript *transcript, const cJSON *event, st
     if (failed)
         put_last_lines(transcript, json_text_or(event, "text", ""), into);
     else if (diff)
-        put_diff(transcript, diff, into);
+        transcript_lines(transcript, diff, true, DIFF_LINES_MAX, into);
     else if (notes)
         put_last_lines(transcript, notes, into);
 }
@@ -277,14 +292,56 @@ static void put_running(const struct transcript *transcript, const struct runnin
     buffer_add(into, "\n");
 }
 
+/* What a terminal would leave of a line: the text after its last carriage return, without colour sequences.
+ */
+static char *line_as_seen(const char *line, size_t length)
+{
+    scoped_buffer seen = {0};
+
+    for (const char *at = line, *end = line + length; at < end; at++) {
+        if (*at == '\033' && at[1] == '[')
+            at += 2 + strspn(at + 2, "0123456789;?");
+        else if (*at == '\r')
+            buffer_truncate(&seen, at + 1 < end ? 0 : seen.length);
+        else
+            buffer_append(&seen, *at == '\t' ? " " : at, 1);
+    }
+    return text_copy(buffer_text(&seen));
+}
+
+static void put_live_output(const struct transcript *transcript, const char *text, size_t most,
+                            struct buffer *into)
+{
+    const size_t columns =
+        transcript->columns > COMMAND_COLUMNS_MIN ? transcript->columns : COMMAND_COLUMNS_MIN;
+
+    for (size_t left = count_lines(text), length; left > 0; left--, text += length + 1) {
+        length = strcspn(text, "\n");
+        if (left > most)
+            continue;
+
+        scoped_text seen = line_as_seen(text, length);
+        scoped_text line = shortened(seen, columns - strlen("    …"));
+
+        transcript_put(transcript, into, STYLE_DIM, "    %s", line);
+        buffer_add(into, "\n");
+    }
+}
+
 void transcript_running(const struct transcript *transcript, const char *mark, size_t most,
                         struct buffer *into)
 {
     size_t shown = 0;
 
-    MAP_FOREACH(entry, &transcript->calls)
-        if (shown++ < most)
-            put_running(transcript, entry->value, mark, into);
+    MAP_FOREACH(entry, &transcript->calls) {
+        const struct running_call *call = entry->value;
+
+        if (shown++ >= most)
+            continue;
+        put_running(transcript, call, mark, into);
+        if (call->output)
+            put_live_output(transcript, call->output, LIVE_LINES_MAX / transcript->calls.count, into);
+    }
     if (shown > most) {
         transcript_put(transcript, into, STYLE_DIM, "  and %zu more", shown - most);
         buffer_add(into, "\n");
@@ -392,9 +449,11 @@ void transcript_event(struct transcript *transcript, const cJSON *event, struct 
         const char *type;
         void (*show)(struct transcript *transcript, const cJSON *event, struct buffer *into);
     } shown[] = {
-        {"call.start", on_call_start}, {"call.end", on_call_end},     {"call.result", on_call_result},
-        {"ask.open", on_ask_open},     {"ask.close", on_ask_close},   {"notice", on_notice},
-        {"retry", on_retry},           {"compaction", on_compaction}, {"turn.end", on_turn_end},
+        {"call.start", on_call_start}, {"call.output", on_call_output},
+        {"call.end", on_call_end},     {"call.result", on_call_result},
+        {"ask.open", on_ask_open},     {"ask.close", on_ask_close},
+        {"notice", on_notice},         {"retry", on_retry},
+        {"compaction", on_compaction}, {"turn.end", on_turn_end},
     };
 
     for (size_t i = 0; i < ARRAY_COUNT(shown); i++)

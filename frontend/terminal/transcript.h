@@ -36,7 +36,11 @@ void transcript_put(const struct transcript *transcript, struct buffer *into, en
                     const char *format, ...);
 /* Appends whole lines for the event, or nothing. */
 void transcript_event(struct transcript *transcript, const cJSON *event, struct buffer *into);
-/* Appends a line for each running call, `most` at the most, with `mark` before it. */
+/* Appends lines of output or of a diff, indented, and `most` at the most. */
+void transcript_lines(const struct transcript *transcript, const char *text, bool is_diff, size_t most,
+                      struct buffer *into);
+/* Appends a line for each running call, `most` at the most, with `mark` before it and its last output below.
+ */
 void transcript_running(const struct transcript *transcript, const char *mark, size_t most,
                         struct buffer *into);
 /* Appends a line for each call that has turned out slow since the last time. */

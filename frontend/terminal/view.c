@@ -10,6 +10,7 @@
 
 enum {
     RUNNING_ROWS_MAX = 6,
+    OUTPUT_LINES_MAX = 5000,
     SPINNER_FRAME_MS = 120,
 };
 
@@ -35,6 +36,14 @@ void view_say(struct view *view, enum style style, const char *format, ...)
 
     transcript_put(&view->transcript, &lines, style, "%s", text);
     buffer_add(&lines, "\n");
+    print(view, BLOCK_EVENTS, &lines);
+}
+
+void view_output(struct view *view, const char *text, bool is_diff)
+{
+    scoped_buffer lines = {0};
+
+    transcript_lines(&view->transcript, text, is_diff, OUTPUT_LINES_MAX, &lines);
     print(view, BLOCK_EVENTS, &lines);
 }
 
@@ -136,11 +145,14 @@ size_t view_compose(struct view *view, const struct view_status *status, struct 
 {
     const struct transcript *transcript = &view->transcript;
     scoped_buffer typed = {0};
+    scoped_buffer preview = {0};
     const size_t before_cursor = editor_text(status->editor, &typed);
 
-    if (view->prose.row.length > 0)
-        buffer_printf(into, "%s%s\n", view->last_block == BLOCK_PROSE ? "" : "\n", view->prose.row.data);
-    if (transcript->calls.count > 0 && (view->last_block != BLOCK_EVENTS || view->prose.row.length > 0))
+    view->transcript.columns = terminal_size(STDOUT_FILENO).ws_col;
+    prose_preview(&view->prose, transcript, &preview);
+    if (preview.length > 0)
+        buffer_printf(into, "%s%s", view->last_block == BLOCK_PROSE ? "" : "\n", preview.data);
+    if (transcript->calls.count > 0 && (view->last_block != BLOCK_EVENTS || preview.length > 0))
         buffer_add(into, "\n");
     transcript_running(transcript, spinner(), RUNNING_ROWS_MAX, into);
     buffer_add(into, "\n");

@@ -31,6 +31,7 @@ struct view_status {
 
 void view_event(struct view *view, const cJSON *event);
 void view_input(struct view *view, const char *line);
+void view_output(struct view *view, const char *text, bool is_diff); /* What the user has asked to see. */
 PRINTF_LIKE(3, 4) void view_say(struct view *view, enum style style, const char *format, ...);
 /* For struct console_spec. */
 size_t view_compose(struct view *view, const struct view_status *status, struct buffer *into);

@@ -1,20 +1,13 @@
 #include "sandbox/tool/tool.h"
 
-tool_function tool_fetch;
-
 static const struct {
     const char *name;
     tool_function *run;
 } tools[] = {
-    {"read_file", tool_read_file},
-    {"read_whole_file", tool_read_whole_file},
-    {"write_file", tool_write_file},
-    {"edit_file", tool_edit_file},
-    {"apply_patch", tool_apply_patch},
-    {"search", tool_search},
-    {"instructions", tool_instructions},
-    {"paths", tool_paths},
-    {"fetch", tool_fetch},
+    {"read_file", tool_read_file},       {"read_whole_file", tool_read_whole_file},
+    {"write_file", tool_write_file},     {"edit_file", tool_edit_file},
+    {"apply_patch", tool_apply_patch},   {"search", tool_search},
+    {"instructions", tool_instructions}, {"paths", tool_paths},
 };
 
 int main(int argc, char **argv)

@@ -64,3 +64,19 @@ pid_t descendant_named(pid_t ancestor, const char *name)
     cr_assert_gt(found, 0, "%s does not run", name);
     return found;
 }
+
+void terminal_say(const char *text)
+{
+    scoped_text keys = text_format("-l '%s'", text);
+
+    terminal_keys(keys);
+    terminal_keys("Enter");
+}
+
+void write_image(const char *path, int side, int bytes)
+{
+    lab_write(path, "");
+    lab_must(
+        "printf '\\211PNG\\r\\n\\032\\n\\0\\0\\0\\rIHDR\\0\\0\\%o\\%o\\0\\0\\%o\\%o' >%s; truncate -s %d %s",
+        side >> 8, side & 0xff, side >> 8, side & 0xff, path, bytes, path);
+}

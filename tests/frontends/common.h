@@ -33,3 +33,6 @@ const char *model_heard_by(const char *task);
 const char *model_heard_last(void);
 /* The id of the one process of that name that descends from `ancestor`. */
 pid_t descendant_named(pid_t ancestor, const char *name);
+void terminal_say(const char *text); /* Types it, and Enter. It can't hold a single quote. */
+/* A file of that many bytes which begins as a square PNG image does. */
+void write_image(const char *path, int side, int bytes);

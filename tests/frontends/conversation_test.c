@@ -8,14 +8,6 @@ static void open_conversation(const char *flags)
     terminal_wait_for("/help");
 }
 
-static void say(const char *text)
-{
-    scoped_text keys = text_format("-l '%s'", text);
-
-    terminal_keys(keys);
-    terminal_keys("Enter");
-}
-
 /* "done in" shows before the journal is synced, and until then leaving counts as cancelling. */
 static void wait_until_idle(void)
 {
@@ -27,7 +19,7 @@ static void expect_shell_back(const char *status)
     scoped_text line = text_format("status %s, mode kept", status);
 
     assert_eventually(strstr(terminal_screen(), "\nlab$"));
-    say("echo status $?, mode $(stty -g | cmp -s - $LAB/mode && echo kept)");
+    terminal_say("echo status $?, mode $(stty -g | cmp -s - $LAB/mode && echo kept)");
     terminal_wait_for(line);
 }
 
@@ -49,7 +41,7 @@ Test(conversation, shows_streamed_text_calls_and_diffs)
         "  'calls': [call('edit_file', path='notes.txt', old_string='old', new_string='new')]},"
         " {'text': 'wrapping ' * 30 + 'Finished.'}]");
     open_conversation("");
-    say("Fix the notes");
+    terminal_say("Fix the notes");
     terminal_wait_for("Streamed so far");
     assert_lacks(terminal_screen(), "rest.");
     model_release("more");
@@ -74,12 +66,12 @@ Test(conversation, typing_steers_and_survives_output)
                        "  'calls': [shell('until [ -e go ]; do sleep 0.05; done')]},"
                        " {'last': 'use tabs', 'text': 'Tabs it is.'}]");
     open_conversation("");
-    say("Format it");
+    terminal_say("Format it");
     terminal_keys("-l 'use ta'");
     terminal_wait_for("> use ta");
     model_release("go");
     terminal_wait_for("(running, ");
-    say("bs");
+    terminal_say("bs");
     terminal_wait_for("steering");
     lab_write("go", "");
     terminal_wait_for("Tabs it is.");
@@ -92,14 +84,14 @@ Test(conversation, ctrl_c_cancels_the_turn_then_clears_the_line_then_leaves)
     model_server_start("[{'last': 'second', 'text': 'Still here.'},"
                        " {'calls': [shell('sleep 600')]}]");
     open_conversation("");
-    say("first");
+    terminal_say("first");
     terminal_wait_for("sleep 600 (running");
     terminal_keys("Escape C-c");
     terminal_wait_for("cancelled after");
     terminal_wait_for("✗ shell sleep 600 (cancelled, ");
     wait_until_idle();
     terminal_keys("a b c C-c");
-    say("second");
+    terminal_say("second");
     terminal_wait_for("done in");
     cr_assert_str_eq(last_words(), "second");
     wait_until_idle();
@@ -126,16 +118,16 @@ Test(conversation, lines_are_edited_pasted_and_recalled)
     terminal_keys("-l 'wörld 世界 junk'");
     terminal_keys("C-w BSpace Home x DC BSpace W End Left Left C-d Enter");
     expect_sent("Wörld 界", 1);
-    say("one\\");
+    terminal_say("one\\");
     terminal_keys("t w o M-Enter 3 Enter");
     expect_sent("one\ntwo\n3", 2);
     lab_must("printf 'pasted\\n\\tlines' | tmux -S $LAB/tmux load-buffer - \\; paste-buffer -p");
     terminal_wait_for("lines");
     terminal_keys("Enter");
     expect_sent("pasted\n\tlines", 3);
-    say("/quit");
+    terminal_say("/quit");
     expect_shell_back("0");
-    say("clear; postern resume --last");
+    terminal_say("clear; postern resume --last");
     terminal_wait_for("resumed");
     terminal_wait_for("lines\n\nHeard.");
     terminal_keys("Up Up Enter");
@@ -150,24 +142,24 @@ Test(conversation, slash_commands_change_the_model_and_the_mode_and_compact)
     model_server_start("[{'last': 'write', 'times': 2, 'calls': [shell('touch made')]},"
                        " {'text': 'Heard.'}]");
     open_conversation("");
-    say("/model other");
+    terminal_say("/model other");
     terminal_keys("/ p Tab Enter");
     terminal_wait_for("other · plan mode");
-    say("write");
+    terminal_say("write");
     assert_eventually(model_count("done") == 2);
     assert_text(model_seen(-1), "model", "other");
     cr_assert_not(lab_exists("made"));
     terminal_wait_for("plan mode · /help");
-    say("/PLAN off");
-    say("write");
+    terminal_say("/PLAN off");
+    terminal_say("write");
     assert_eventually(lab_exists("made") && model_count("done") == 4);
     terminal_wait_for("other · /help");
-    say("/compact");
+    terminal_say("/compact");
     terminal_wait_for("compacted the history");
     terminal_wait_for("other · /help");
-    say("/nope");
+    terminal_say("/nope");
     terminal_wait_for("there is no command /nope");
-    say("/usr/bin is a path");
+    terminal_say("/usr/bin is a path");
     expect_sent("/usr/bin is a path", 6);
     assert_model_content();
 }
@@ -185,12 +177,12 @@ Test(conversation, gives_the_terminal_to_a_prompt_and_takes_it_back)
     terminal_keys("g o Enter d r a f t");
     terminal_wait_for("Type a letter");
     assert_contains(terminal_screen(), "unlisted.test");
-    assert_lacks(terminal_screen(), "Ctrl-C cancels");
-    say("y");
+    assert_lacks(terminal_screen(), "Esc cancels");
+    terminal_say("y");
     terminal_wait_for("Got it.");
     wait_until_idle();
     terminal_keys("C-u");
-    say("next");
+    terminal_say("next");
     expect_sent("next", 3);
     assert_text(lab_audit_one("net.decision"), "by", "user");
 }
@@ -202,7 +194,7 @@ Test(conversation, an_unlisted_host_prompts_under_a_task_too)
     terminal_start("stty -g >$LAB/mode; postern agent %s go", model_flags("chat"));
     terminal_wait_for("Type a letter");
     cr_assert_not(lab_exists(lab_path("hits")) && *lab_read(lab_path("hits")));
-    say("y");
+    terminal_say("y");
     terminal_wait_for("Got it.");
     expect_shell_back("0");
     assert_text(lab_audit_one("ask.close"), "outcome", "allowed");
@@ -214,14 +206,14 @@ Test(conversation, ctrl_z_stops_the_calls_too_and_a_resize_leaves_no_litter)
                        "  'calls': [shell('until [ -e go ]; do sleep 0.05; done; touch went')]},"
                        " {'text': 'Over.'}]");
     open_conversation("");
-    say("go");
+    terminal_say("go");
     terminal_wait_for("(running, ");
     terminal_keys("C-z");
     terminal_wait_for("Stopped");
     lab_write("go", "");
     expect_shell_back("148");
     cr_assert_not(lab_exists("went"));
-    say("fg");
+    terminal_say("fg");
     terminal_wait_for("done in");
     terminal_keys("-l 'a draft that is longer than the narrow window will be'");
     terminal_wait_for("will be");
@@ -236,12 +228,12 @@ Test(conversation, no_color_is_honoured)
     model_server_start("[{'text': '# Heading'}]");
     terminal_start("NO_COLOR=1 postern agent %s", model_flags("chat"));
     wait_until_idle();
-    say("go");
+    terminal_say("go");
     terminal_wait_for("done in");
     assert_lacks(lab_must("tmux -S $LAB/tmux capture-pane -p -e"), "\033[");
     terminal_keys("C-d");
     assert_eventually(strstr(terminal_screen(), "\nlab$"));
-    say("postern resume --last");
+    terminal_say("postern resume --last");
     terminal_wait_for("resumed");
     assert_contains(lab_must("tmux -S $LAB/tmux capture-pane -p -e"), "\033[");
 }

@@ -155,3 +155,14 @@ Test(mcp, a_server_that_cannot_start_again_stalls_nothing)
     assert_contains(model_heard_last(), "there is no tool");
     assert_status(serve_finish(serve), 0);
 }
+
+Test(mcp, each_server_alone_gets_its_own_variables)
+{
+    write_user_policy("{'agent': {'mcp_servers': {"
+                      "'a': {'command': ['python3', 'mcp_server.py'], 'env': {'WORD': 'one'}},"
+                      "'b': {'command': ['python3', 'mcp_server.py'], 'env': {'WORD': 'two'}}}}}");
+    model_server_start("[{'round': 0, 'calls': [call('mcp__a__run', script='echo a=$WORD.'),"
+                       "   call('mcp__b__run', script='echo b=$WORD.'), shell('echo c=$WORD.')]},"
+                       " {'last': ['a=one.', 'b=two.', 'c=.'], 'text': 'Done.'}]");
+    lab_expect("Done.\n", "postern agent %s go", model_flags("chat"));
+}

@@ -20,6 +20,28 @@ Test(peers, the_official_mcp_client_lists_calls_cancels_and_answers)
     lab_audit_one("session.end");
 }
 
+Test(peers, the_official_mcp_server_is_called_over_http)
+{
+    static const char *const paths[] = {"/", "/json"};
+
+    need("@modelcontextprotocol/sdk");
+    lab_start_hosts();
+    cr_assert(
+        process_line(lab_start("NODE_PATH=" PEERS " exec node $SOURCE/tests/peers/sdk_server.js 8123")));
+    model_server_start("[{'round': 0, 'calls': [call('mcp__sums__add', a=40, b=2)]},"
+                       " {'last': '{\"sum\":42}', 'text': 'Done.'}]");
+    for (size_t i = 0; i < ARRAY_COUNT(paths); i++) {
+        lab_write(
+            lab_path("policy.json"),
+            text_format(
+                "{\"agent\": {\"mcp_servers\": {\"sums\": {\"url\": \"http://a.private.test:8123%s\"}}}}",
+                paths[i]));
+        lab_expect("Done.\n",
+                   "postern agent --policy $LAB/policy.json --allow-private a.private.test:8123 %s go",
+                   model_flags("responses"));
+    }
+}
+
 Test(peers, codex_completes_a_tool_call_under_postern_run)
 {
     need("@openai/codex");
