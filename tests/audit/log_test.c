@@ -46,6 +46,7 @@ Test(log, verify_names_the_first_bad_record)
         {"sed -i '$d'", "record 6 (line 7) is missing"},
         {"truncate -s -5", "record 6 (line 7) is missing"},
         {"truncate -s 0", "record 0 (line 1) is missing"},
+        {"sed -i 's/$/\\r/'", "record 0 (line 1) has a carriage return"},
         {"rm", "record 0 (line 1) is missing"},
     };
     const char *path = log_path(run_with_records()), *original = lab_read(path);
@@ -69,7 +70,7 @@ Test(log, a_head_that_was_kept_shows_a_whole_rewrite)
     const char *head = lab_must("postern audit verify --json | jq -j .head");
 
     lab_must("postern audit verify %s --head %s", session, head);
-    lab_must("rm ~/.local/state/postern/sessions/*/audit.head");
+    lab_must("cd ~/.local/state/postern && rm sessions/*/audit.head audit.last");
     forge_log(session, "{'event':'session.start'}\n{'event':'session.end'}");
     lab_must("postern audit verify");
     assert_status(lab_sh("postern audit verify %s --head %s", session, head), 1);
@@ -141,4 +142,6 @@ Test(log, the_stored_sample_of_version_1_opens)
         "mkdir -p ~/.local/state/postern/sessions && cp -r $SOURCE/tests/samples/audit-v1/* ~/.local/state/postern/sessions");
     assert_contains(lab_must("postern audit verify"), "ok  finished");
     assert_contains(lab_must("postern audit summary"), "allowed by user 1");
+    lab_expect("3\n",
+               "postern run -- true && postern run -- true && postern audit verify >out && wc -l <out");
 }

@@ -134,7 +134,17 @@ Test(read, the_report_works_in_a_browser_and_stays_text)
     if (lab_sh("command -v chromium").status != 0)
         cr_skip_test("chromium is not installed");
     lab_must("postern audit report -o report.html");
-    lab_must("node $SOURCE/tests/audit/report_check.js $PWD/report.html");
+    for (int i = 0; i < 150; i++)
+        forge_log(
+            text_format("20260404-%03d", i),
+            text_format("{'time':'2026-04-04T10:00:00.000Z','event':'session.start','model':'m'}\n"
+                        "{'time':'2026-04-04T10:00:01.000Z','event':'turn.start','task':'<task-%03d>'}\n"
+                        "{'time':'2026-04-04T10:00:02.000Z','event':'file.changes','modified':['src/a.c']}\n"
+                        "{'time':'2026-04-04T10:00:03.000Z','event':'session.end','status':0}",
+                        i));
+    assert_status(
+        lab_sh("sed -i s/mirror/own/ %s && postern audit report -o many.html", log_path("20260101-old")), 1);
+    lab_must("node $SOURCE/tests/audit/report_check.js $PWD/report.html $PWD/many.html");
     assert_status(lab_sh("ln -s README link.html && postern audit report -o link.html"), 1);
 }
 
@@ -156,4 +166,42 @@ Test(read, a_host_filter_finds_the_grants_and_rules_that_cover_the_host)
     assert_lacks(wide, "one.test");
     assert_contains(one, " one.test ");
     assert_lacks(one, "wide.test");
+}
+
+Test(read, every_reader_marks_an_edited_log)
+{
+    static const char *const cases[][2] = {
+        {"show", "BROKEN: the log of 20260101-old"},
+        {"show --host b.example.com", "BROKEN: the log of 20260101-old"},
+        {"show --json --last --follow --since 9000w", NULL},
+        {"show --json", "192.0.2.7"},
+        {"summary", "BROKEN logs: 1"},
+        {"summary --json", "\"broken\":1"},
+        {"export", "\"broken\"\r\n"},
+        {"report -o - --host b.example.com", "This log is broken: record 4"}};
+
+    lab_must("sed -i 's/\"deny\"/\"allow\"/' %s", log_path("20260101-old"));
+    for (size_t i = 0; i < ARRAY_COUNT(cases); i++) {
+        const struct outcome outcome = lab_sh("postern audit %s", cases[i][0]);
+
+        assert_status(outcome, cases[i][1] ? 1 : 0); /* One of them reads only the other session. */
+        if (cases[i][1]) {
+            assert_contains(outcome.out, cases[i][1]);
+            assert_contains(outcome.err, "20260101-old is broken: record 4 (line 5) was changed");
+        }
+    }
+    lab_expect("6\n", "postern audit export | grep -c '\"broken\"'");
+}
+
+Test(read, secrets_in_a_log_of_an_earlier_release_are_not_shown)
+{
+    forge_log(
+        "20260303-secret",
+        "{'time':'2026-03-03T10:00:00.000Z','event':'call.start','call':'c','command':'x --password=sesame'}\n"
+        "{'time':'2026-03-03T10:00:01.000Z','event':'net.decision','call':'c','host':'a.test','port':1,"
+        "'decision':'deny'}");
+    lab_expect(
+        "0 5\n",
+        "for c in show 'show --host a.test' export 'report --last -o -'; do postern audit $c; done >out;"
+        "echo $(grep -c sesame out) $(grep -c 'x --password=.redacted' out)");
 }
