@@ -112,7 +112,7 @@ static void enter_with_own_devices(void)
     lab_enter();
     assert_status(lab_root_sh("mkdir $LAB/dev && mount -t tmpfs -o mode=1777 lab $LAB/dev && cd /dev &&"
                               "cp -a null zero full random urandom tty fd stdin stdout stderr $LAB/dev &&"
-                              "mount --move $LAB/dev /dev"),
+                              "mkdir $LAB/dev/pts $LAB/dev/shm && mount --move $LAB/dev /dev"),
                   0);
     set_policy("\"syslog\":true");
     lab_write(lab_path("daemon.py"), "import socket\n"

@@ -143,17 +143,19 @@ Test(sessions, a_copy_of_the_state_folder_shows_its_newest_and_ignores_private_h
     assert_missing("--dir $LAB/copy", newest);
 }
 
-Test(sessions, a_batch_names_the_tasks_without_a_log)
+Test(sessions, a_batch_is_covered_whole_and_names_the_tasks_without_a_log)
 {
-    const char *ids[] = {run(), run(), run()};
-
-    lab_must("mkdir -p r/a r/b && cp " SESSIONS "/%s/audit.* r/a && cp " SESSIONS "/%s/audit.* r/b &&"
-             "echo '{\"status\":0}' >r/a/result.json && echo '{\"status\":3}' >r/b/result.json",
-             ids[0], ids[2]);
-    assert_contains(lab_must("postern audit report --dir r -o - b"), "task status: 3");
+    lab_write("../tasks.csv", "name,repository,command\na,work,true\nb,work,exit 3\nc,work,true\n");
+    assert_status(lab_sh("git commit -q --allow-empty -m a; cd && postern batch run tasks.csv -o r"), 1);
     lab_must(
-        "postern audit verify --dir r && mkdir r/c r/d && echo '{\"error\":\"no clone\"}' >r/c/result.json");
-    assert_missing("--dir r", "d");
-    assert_contains(lab_sh("postern audit report --dir r -o -").out, "the task has no log: no clone");
-    lab_expect("c d ", "postern audit verify --dir r --json | jq -j 'select(.ok | not) | .task + \" \"'");
+        "mkdir -m 0 ~/r/lost+found && mkdir ~/r/.attempts/a.1 -p && cp $SOURCE/tests/samples/audit-v1/*/* ~/r/.attempts/a.1");
+    lab_expect(
+        ".attempts/a.1 a a/clone ",
+        "postern audit verify --dir ~/r --json >out && jq -r .task out | grep -v '^[bc]\\|patch' | sort | tr '\\n' ' '");
+    assert_contains(lab_must("postern audit report --dir ~/r -o - b"), "task failed");
+    lab_must("rm -r ~/r/c ~/r/a/audit.*");
+    assert_contains(lab_sh("postern audit report --dir ~/r -o -").out, "the task has no log");
+    lab_expect("a c ", "postern audit verify --dir ~/r --json | jq -j 'select(.ok | not) | .task + \" \"'");
+    assert_contains(lab_sh("cp ~/r/b/audit.* ~/r/a && postern audit verify --dir ~/r").out,
+                    "belongs to another session");
 }

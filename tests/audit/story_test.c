@@ -57,11 +57,8 @@ Test(story, has_no_secret_although_the_command_and_the_person_do)
     assert_contains(lab_read(log_path(lab_last_session())),
                     "echo [redacted] [redacted]; curl -s -u [redacted] a.test");
     assert_lacks(lab_read(log_path(lab_last_session())), "sesame");
-
-    const char *page = lab_must("postern audit report -o -");
-
-    assert_contains(page, "denied</b> by lab through");
-    assert_contains(page, "/curl</small>");
+    assert_contains(lab_must("postern audit report -o - | grep '<tr'"),
+                    "denied</b> by lab with postern approvals");
 }
 
 Test(story, a_grant_between_sessions_is_on_record_but_is_not_the_last_session)

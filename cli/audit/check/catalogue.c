@@ -168,7 +168,7 @@ void catalogue_free(struct catalogue *catalogue)
         free(log->path);
         free(log->absence);
         free(log->place);
-        free(log->task_status);
+        free(log->outcome);
         cJSON_Delete(log->previous);
         free(log);
     }

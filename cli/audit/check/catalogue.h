@@ -20,10 +20,10 @@ struct pin {
 
 struct log_file {
     char *session;
-    char *path;    /* NULL for one that is missing. */
-    char *absence; /* Why it is missing. */
-    char *place;   /* Where it lies below the folder; NULL for one of the user's own. */
-    char *task_status;
+    char *path;        /* NULL for one that is missing. */
+    char *absence;     /* Why it is missing. */
+    char *place;       /* Where it lies below the folder; NULL for one of the user's own. */
+    char *outcome;     /* Of its task, as a batch's result has it. */
     bool is_task;      /* It belongs to a batch, and `place` is the task's name. */
     bool is_copy;      /* Another file has at least as much of the same session. */
     bool begins_chain; /* What came before it is not known, although something did. */

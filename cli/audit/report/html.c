@@ -80,11 +80,14 @@ void html_host_row(struct buffer *page, const struct host_tally *host)
 
 static void add_answer(struct buffer *page, const cJSON *closed)
 {
-    const char *scope = json_text_or(closed, "scope", "once");
+    const char *scope = json_text_or(closed, "scope", "once"), *through = json_text(closed, "through");
 
     html_text(page, " by ", json_text_or(closed, "user", decider_in_words(json_text_or(closed, "by", "?"))),
               "");
-    html_optional(page, " through ", json_text(closed, "through"), "");
+    if (text_equal(through, "command") || text_equal(through, "terminal"))
+        buffer_add(page, *through == 'c' ? " with postern approvals" : " at the terminal");
+    else
+        html_optional(page, " through a ", through, "");
     if (text_equal(json_text(closed, "outcome"), "allowed") || !text_equal(scope, "once"))
         html_text(page, text_equal(scope, "once") || text_equal(scope, "everywhere") ? ", " : ", for the ",
                   scope, "");

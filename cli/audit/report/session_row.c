@@ -61,9 +61,8 @@ static void take_notes(const struct story *story, const struct log_file *log,
     note_count(notes, 10, TONE_DOUBTFUL, given_count(story, "unhide"), "pattern", " unhidden");
     note_count(notes, 10, TONE_DOUBTFUL, given_count(story, "write"), "more path", " writable");
     note_count(notes, 10, TONE_DOUBTFUL, story->limits, "call", " at a limit");
-    if (log->task_status &&
-        !text_is_one_of(log->task_status, (const char *const[]){"0", "ok", "completed", NULL}))
-        add_note(notes, 10, TONE_DOUBTFUL, text_format("task status: %s", log->task_status));
+    if (log->outcome && !text_equal(log->outcome, "ok"))
+        add_note(notes, 10, TONE_DOUBTFUL, text_format("task %s", log->outcome));
     cJSON_ArrayForEach(wall, walls) /* On an older kernel this is true of every session. */
         if (cJSON_IsFalse(wall) && wall->string)
             add_note(notes, 2, TONE_PLAIN, text_format("without %s", wall->string));
@@ -122,7 +121,7 @@ static void add_facts(struct buffer *page, const struct story *story, const stru
     buffer_add(page, "<dl>");
     add_fact(page, "Session", log->is_task && log->path ? log->session : NULL);
     add_fact(page, "Found in", log->place);
-    add_fact(page, "Task status", log->task_status);
+    add_fact(page, "Outcome", log->outcome);
     add_fact(page, "Started as", json_text(story->start, "mode"));
     add_fact(page, "Model", json_text_or(story->start, "model", story->model));
     add_fact(page, "Commit", json_text(story->start, "commit"));
