@@ -1,4 +1,4 @@
-/* postern-proxy [FILES]: the files of certificates that vouch for servers, one a line, the system's first. */
+/* postern-proxy [FILES]: the files of certificates that vouch for servers, one a line. */
 #include "netproxy/proxy.h"
 #include "netproxy/tls/tls.h"
 

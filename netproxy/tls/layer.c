@@ -164,8 +164,9 @@ int tls_accept_client(struct side *side, const struct host *host, struct error *
 
 int tls_connect_server(struct side *side, const struct host *host, struct error *err)
 {
-    if (trust_check(err) < 0)
-        return error_result(err);
+    if (!*trust_roots())
+        return error_say(err, ENOENT,
+                         "no certificates vouch for servers: install ca-certificates, or set SSL_CERT_FILE");
 
     SSL *session = wrap(side, context_for_servers());
     X509_VERIFY_PARAM *expected = SSL_get0_param(session);

@@ -15,8 +15,7 @@
 
 /* Reads what TLS needs from files, before the proxy gives those up. `more` names files, one a line. */
 void trust_read_files(const char *more);
-int trust_check(struct error *err); /* Fails if the main one of those could not be read. */
-const char *trust_roots(void);      /* PEM. */
+const char *trust_roots(void); /* PEM. */
 /* Handles `trust`, and adds its answer to `ready`. */
 int trust_open(const struct message *message, cJSON *ready, struct error *err);
 

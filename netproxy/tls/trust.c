@@ -12,43 +12,29 @@ enum {
 };
 
 static struct buffer files;
-static struct error failure;
 
-/* SSL_CERT_FILE takes the place of the system's bundle. Each other file is one tool's, and adds to it. */
+/* A file that can't be read is left out, as the tool that names it would fail outside too. */
 void trust_read_files(const char *more)
 {
     static const char *const variables[] = {BUNDLE_VARIABLES};
-    const char *chosen = getenv("SSL_CERT_FILE");
-    scoped_text names = text_copy(more ? more : "");
-    char *rest = names;
-    const char *system_bundle = strsep(&rest, "\n"), *first = chosen && *chosen ? chosen : system_bundle;
+    scoped_text names = text_copy(more);
     scoped_strings paths = {0};
 
     /* The machine's settings say which ciphers are good enough. */
     OPENSSL_init_crypto(OPENSSL_INIT_LOAD_CONFIG, NULL);
-    if (!*first)
-        error_record(&failure, ERROR_AS_WRITTEN, ENOENT, "install ca-certificates, or set SSL_CERT_FILE");
-    else if (file_read(AT_FDCWD, first, ROOTS_MAX, &files, &failure) == 0 &&
-             !strstr(buffer_text(&files), "-----BEGIN "))
-        error_record(&failure, ERROR_AS_WRITTEN, EINVAL, "%s holds no certificate in PEM form", first);
-    for (size_t i = 0; i < ARRAY_COUNT(variables); i++)
-        if (getenv(variables[i]))
-            strings_add(&paths, getenv(variables[i]));
-    while (rest)
+    for (char *rest = names; rest;)
         strings_add(&paths, strsep(&rest, "\n"));
+    for (size_t i = 0; i < ARRAY_COUNT(variables); i++)
+        if (getenv(variables[i]) && !strings_contain(&paths, getenv(variables[i])))
+            strings_add(&paths, getenv(variables[i]));
     for (size_t i = 0; i < paths.count; i++) {
         scoped_buffer file = {0};
 
-        if (!text_equal(paths.items[i], first) &&
-            file_read(AT_FDCWD, paths.items[i], ROOTS_MAX, &file, &(struct error){0}) == 0)
-            buffer_printf(&files, "\n%s", buffer_text(&file));
+        if (file_read(AT_FDCWD, paths.items[i], ROOTS_MAX, &file, &(struct error){0}) == 0) {
+            buffer_add(&files, "\n");
+            buffer_add(&files, buffer_text(&file));
+        }
     }
-}
-
-int trust_check(struct error *err)
-{
-    *err = failure;
-    return failure.code ? error_wrap(err, "read the certificates that vouch for servers") : 0;
 }
 
 /* A file may hold a private key too, and the sandbox gets a copy. So only certificates are kept, each once.

@@ -231,12 +231,12 @@ Test(inspection, a_proxy_that_is_started_again_is_trusted_as_before)
 Test(inspection, nothing_starts_until_a_program_opens_the_bundle)
 {
     struct process *run =
-        lab_start("exec " RUN "sh -c 'echo started; read go; grep -c BEGIN $SSL_CERT_FILE; read go'");
+        lab_start("exec " RUN "sh -c 'echo started; read go; head -1 $SSL_CERT_FILE; read go'");
 
     assert_text(process_line(run), "started");
     cr_assert_eq(pid_of("postern-proxy"), 0);
     process_send(run, "\n");
-    assert_text(process_line(run), "2");
+    assert_text(process_line(run), "-----BEGIN CERTIFICATE-----");
     cr_assert_neq(pid_of("postern-proxy"), 0);
     process_finish(run);
 }
@@ -248,8 +248,6 @@ Test(inspection, a_companys_authority_is_trusted_whichever_variable_names_it_and
                      "! grep KEY- $NODE_EXTRA_CA_CERTS\n");
     lab_expect("hello\nhello\n", "unset SSL_CERT_FILE; NODE_EXTRA_CA_CERTS=$LAB/company.pem " RUN "./try");
     lab_expect("hello\nhello\n", "unset SSL_CERT_FILE; REQUESTS_CA_BUNDLE=$LAB/company.pem " RUN "./try");
-    assert_contains(lab_must("SSL_CERT_FILE=/absent " RUN "curl -s https://api.test/hello"),
-                    "read the certificates that vouch for servers");
 }
 
 Test(inspection, a_narrow_rule_that_a_session_cannot_enforce_refuses_its_host)

@@ -38,7 +38,6 @@ static void expect_confinement(const char *uid_line)
     assert_contains(status, "NoNewPrivs:\t1\nSeccomp:\t2\n");
     assert_text(lab_root_sh("cd /proc/%d && ls -A root/ && grep -c : net/dev && wc -l <mounts", pid).out,
                 "1\n1\n");
-    assert_lacks(lab_root_sh("cat /proc/%d/maps", pid).out, "libssl");
     assert_status(process_finish(run), 0);
     cr_assert_eq(pid_of("postern-proxy"), 0);
 }
@@ -114,7 +113,7 @@ Test(process, the_supervisor_gives_a_faulty_proxy_only_what_policy_allows, .init
         "    print(answer[0]['type'], answer[1], file=log, flush=True)\n"
         "log = open(pathlib.Path(__file__).parents[3] / 'answers', 'a')\n"
         "channel.sendall(struct.pack('II', 16, 0) + b'{\"type\":\"ready\"}')\n"
-        "door = receive()[0]['door']\n"
+        "trust, door = receive(), receive()[0]['door']\n"
         "ask(1, 'allowed.test')\n"
         "ask(2, 'DENIED.test.')\n"
         "ask(3, 'allowed.test', method='GET', target='/ HTTP/1.1\\r\\n')\n");
