@@ -30,8 +30,10 @@ static int remove_all(const struct copy *copy, struct error *err)
 {
     scoped_text state = place_workspace_state(copy->workspace);
     scoped_text built_policy = place_workspace_file("built", copy->workspace);
+    scoped_text built_settings = place_workspace_file("settings", copy->workspace);
 
     unlink(built_policy);
+    unlink(built_settings);
     return tree_remove(AT_FDCWD, state, err) < 0 ? error_result(err)
                                                  : tree_remove(AT_FDCWD, copy->workspace, err);
 }

@@ -1,5 +1,6 @@
 #include "batch/settings.h"
 
+#include <ctype.h>
 #include <errno.h>
 
 #include "common/csv.h"
@@ -67,6 +68,16 @@ static int settle(struct typed *typed, struct settings *into, struct error *err)
     return 0;
 }
 
+/* People write -j8, as for make, and the flag reader wants the two apart. */
+static void spell_out(int argc, char **argv, struct strings *into)
+{
+    for (int at = 0; at < argc; at++) {
+        const bool is_joined = text_starts_with(argv[at], "-j") && isdigit((unsigned char)argv[at][2]);
+
+        strings_add_owned(into, is_joined ? text_format("-j=%s", argv[at] + 2) : text_copy(argv[at]));
+    }
+}
+
 int settings_parse(const char *help, const struct flag *own_flags, int argc, char **argv,
                    struct settings *ret, struct error *err)
 {
@@ -86,8 +97,9 @@ int settings_parse(const char *help, const struct flag *own_flags, int argc, cha
         *next++ = common[i];
     for (size_t i = 0; i < ARRAY_COUNT(handed_on); i++)
         *next++ = (struct flag){handed_on[i].name, .values = &typed.values[i]};
-    if (flags_parse(&(struct flag_syntax){whole_help, own_flags, flags, .most_words = 1}, argc, argv,
-                    &ret->words, err) < 0)
+    spell_out(argc, argv, &ret->line);
+    if (flags_parse(&(struct flag_syntax){whole_help, own_flags, flags, .most_words = 1}, argc,
+                    ret->line.items, &ret->words, err) < 0)
         return error_result(err);
     return settle(&typed, ret, err);
 }
@@ -97,5 +109,6 @@ void settings_free(struct settings *settings)
     strings_free(&settings->shared);
     strings_free(&settings->for_agent);
     strings_free(&settings->clone_allow);
+    strings_free(&settings->line);
     strings_free(&settings->words);
 }

@@ -13,7 +13,7 @@ struct settings {
     bool retries_failed, queues_asks;
     struct strings shared, for_agent; /* As --flag=value: for every session; for the agent as well. */
     struct strings clone_allow;
-    struct strings words; /* Holds `tasks` and `policy_file`. */
+    struct strings line, words; /* These hold what the flags point to. */
 };
 
 /* `own_flags` are the subcommand's. --help prints `help`, and then the options that are read here. */

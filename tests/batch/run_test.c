@@ -15,7 +15,7 @@ Test(run, each_task_has_its_own_copy_and_its_result)
                                   "look,shop,,cat README; exit 3\n"
                                   "gone,nowhere,,true\n");
 
-    const struct outcome outcome = lab_sh(RUN " -j 1");
+    const struct outcome outcome = lab_sh(RUN " -j1");
 
     assert_status(outcome, 1);
     assert_contains(outcome.out, "look  failed (3)");
@@ -27,7 +27,7 @@ Test(run, each_task_has_its_own_copy_and_its_result)
     lab_expect("said\nwarned\none\n",
                "cd results; cat edit/stdout.txt edit/stderr.txt look/stdout.txt look/*.patch");
     lab_expect("one\none\ntwo\n", "cd shop; cat README; git apply ../results/edit/changes.patch; cat README");
-    lab_expect("", "ls %s-batch; ls %s/workspaces", lab.state, lab.state);
+    lab_expect("", "ls %s-batch; find %s | grep -E '/[0-9a-f]{32}' | cat", lab.state, lab.state);
     lab_must("cmp results/edit/audit.jsonl %s/sessions/%s/audit.jsonl", lab.state,
              json_text(result_of("edit"), "session"));
     assert_contains(lab_read("results/edit/clone/audit.jsonl"), "git clone");
@@ -185,6 +185,23 @@ Test(run, nothing_runs_after_a_fault_in_the_options_or_the_folder)
          *flags; flags++)
         assert_status(lab_sh(RUN " %s", *flags), 2);
     lab_expect("one\n", "find . -name result.json; cat shop/README");
+}
+
+Test(run, one_trail_covers_clones_and_names_the_tasks_without_a_log)
+{
+    lab_write("tasks.csv", HEADER "a,shop,,curl -s http://blocked.test/\nb,nowhere,,true\nlost,shop,,true\n"
+                                  "bare,shop,,true\n");
+    lab_sh(RUN);
+    lab_must("mkdir results/lost+found && postern audit verify --dir results");
+    assert_contains(lab_must("postern audit report --dir results -o report.html; cat report.html"), "blocked.test");
+    lab_must("rm -r results/lost results/bare/audit.*");
+
+    const struct outcome outcome = lab_sh("postern audit verify --dir results 2>&1");
+
+    assert_status(outcome, 1);
+    assert_contains(outcome.out, "lost");
+    assert_contains(outcome.out, "bare");
+    assert_contains(outcome.out, "a/clone");
 }
 
 Test(run, the_first_version_of_the_results_still_opens)
