@@ -1,5 +1,6 @@
 #include "batch/copy.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <fts.h>
 #include <pwd.h>
@@ -14,7 +15,8 @@
 #include "state/places.h"
 
 /* The clone is made in the private home. In the workspace, the repository's own .vscode or .postern would go
- * to quarantine. --no-local leaves behind what no branch holds, such as a stash. */
+ * to quarantine. --no-local leaves behind what no branch holds, such as a stash. The source may be another
+ * user's, as on a shared volume. */
 EMBED_TEXT(clone_script, "batch/clone.txt");
 /* Git writes its index and objects to /tmp, so the workspace stays as the task left it. */
 EMBED_TEXT(diff_script, "batch/diff.txt");
@@ -24,6 +26,15 @@ static char *private_home(const struct copy *copy)
     scoped_text state = place_workspace_state(copy->workspace);
 
     return path_join(state, "home");
+}
+
+/* The last session's zygote may still be tidying it, so it is only moved now, and removed with the rest. */
+static int set_home_aside(const struct copy *copy, struct error *err)
+{
+    scoped_text home = private_home(copy);
+    scoped_text aside = text_format("%s.XXXXXX", home);
+
+    return !mkdtemp(aside) || rename(home, aside) < 0 ? error_set(err, errno, "move %s aside", home) : 0;
 }
 
 static int remove_all(const struct copy *copy, struct error *err)
@@ -55,6 +66,17 @@ static int give_to_user(const struct copy *copy, struct error *err)
     return result;
 }
 
+/* Many builds break on a space or a colon in their path. */
+static char *plain_name(const char *name)
+{
+    char *plain = text_copy(name);
+
+    for (char *at = plain; *at; at++)
+        if (!isalnum((unsigned char)*at) && *at != '-')
+            *at = '_';
+    return plain;
+}
+
 /* It lies beside the state folder, since a clone is renamed out of there and no workspace may lie inside. A
  * run that was killed may have left one. */
 int copy_open(struct copy *copy, const struct settings *settings, const char *results_folder,
@@ -66,7 +88,8 @@ int copy_open(struct copy *copy, const struct settings *settings, const char *re
 
     digest_hex(both, strlen(both), digest);
 
-    scoped_text path = text_format("%s-batch/%s-%.12s", place_state(), name, digest);
+    scoped_text plain = plain_name(name);
+    scoped_text path = text_format("%s-batch/%s-%.12s", place_state(), plain, digest);
 
     *copy = (struct copy){settings, path_real(path)};
     if (remove_all(copy, err) < 0 || folder_make(AT_FDCWD, copy->workspace, 0700, err) < 0)
@@ -131,17 +154,16 @@ int copy_take_clone(const struct copy *copy, struct error *err)
 
     if (rename(clone, copy->workspace) < 0)
         return error_set(err, errno, "move the clone to %s", copy->workspace);
-    return give_to_user(copy, err) < 0 ? error_result(err) : tree_remove(AT_FDCWD, home, err);
+    return give_to_user(copy, err) < 0 ? error_result(err) : set_home_aside(copy, err);
 }
 
 /* The home goes first, since the task may have left settings for git there. */
 int copy_diff(const struct copy *copy, const char *commit, struct sink *output, struct sink *errors,
               struct error *err)
 {
-    scoped_text home = private_home(copy);
     scoped_strings arguments = {0};
 
-    if (tree_remove(AT_FDCWD, home, err) < 0)
+    if (set_home_aside(copy, err) < 0)
         return error_result(err);
     copy_arguments(copy, "run", &arguments);
     strings_add(&arguments, "--deny=*");

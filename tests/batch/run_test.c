@@ -44,6 +44,14 @@ Test(run, a_task_sees_neither_its_source_nor_the_results_nor_a_stash)
     assert_contains(lab_must("cd shop && ../probe %s $(cat ../stash)", lab.workspace), "batch.json");
 }
 
+Test(run, a_source_may_be_another_users_and_a_name_any_text)
+{
+    lab_root_sh("chown -R 0:0 shop");
+    lab_write("tasks.csv", HEADER "Café: $x,shop,,pwd\n");
+    lab_must(RUN);
+    assert_contains(lab_read("results/Café: $x/stdout.txt"), "/Caf_____x-");
+}
+
 Test(run, a_ref_is_a_branch_a_tag_a_commit_or_any_other)
 {
     lab_must("cd shop && git tag v1 && git checkout -qb next && echo next >README && git commit -qam next && "
@@ -193,7 +201,8 @@ Test(run, one_trail_covers_clones_and_names_the_tasks_without_a_log)
                                   "bare,shop,,true\n");
     lab_sh(RUN);
     lab_must("mkdir results/lost+found && postern audit verify --dir results");
-    assert_contains(lab_must("postern audit report --dir results -o report.html; cat report.html"), "blocked.test");
+    assert_contains(lab_must("postern audit report --dir results -o report.html; cat report.html"),
+                    "blocked.test");
     lab_must("rm -r results/lost results/bare/audit.*");
 
     const struct outcome outcome = lab_sh("postern audit verify --dir results 2>&1");
