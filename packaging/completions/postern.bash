@@ -6,7 +6,7 @@ _postern_words() {
     local word
 
     for word in "${COMP_WORDS[@]:1:COMP_CWORD-1}"; do
-        [[ $word == -* || ${#path[@]} == 2 || ${path[0]-} =~ ^(run|agent|resume|mcp|serve|undo|redo)$ ]] && break
+        [[ $word == -* || ${#path[@]} == 2 || ${path[0]-} =~ ^(run|agent|resume|acp|mcp|serve|undo|redo)$ ]] && break
         path+=("$word")
     done
     case $2 in

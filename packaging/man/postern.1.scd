@@ -68,6 +68,10 @@ has *--json*. *--last* may stand wherever _session_ does.
 *redo* [*--dry-run*]
 	Reverses this workspace's newest undo.
 
+*acp* [_options_] [_preset_ [_argument_...] | *--* _agent_...]
+	An agent for an editor, over the Agent Client Protocol on stdio:
+	Postern's own, or another one in the sandbox.
+
 *mcp* [_options_]
 	The sandboxed tools, as an MCP server on stdio.
 
