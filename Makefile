@@ -20,7 +20,7 @@ WARNINGS := -Wall -Wextra -Wformat=2 -Wshadow -Wvla -Wstrict-prototypes -Wmissin
             -Wimplicit-fallthrough -Wno-missing-field-initializers
 TEST_WARNINGS := -Wall -Wextra -Wno-missing-field-initializers
 HARDENING := -fPIE -fstack-protector-strong -fstack-clash-protection -ffunction-sections -fdata-sections \
-             $(if $(filter x86_64,$(shell uname -m)),-fcf-protection) \
+             $(if $(filter x86_64-%,$(shell $(CC) -dumpmachine)),-fcf-protection) \
              $(if $(SANITIZE),,-U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=3)
 SANITIZERS := $(if $(SANITIZE),-fsanitize=address$(shell echo ,)undefined -fno-sanitize-recover=all \
               -fno-omit-frame-pointer)
@@ -123,10 +123,11 @@ $(BUILD)/archives/%.a: $$(call members,$$*)
 	$(AR) rcsT $@ $^
 
 # NAME.filter.c is a program that prints a compiled seccomp filter as the header NAME.filter.h.
+# A cross build runs it under EMULATOR, such as qemu-aarch64.
 $(BUILD)/generated/%.filter.h: %.filter.c common/filter_export.h $$(wildcard $$(dir $$*)*.h)
 	@mkdir -p $(@D)
 	$(COMPILE) $(WARNINGS) -o $(@:.h=) $< $(shell pkg-config --libs libseccomp)
-	ASAN_OPTIONS=detect_leaks=0 $(@:.h=) >$@
+	ASAN_OPTIONS=detect_leaks=0 $(EMULATOR) $(@:.h=) >$@
 
 # ---- Tests: one Criterion program a folder. `make test-policy ONLY='host/*'` runs part of one.
 
@@ -159,7 +160,7 @@ test:
 $(SUITES:%=test-%): test-%: programs manuals $(BUILD)/tests/% $(PROBES)
 	@ONLY='$(ONLY)' tests/run $(BUILD) $*
 
-.PHONY: demo peers test-llama bench soak
+.PHONY: demo peers test-kernels test-llama bench soak
 demo:
 	@scripts/install-packages build demo
 	@$(MAKE) --no-print-directory -s -j$(JOBS) programs
@@ -170,6 +171,12 @@ demo:
 peers:
 	npm install --prefix build/peers --silent --no-audit --no-fund --ignore-scripts \
 		@modelcontextprotocol/sdk@1.32.3 @openai/codex@0.177.3 @anthropic-ai/sandbox-runtime@0.0.78
+
+# ONLY names guests: see tests/kernels/run.
+test-kernels:
+	@scripts/install-packages build test kernels $(if $(filter arm64,$(or $(ONLY),arm64)),arm64)
+	@$(MAKE) --no-print-directory -s -j$(JOBS) programs $(PROBES) $(BUILD)/tests/sandbox $(BUILD)/tests/workspace
+	tests/kernels/run $(BUILD) $(ONLY)
 
 test-llama: programs
 	tests/llama/run $(BUILD)
