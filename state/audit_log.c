@@ -152,11 +152,6 @@ int audit_log_protect(struct audit_log *log, const char *signing_key, bool syslo
     return log->helper < 0 ? log->helper : 0;
 }
 
-int audit_log_copy_descriptor(const struct audit_log *log)
-{
-    return openat(log->folder, AUDIT_FILE, O_RDONLY | O_CLOEXEC);
-}
-
 int64_t audit_log_next_seq(const struct audit_log *log)
 {
     return log->head.records;

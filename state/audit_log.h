@@ -29,7 +29,6 @@ int audit_log_protect(struct audit_log *log, const char *signing_key, bool syslo
  * empty. The caller owns *ret_record, which still has the secrets, if it asks for it. */
 int audit_log_append(struct audit_log *log, const char *event, cJSON *fields, cJSON **ret_record,
                      struct error *err);
-int audit_log_copy_descriptor(const struct audit_log *log); /* For syncing it. It holds no lock. */
 int64_t audit_log_next_seq(const struct audit_log *log);
 size_t audit_log_torn_bytes(const struct audit_log *log); /* What opening it cut from an unfinished record. */
 /* A log that is not `complete` is left for audit_recover to close. With `detach`, which a process may ask for

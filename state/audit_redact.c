@@ -18,6 +18,8 @@ enum {
     TOKEN_MIN = 20,
     VARIABLE_MIN = 8, /* A shorter value would be found in ordinary words. */
     VALUE_MIN = 4,
+    VALUE_MIN_IN_NAME = 12, /* A password such as "postgres" is a host's name too. */
+    LOOK_AHEAD_MAX = 256,
 };
 
 static struct strings known;
@@ -34,14 +36,19 @@ struct span {
 
 static bool is_secret_name(const char *name)
 {
-    static const char *const endings[] = {"password", "passwd", "passphrase", "secret",     "token",
-                                          "apikey",   "auth",   "signature",  "credential", "credentials"};
+    static const char *const endings[] = {"password",  "passwd",    "passphrase", "secret",      "token",
+                                          "auth",      "signature", "credential", "credentials", "_key",
+                                          "-key",      "apikey",    "accesskey",  "secretkey",   "privatekey",
+                                          "_key_base", "_pass",     "-pass",      "_pwd",        "_pat"};
     const size_t length = strlen(name);
 
-    for (size_t i = 0; i < ARRAY_COUNT(endings); i++)
-        if (length >= strlen(endings[i]) && strcasecmp(name + length - strlen(endings[i]), endings[i]) == 0)
-            return true;
-    return ONE_OF(name, "*[a-z][-_]key|*secret*key*|*accesskey|*privatekey|*[-_]pass|*_pwd|*_pat|sig");
+    for (size_t i = 0; i < ARRAY_COUNT(endings); i++) {
+        const size_t ending = strlen(endings[i]);
+
+        if (length >= ending && strcasecmp(name + length - ending, endings[i]) == 0)
+            return !text_equal(name, "--key");
+    }
+    return text_equal(name, "sig");
 }
 
 void audit_know_secret(const char *value)
@@ -67,8 +74,8 @@ static struct span value_at(const char *at, const char *closers)
     const char *first_operator = NULL;
     bool has_space = false;
 
-    if (strchr(" \t;", *start) ||
-        (*start == '$' && !isalnum((unsigned char)start[1 + strspn(start + 1, UPPER "_{}")])))
+    if (strchr(" \t;", *start) || (*start == '$' && *quote != '\'' &&
+                                   !isalnum((unsigned char)start[1 + strspn(start + 1, UPPER "_{}")])))
         return (struct span){0}; /* There is no value, or only the name of a variable. */
     if (!(closers = *quote ? quote : closers))
         closers = " \t'\"" OPERATORS;
@@ -77,7 +84,7 @@ static struct span value_at(const char *at, const char *closers)
             first_operator = end;
         has_space |= *end == ' ' || *end == '\t';
         end += *end == '\\' && end[1] == ' ';
-        if (first_operator && has_space)
+        if (first_operator && (has_space || end - first_operator > LOOK_AHEAD_MAX))
             return (struct span){start, first_operator};
     }
     return (struct span){start, end - (end > start && end[-1] == '\\')};
@@ -159,18 +166,23 @@ static void replace(cJSON *text, struct buffer *changed, const char *rest)
     text->valuestring = buffer_take(changed);
 }
 
-static void redact_text(struct scan *scan, cJSON *text)
+static void redact_known(cJSON *text, size_t length_min)
 {
-    struct buffer changed = {0};
-    const char *kept, *at;
+    for (char **secret = known.items; secret && *secret; secret++) {
+        struct buffer changed = {0};
+        const char *kept = text->valuestring, *at;
 
-    for (size_t i = 0; i < known.count; i++) {
-        for (kept = text->valuestring; (at = strstr(kept, known.items[i]));
-             kept = at + strlen(known.items[i]))
+        for (; strlen(*secret) >= length_min && (at = strstr(kept, *secret)); kept = at + strlen(*secret))
             buffer_printf(&changed, "%.*s" REDACTED, (int)(at - kept), kept);
         replace(text, &changed, kept);
     }
-    at = kept = text->valuestring;
+}
+
+static void redact_shapes(struct scan *scan, cJSON *text)
+{
+    struct buffer changed = {0};
+    const char *kept = text->valuestring, *at = kept;
+
     if (scan->awaits_value && *at != '-') {
         buffer_add(&changed, REDACTED);
         at = kept += strlen(kept);
@@ -193,25 +205,32 @@ static void redact_text(struct scan *scan, cJSON *text)
     replace(text, &changed, kept);
 }
 
+static void redact_value(struct scan *scan, cJSON *value, bool is_name)
+{
+    /* These hold names, which no choice of a file's name or a variable's value may take off the record. */
+    static const char *const names[] = {
+        "environment", "call",    "by",      "decision", "outcome", "kind",    "user",        "host",
+        "workspace",   "program", "created", "modified", "deleted", "renamed", "quarantined", NULL};
+
+    if (cJSON_IsString(value))
+        redact_known(value, is_name ? VALUE_MIN_IN_NAME : 0);
+    if (cJSON_IsString(value) && !is_name)
+        redact_shapes(scan, value);
+    for (cJSON *child = value->child; child; child = child->next) {
+        if (child->string || !cJSON_IsString(child))
+            *scan = (struct scan){.awaits_value = child->string && cJSON_IsString(child) &&
+                                                  is_secret_name(child->string)};
+        redact_value(scan, child, child->string ? text_is_one_of(child->string, names) : is_name);
+    }
+}
+
 void audit_redact(cJSON *value)
 {
-    /* Postern chooses these, and readers match them. No variable's value may take them off the record. */
-    static const char *const own[] = {"session", "of_session", "ask",  "call", "by",        "decision",
-                                      "outcome", "kind",       "user", "host", "workspace", NULL};
     static bool knows_variables;
-    struct scan scan = {0};
 
     for (char **setting = environ; !knows_variables && *setting; setting++)
         audit_know_variable(*setting);
     knows_variables = true;
-    if (cJSON_IsString(value))
-        redact_text(&scan, value);
-    for (cJSON *child = value ? value->child : NULL; child; child = child->next) {
-        if (cJSON_IsObject(value))
-            scan = (struct scan){.awaits_value = cJSON_IsString(child) && is_secret_name(child->string)};
-        if (!cJSON_IsString(child))
-            audit_redact(child);
-        else if (!cJSON_IsObject(value) || !text_is_one_of(child->string, own))
-            redact_text(&scan, child);
-    }
+    if (value)
+        redact_value(&(struct scan){0}, value, false);
 }

@@ -27,30 +27,25 @@ static struct {
     atomic_int sync_failure;
 } recorder;
 
-/* The descriptor is a copy, because the session does not wait for a routine sync before it closes the log. */
-static void sync_log(void *context)
+/* It opens the log anew, because the session does not wait for a routine sync before it closes the log. */
+static void sync_log(UNUSED void *context)
 {
-    scoped_fd log = (int)(intptr_t)context;
     scoped_text path = place_session(recorder.session);
     scoped_fd folder = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    scoped_fd log = openat(folder, AUDIT_FILE, O_RDONLY | O_CLOEXEC);
 
     recorder.sync_failure = log < 0 || fdatasync(log) < 0 || fsync(folder) < 0 ? errno : 0;
-}
-
-static void *copy_of_log(void)
-{
-    return (void *)(intptr_t)audit_log_copy_descriptor(recorder.log); /* NOLINT(performance-no-int-to-ptr) */
 }
 
 static void on_sync_due(UNUSED void *context)
 {
     recorder.sync_is_due = false;
-    work_start(sync_log, NULL, copy_of_log());
+    work_start(sync_log, NULL, NULL);
 }
 
 void record_sync(void)
 {
-    disk_queue(sync_log, NULL, copy_of_log());
+    disk_queue(sync_log, NULL, NULL);
 }
 
 bool record_sync_failed(void)
@@ -115,7 +110,8 @@ int record_event(const char *event, const struct environment *environment, const
     cJSON_Delete(fields);
 
     const int result = sync_failure ? error_set(&err, sync_failure, "sync the audit log")
-                                    : audit_log_append(recorder.log, event, whole, &record, &err);
+                                    : audit_log_append(recorder.log, event, whole,
+                                                       recorder.listener.on_record ? &record : NULL, &err);
 
     if (result < 0 && !recorder.is_failing)
         notice("%s; whatever can't be recorded is refused", err.text);
@@ -123,7 +119,7 @@ int record_event(const char *event, const struct environment *environment, const
     if (!recorder.sync_is_due)
         timer_start(recorder.sync_timer, SYNC_AFTER_MS);
     recorder.sync_is_due = true;
-    if (record && recorder.listener.on_record)
+    if (record)
         recorder.listener.on_record(recorder.listener.context, record);
     return result;
 }

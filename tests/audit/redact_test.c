@@ -28,6 +28,7 @@ static const char *const secrets[][2] = {
     {"x --password='a;b&c' y", "x --password='" R "' y"},
     {"x --password a\\ b y", "x --password " R " y"},
     {"sh -c 'x --password='\\''a b'\\'' y'", "sh -c 'x --password='\\''" R "'\\'' y'"},
+    {"x --password='$AB!c' y", "x --password='" R "' y"},
     {"sh -c 'API_TOKEN=t make deploy'", "sh -c 'API_TOKEN=" R " make deploy'"},
     {"export AWS_SECRET_ACCESS_KEY=\"a/b\"; ls", "export AWS_SECRET_ACCESS_KEY=\"" R "\"; ls"},
     {"PGPASSWORD=p DB_PASS=q MYSQL_PWD=r x", "PGPASSWORD=" R " DB_PASS=" R " MYSQL_PWD=" R " x"},
@@ -91,6 +92,16 @@ Test(redact, hides_no_command)
         assert_contains(redacted(scripts[i]), "wipe disk");
 }
 
+Test(redact, a_file_cannot_be_named_so_as_to_hide_another)
+{
+    const char *text = "{\"created\":[\"--token\",\"a\",\"password=b/c\"]}";
+    cJSON *value;
+
+    cr_assert_eq(json_parse(text, strlen(text), &value, &(struct error){0}), 0);
+    audit_redact(value);
+    cr_assert_str_eq(json_print(value), text);
+}
+
 Test(redact, reads_an_array_as_a_command_and_knows_values)
 {
     const char *text = "{\"argv\":[\"x\",\"--password\",\"a b\",\"curl\",\"-u\",\"c\",\"d-sesame-1234-e\"],"
@@ -108,15 +119,15 @@ Test(redact, reads_an_array_as_a_command_and_knows_values)
 /* A scan that went back over the text would take hours for each of these. */
 Test(redact, a_long_text_takes_one_pass, .timeout = 120)
 {
-    static const char *const pieces[] = {"token=",          "a://", "token: ", "'",
-                                         "Authorization:$", "sk-1", "--token "};
+    static const char *const pieces[] = {"token=",          "a://", "token: ",          "'",
+                                         "Authorization:$", "sk-1", "authorization:a&", "--token "};
 
     for (size_t i = 0; i < ARRAY_COUNT(pieces); i++) {
         struct buffer text = {0};
 
         while (text.length < 1024 * 1024)
             buffer_add(&text, pieces[i]);
-        buffer_add(&text, "\nend");
+        buffer_add(&text, " \nend");
         cr_assert(text_ends_with(redacted(text.data), "\nend"));
     }
 }

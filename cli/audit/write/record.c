@@ -33,9 +33,10 @@ static void warn(const struct error *err)
     tell_user("warning: this is logged, but not signed or copied: %s", err->text);
 }
 
-static cJSON *first_record(const struct audit_log *log)
+static cJSON *first_record(const char *session)
 {
-    scoped_fd fd = audit_log_copy_descriptor(log);
+    scoped_text path = place_audit_log(session);
+    scoped_fd fd = open(path, O_RDONLY | O_CLOEXEC);
     SCOPED(line_reader_free) struct line_reader reader = {.fd = fd, .limit = AUDIT_LINE_MAX};
     cJSON *record = NULL;
     struct error ignored;
@@ -52,7 +53,7 @@ int audit_reopen(const char *session, struct audit_log **ret, struct error *err)
     if (audit_log_open(session, ret, err) < 0)
         return error_result(err);
 
-    scoped_json start = first_record(*ret);
+    scoped_json start = first_record(session);
 
     if (protect(*ret, start, err) < 0)
         warn(err);
