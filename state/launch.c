@@ -29,6 +29,8 @@ cJSON *launch_content(const struct options *options, const char *workspace)
     json_set_text(launch, "provider", options->provider);
     json_set_text(launch, "model", options->model);
     json_set_text(launch, "base_url", options->base_url);
+    json_set_text(launch, "api_key_env", options->api_key_env);
+    json_set_text(launch, "effort", options->effort);
     return launch;
 }
 
@@ -86,8 +88,12 @@ int launch_restore(const char *session, struct options *options, struct strings 
     options->staged = options->staged || json_flag(launch, "staged");
     if (options->timeout_seconds == 0)
         options->timeout_seconds = (uint64_t)json_integer(launch, "timeout_seconds", 0);
-    /* Another API has another key, which must not go to the old endpoint. */
+    /* A key belongs to its endpoint, and an effort to its model. */
     if (!options->provider || text_equal(options->provider, json_text(launch, "provider"))) {
+        if (!options->base_url)
+            restore_text(launch, "api_key_env", &options->api_key_env, keep);
+        if (!options->model)
+            restore_text(launch, "effort", &options->effort, keep);
         restore_text(launch, "provider", &options->provider, keep);
         restore_text(launch, "base_url", &options->base_url, keep);
         restore_text(launch, "model", &options->model, keep);
