@@ -23,7 +23,7 @@ const struct boundary frontend_boundary = {
     RULES({"open", STATE_STARTING, ""},
           {"call.open", STATE_READY,
            "call:i environment:n tool:n command:t id?:n agent?:n step?:n evidence?:o arguments_digest?:n"},
-          {"call.ask", STATE_READY, "call:i script:t commands:O opaque:b"},
+          {"call.ask", STATE_READY, "call:i script:t commands?:O opaque?:b rule?:i is_unclear?:b"},
           {"call.permit", STATE_READY, "call:i reason?:t hosts:N read:N write:N"},
           {"call.begin", STATE_READY, "call:i"},
           {"call.launch", STATE_READY,
@@ -89,8 +89,9 @@ const struct boundary init_boundary = {
           {"ended", STATE_READY, "status:i limits:i left_behind:i broker:b notes?:N programs?:o"})};
 
 /* hook/hook.h. It has read what one of the user's hooks printed. */
-const struct boundary hook_boundary = {"postern-hook",
-                                       RULES({"verdict", ALWAYS, "verdict:n scope:n reason:t"})};
+const struct boundary hook_boundary = {
+    "postern-hook",
+    RULES({"verdict", ALWAYS, "ask?:n hook?:i verdict:n scope:n reason:t"}, {"behind", ALWAYS, ""})};
 
 /* identity/identity.h. It has read what git's stub sent, and uses the user's keys only on a yes from here. */
 const struct boundary identity_boundary = {
