@@ -3,10 +3,15 @@
  * It has the user's rights, as a hook needs them. It ends a hook's process group even if the supervisor is
  * killed.
  *
- *   to it:    run {command, timeout_seconds, input, writable, is_review}, any number, and then the end of its
- * input from it:  verdict {verdict, scope, reason}, for each
+ * A session starts one with --queue, which starts a plain one for each run.
  *
- * Closing the channel cancels a review. Other hooks run on.
+ *   to it:    writable {paths}     no hook is run from these
+ *             run {ask?, hook, command, timeout_seconds, input}     without an ask, nothing waits for it
+ *             cancel {ask}
+ *   from it:  verdict {ask, hook, verdict, scope, reason}
+ *             behind               it has begun to drop runs that have no ask
+ *
+ * When the supervisor has gone, reviews end, and the other runs are completed.
  */
 #pragma once
 

@@ -3,6 +3,7 @@
 
 #include "common/helper.h"
 #include "common/message.h"
+#include "hook/queue.h"
 #include "hook/run.h"
 
 static void run_one(const cJSON *job)
@@ -24,7 +25,7 @@ static void run_one(const cJSON *job)
     strings_free(&hook.command);
 }
 
-int main(void)
+int main(int argc, char **argv)
 {
     SCOPED(message_reader_free) struct message_reader reader = {0};
     scoped_json jobs = cJSON_CreateArray();
@@ -33,6 +34,10 @@ int main(void)
 
     closefrom(HELPER_CHANNEL_FD + 1);
     fcntl(HELPER_CHANNEL_FD, F_SETFD, FD_CLOEXEC);
+    if (argc > 1 && text_equal(argv[1], "--queue")) {
+        hook_queue_serve();
+        return 0;
+    }
     for (struct message message; message_receive(&reader, HELPER_CHANNEL_FD, -1, &message, &err) >= 0;)
         cJSON_AddItemToArray(jobs, message.body);
     cJSON_ArrayForEach(job, jobs)
