@@ -1,29 +1,42 @@
 #include "cli/settings_rows.h"
 
+#include <errno.h>
+
 #include "common/fd.h"
 #include "common/message.h"
 #include "settings/settings.h"
 #include "state/places.h"
 
-cJSON *settings_rows_fetch(const struct options *options)
+int settings_query(const struct options *options, const char *type, cJSON **ret, struct error *err)
 {
     SCOPED(message_reader_free) struct message_reader reader = {0};
     scoped_message reply = {0};
     scoped_text workspace = NULL;
-    struct error err;
 
     /* Outside any workspace, a path that holds no settings stands in for one. */
-    if (workspace_find(options->folder, &workspace, &err) < 0)
+    if (workspace_find(options->folder, &workspace, err) < 0)
         workspace = text_copy("/nonexistent");
 
-    struct settings_job job = {workspace, (char *)place_home(), (char *)place_home()};
-    scoped_fd helper = settings_ask(&job, json_typed("report"), &err);
+    struct settings_job job = {workspace, (char *)place_home(), (char *)place_home(),
+                               (char *)options->preset};
+    scoped_fd helper = settings_ask(&job, json_typed(type), err);
 
-    if (helper < 0 || message_receive(&reader, helper, -1, &reply, &err) < 0)
+    if (helper < 0 || message_receive(&reader, helper, -1, &reply, err) < 0)
+        return error_wrap(err, SETTINGS_PROGRAM);
+    if (!text_equal(reply.type, type))
+        return error_say(err, EINVAL, "%s", json_text_or(reply.body, "text", ""));
+    *ret = json_copy(reply.body);
+    return 0;
+}
+
+cJSON *settings_rows_fetch(const struct options *options)
+{
+    scoped_json report = NULL;
+    struct error err;
+
+    if (settings_query(options, "report", &report, &err) < 0)
         tell_user("list your settings: %s", err.text);
-    else if (json_text(reply.body, "text"))
-        tell_user("list your settings: %s", json_text(reply.body, "text"));
-    return json_copy(json_get(reply.body, "rows"));
+    return json_copy(json_get(report, "rows"));
 }
 
 void settings_rows_visit(const cJSON *rows, policy_row_visitor *visit, void *context)

@@ -1,8 +1,11 @@
-/* cli/settings_rows.h: which of the user's own settings a session would get, for `policy show`. */
+/* cli/settings_rows.h: which of the user's own settings a session would get. */
 #pragma once
 
 #include "policy/describe.h"
 #include "state/options.h"
+
+/* Has postern-settings answer a request of this type. The caller owns *ret. */
+int settings_query(const struct options *options, const char *type, cJSON **ret, struct error *err);
 
 /* Asks postern-settings, so call it before becoming a reader. A failure is told, and gives no rows. The
  * caller owns the result. */

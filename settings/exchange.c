@@ -21,7 +21,7 @@ void settings_carry(struct carrier *carrier, void *any)
 {
     struct settings *settings = any;
     struct strings *const lists[] = {&settings->files_read, &settings->variables_read, &settings->variables,
-                                     &settings->warnings};
+                                     &settings->warnings, &settings->agent_folders};
     char **const texts[] = {&settings->logins, &settings->git_ignore, &settings->git_attributes};
 
     CARRY(carrier, settings->digest);

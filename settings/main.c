@@ -10,9 +10,11 @@
 #include "common/helper.h"
 #include "common/message.h"
 #include "common/status.h"
+#include "settings/agents/agent.h"
+#include "settings/agents/preset.h"
 #include "settings/tools/tools.h"
 
-static void collect(struct collection *all)
+static int collect(struct collection *all, bool only_agent, cJSON **ret_agent, struct error *err)
 {
     const char *named = collection_variable(all, "HOME");
     scoped_text real = named && *named == '/' ? realpath(named, NULL) : NULL;
@@ -26,9 +28,13 @@ static void collect(struct collection *all)
     for (size_t i = 0; i < all->job.writable.count; i++)
         strings_add_owned(&all->changing, path_real(all->job.writable.items[i]));
     toolchains_collect(all);
-    git_collect(all);
-    table_collect(all);
-    variables_collect(all);
+    if (!only_agent) {
+        git_collect(all);
+        table_collect(all);
+        variables_collect(all);
+        presets_list_folders(all);
+    }
+    return all->job.preset ? agent_collect(all, ret_agent, err) : 0;
 }
 
 /* A file that changed while it was read would look unchanged to the next start, so such a result gets a
@@ -50,12 +56,19 @@ static int answer(struct collection *all, const struct message *request, struct 
 {
     const bool builds = text_equal(request->type, "build");
     scoped_json reply = json_typed(builds ? "built" : request->type);
+    scoped_json agent = NULL;
+
+    if (collect(all, text_equal(request->type, "describe"), &agent, err) < 0)
+        return error_result(err);
+
     scoped_fd packed = builds ? pack(all, err) : -1;
 
     if (builds && packed < 0)
         return error_wrap(err, "your settings");
     if (text_equal(request->type, "secret"))
         json_set_text(reply, "value", map_get(&all->secrets, json_text_or(request->body, "placeholder", "")));
+    if (text_equal(request->type, "describe"))
+        json_set_all(reply, agent);
     if (text_equal(request->type, "report"))
         json_set(reply, "rows", TAKE(all->report));
     return message_send(HELPER_CHANNEL_FD, reply, &packed, builds, err);
@@ -74,7 +87,6 @@ static int serve(struct collection *all, struct error *err)
         return error_result(err);
     all->logins = cJSON_CreateObject();
     all->report = cJSON_CreateArray();
-    collect(all);
     return answer(all, &request, err);
 }
 

@@ -6,6 +6,8 @@
  *   build [job]                  built [settings]
  *   secret {placeholder} [job]   secret {value?}
  *   report [job]                 report {rows: [{key, value, origin, reason?}]}
+ *   describe [job]               describe {command?, acp?, programs, hosts, servers, host_ports,
+ * can_reach_model, and the preset's own texts}, for the job's preset
  *
  * It may answer failed {text} instead.
  */
@@ -55,6 +57,7 @@ struct settings {
     char *git_ignore;              /* The text of the user's global file, or NULL. */
     char *git_attributes;          /* Likewise. */
     struct strings warnings;
+    struct strings agent_folders; /* Each one's path, and then the name of the preset for it. */
     struct settings_mount {
         enum settings_mount_kind kind;
         char *source, *target;
@@ -69,6 +72,10 @@ void settings_carry(struct carrier *carrier, void *settings);
 void settings_digest(struct settings_job *job, const struct settings *settings, char ret[DIGEST_SIZE]);
 /* Starts the helper and sends it the job. Takes `request`, and returns the socket for its answer. */
 int settings_ask(struct settings_job *job, cJSON *request, struct error *err);
+
+/* Adds the folders that hold presets, the one that counts most first. `config` is Postern's own. */
+void preset_folders(const char *config, struct strings *into);
+char *preset_name(const char *file); /* NULL if the file is no preset. The caller owns it. */
 
 /* ---- For the zygote. Both distrust everything in the private home, of which `home` is a descriptor. */
 

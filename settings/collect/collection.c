@@ -50,7 +50,8 @@ void collection_watch(struct collection *all, const char *path)
 void collection_put(struct collection *all, enum home_file_kind kind, const char *path, const char *bytes,
                     size_t length)
 {
-    struct home_file file = {(char)kind, .path = (char *)path, .content = {(char *)bytes, length}};
+    struct home_file file = {(char)kind, all->agent_programs != NULL, .path = (char *)path,
+                             .content = {(char *)bytes, length}};
     struct carrier list = {all->settings.home_files};
 
     if (strchr(path, '\n') || map_put(&all->home_paths, path, all))
@@ -77,14 +78,14 @@ void collection_set_variable(struct collection *all, const char *name, const cha
     strings_add_owned(&all->settings.variables, text_format("%s=%s", name, value));
 }
 
-void collection_list(struct collection *all, const char *list, const char *text)
+void json_list_once(cJSON *object, const char *key, const char *text)
 {
     scoped_strings texts = {0};
 
-    json_get_strings(all->logins, list, &texts);
+    json_get_strings(object, key, &texts);
     if (!strings_contain(&texts, text))
         strings_add(&texts, text);
-    json_set_strings(all->logins, list, &texts);
+    json_set_strings(object, key, &texts);
 }
 
 char *path_for_user(const struct collection *all, const char *path)

@@ -7,18 +7,19 @@
 struct collection {
     struct settings_job job;
     struct settings settings;
-    cJSON *logins;           /* Becomes settings.logins. */
-    cJSON *report;           /* The rows of `policy show`. */
-    struct map secrets;      /* By placeholder. */
-    struct map servers;      /* The address of each that settings have named, by "TOOL NAME". */
-    struct map home_paths;   /* Those that have a file already. */
-    struct map watched;      /* The same as settings.files_read. */
-    struct strings changing; /* The real paths that sandboxes can write. */
-    struct strings shown;    /* Paths below which a sandbox sees what the host has. */
-    const char *named_home;  /* $HOME, which may lead through a link. */
-    const char *origin;      /* The file or variable that is being read. */
-    unsigned edits;          /* Counts the settings that were changed or left out. */
-    bool has_fresh_input;    /* A file is so new that its time could miss another change. */
+    cJSON *logins;                        /* Becomes settings.logins. */
+    cJSON *report;                        /* The rows of `policy show`. */
+    struct map secrets;                   /* By placeholder. */
+    struct map servers;                   /* The address of each that settings have named, by "TOOL NAME". */
+    struct map home_paths;                /* Those that have a file already. */
+    struct map watched;                   /* The same as settings.files_read. */
+    struct strings changing;              /* The real paths that sandboxes can write. */
+    struct strings shown;                 /* Paths below which a sandbox sees what the host has. */
+    const char *named_home;               /* $HOME, which may lead through a link. */
+    const char *origin;                   /* The file or variable that is being read. */
+    const struct strings *agent_programs; /* Set while a wrapped agent's files are read. */
+    unsigned edits;                       /* Counts the settings that were changed or left out. */
+    bool has_fresh_input;                 /* A file is so new that its time could miss another change. */
 };
 
 /* These make the result depend on what they look at. An empty variable counts as unset. */
@@ -32,8 +33,8 @@ void collection_put(struct collection *all, enum home_file_kind kind, const char
 void collection_mount(struct collection *all, enum settings_mount_kind kind, const char *source,
                       const char *target);
 void collection_set_variable(struct collection *all, const char *name, const char *value);
-/* Adds to one of the lists in `logins`, unless the text is there. */
-void collection_list(struct collection *all, const char *list, const char *text);
+/* Adds to an object's list of texts, unless the text is there. */
+void json_list_once(cJSON *object, const char *key, const char *text);
 
 /* Rows about all->origin. No argument may hold a secret. */
 void report_carried(struct collection *all, const char *what, const char *how);

@@ -1,5 +1,6 @@
 #include "settings/collect/host_files.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <limits.h>
 #include <string.h>
@@ -218,8 +219,24 @@ bool host_bring(struct collection *all, const char *path)
     return true;
 }
 
-/* The folder of node modules or the virtual environment that holds a program, or NULL. */
-static char *package_of(const char *program)
+bool host_bring_to(struct collection *all, const char *path, const char *below_home)
+{
+    scoped_text real = host_resolve(all, path);
+    scoped_text place = path_join(all->job.inner_home, below_home);
+    struct stat status;
+
+    if (!real || stat(real, &status) < 0)
+        return false;
+    if (S_ISREG(status.st_mode) && !path_holder(real, &all->changing))
+        return bring_file(all, place, real, &status);
+    if (!host_bring(all, real))
+        return false;
+    if (!text_equal(place, real))
+        add_link(all, place, real);
+    return true;
+}
+
+char *host_package_of(const char *program)
 {
     const char *modules = strstr(program, "/node_modules/");
     scoped_text bin = path_parent(program);
@@ -240,7 +257,7 @@ void host_bring_program(struct collection *all, const char *path)
     if (!real || stat(real, &status) < 0 || !S_ISREG(status.st_mode) || !(status.st_mode & 0111))
         return;
 
-    scoped_text package = is_shown(all, real) ? NULL : package_of(real);
+    scoped_text package = is_shown(all, real) ? NULL : host_package_of(real);
     scoped_text python = package ? path_join(package, "bin/python") : NULL;
     scoped_text folder = path_parent(real);
     scoped_text shown_folder = path_for_user(all, folder);
@@ -252,24 +269,40 @@ void host_bring_program(struct collection *all, const char *path)
         report_carried(all, path, is_shown(all, folder) ? NULL : note);
 }
 
-void host_bring_linked(struct collection *all, const char *folder, bool any_kind)
+/* A distribution's own links, of which /usr/bin has hundreds, stay among its own files. */
+static bool is_distributions(const char *path)
+{
+    static char *folders[] = {"/usr", "/etc/alternatives", "/bin",      "/sbin",
+                              "/lib", "/nix/store",        "/gnu/store"};
+
+    return path_holder(path, &(struct strings){folders, ARRAY_COUNT(folders)}) &&
+           !path_is_within(path, "/usr/local");
+}
+
+void host_bring_linked(struct collection *all, const char *folder)
 {
     scoped_text real = host_resolve(all, folder);
-    scoped_strings names = {0};
+    DIR *stream =
+        real && !path_holder(real, &all->changing) && may_be_given(all, real) ? opendir(real) : NULL;
 
-    if (!real || path_holder(real, &all->changing) || !may_be_given(all, real) ||
-        folder_list(AT_FDCWD, real, &names) < 0)
-        return;
-    for (size_t i = 0; i < names.count; i++) {
-        scoped_text entry = path_join(is_shown(all, real) ? real : folder, names.items[i]);
+    for (const struct dirent *entry; stream && (entry = readdir(stream));) {
+        char target[PATH_MAX];
+        const ssize_t length = entry->d_type == DT_LNK || entry->d_type == DT_UNKNOWN
+                                   ? readlinkat(dirfd(stream), entry->d_name, target, sizeof target - 1)
+                                   : -1;
 
-        if (readlink(entry, &(char){0}, 1) < 0)
+        if (length < 0)
             continue;
-        if (any_kind)
-            host_bring(all, entry);
-        else
-            host_bring_program(all, entry);
+        target[length] = '\0';
+
+        scoped_text next = path_normalise(real, target);
+        scoped_text link = path_join(is_shown(all, real) ? real : folder, entry->d_name);
+
+        if (!is_distributions(real) || !is_distributions(next))
+            host_bring_program(all, link);
     }
+    if (stream)
+        closedir(stream);
 }
 
 bool host_bring_authority(struct collection *all, const char *path)
@@ -300,7 +333,7 @@ bool host_bring_authority(struct collection *all, const char *path)
         buffer_printf(&certificates, "%.*s%s\n", (int)(last - first), first, end);
     if (!real || certificates.length == 0)
         return false;
-    collection_list(all, "authorities", real);
+    json_list_once(all->logins, "authorities", real);
     if (!holds_private_key(text.data) || is_shown(all, real))
         return host_bring(all, path);
     if (below)

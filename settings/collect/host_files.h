@@ -22,10 +22,14 @@ int host_read_text(struct collection *all, const char *path, struct buffer *into
 
 /* Makes a file or a folder readable at its own path. Returns whether it is. */
 bool host_bring(struct collection *all, const char *path);
-/* Brings what each link in a folder leads to, if it is a program or `any_kind` is set. */
-void host_bring_linked(struct collection *all, const char *folder, bool any_kind);
+/* The same, but at a path below the private home, whatever its own is. A file there can be changed. */
+bool host_bring_to(struct collection *all, const char *path, const char *below_home);
+/* Brings what each link in a folder leads to, if it is a program. */
+void host_bring_linked(struct collection *all, const char *folder);
 /* Brings it only if it is one, with the package that it was installed in. */
 void host_bring_program(struct collection *all, const char *path);
+/* The folder of node modules or the virtual environment that holds a program, or NULL. The caller owns it. */
+char *host_package_of(const char *program);
 /* Brings a file of certificates, but no key that is among them, or a folder of them. */
 bool host_bring_authority(struct collection *all, const char *path);
 /* Shows a real path below SETTINGS_ASIDE, and returns its path there, which the caller owns. */

@@ -76,10 +76,14 @@ char *login_add(struct collection *all, const char *url, const char *secret)
     json_set_text(credential, "name", name);
     json_set_text(credential, "placeholder", placeholder);
     json_set_strings(credential, "hosts", &(struct strings){&host, 1});
-    json_set_flag(credential, "read_only", true);
-    json_set_flag(credential, "ask", true);
+    json_set_flag(credential, "read_only", !all->agent_programs);
+    json_set_flag(credential, "ask", !all->agent_programs);
+    if (all->agent_programs)
+        json_set_strings(credential, "programs", all->agent_programs);
     logins_add_credential(all, credential);
-    report_carried(all, what, "as a placeholder, for reading; its first use is asked about");
+    report_carried(all, what,
+                   all->agent_programs ? "as a placeholder, for the agent's own programs"
+                                       : "as a placeholder, for reading; its first use is asked about");
     return TAKE(placeholder);
 }
 

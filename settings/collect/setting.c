@@ -60,6 +60,7 @@ static const struct rule {
     {"cargo:alias.*", COMMAND},
     {"go:go?(no)proxy", JUDGE},
     {"*:@(?(*[.:_-]|http|https|no)proxy|*.proxies|proxy_servers|systemprop.*proxy*)", LEAVE_OUT, PROXY},
+    {"agent:*@(env_key|_env_var|env_http_headers.*)", COMMAND},
     {"*:*headers.@(property.value|*auth*|*key|*token)", HEADER},
     {"*:*@(cache|[-_]dir|_dirs|store|folder|localrepository|gopath|gobin|tmpdir)", NAMES_STORE},
 };
@@ -215,7 +216,7 @@ static char *carry_path(struct collection *all, const struct setting *setting, e
     /* Git's own settings are protected wherever they lie. */
     if (action == NAMES_FILE && (text_equal(setting->tool, "git") || !host_is_changing(all, all->origin)) &&
         host_bring(all, path))
-        host_bring_linked(all, path, false);
+        host_bring_linked(all, path);
 
     scoped_text inner = inner_path(all, path);
 

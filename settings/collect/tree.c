@@ -1,7 +1,7 @@
 #include "settings/collect/tree.h"
 
+#include <fnmatch.h>
 #include <string.h>
-#include <strings.h>
 
 #include "settings/collect/host_files.h"
 #include "settings/collect/logins.h"
@@ -22,7 +22,7 @@ int tree_read(struct collection *all, const char *tool, const char *path, const 
     return error_result(&err);
 }
 
-static char *path_of(const struct node *node)
+char *tree_path_of(const struct node *node)
 {
     scoped_text path = text_copy("");
 
@@ -82,19 +82,31 @@ static void note_server(struct collection *all, const char *tool, const struct n
         server_note(all, tool, label ? label : stem, node->text);
 }
 
+/* An agent's provider or MCP server has its address in the same table as its key. */
+static const char *address_in(const struct node *table)
+{
+    for (const struct node *child = table->first; child; child = child->next)
+        if (child->name && is_web_address(child->text) &&
+            fnmatch("?(base?(_)|http)url", child->name, FNM_EXTMATCH | FNM_CASEFOLD) == 0)
+            return child->text;
+    return NULL;
+}
+
 static const char *server_of(const struct collection *all, const char *tool, const struct node *node,
                              const char *path)
 {
     static const char *const endings[] = {"npmauthtoken", "npmauthident", "_authtoken", "_auth", "token",
-                                          "password",     "username",     "user",       NULL};
+                                          "password",     "username",     "key",        "user",  NULL};
 
     for (const struct node *holder = node; holder->parent; holder = holder->parent) {
         const char *label = label_of(holder);
 
         if (holder->name && (text_starts_with(holder->name, "//") || is_web_address(holder->name)))
             return holder->name;
-        if (label)
+        if (label && !all->agent_programs)
             return server_find(all, tool, label);
+        if (all->agent_programs && address_in(holder))
+            return address_in(holder);
     }
 
     const int length = stem_length(path, endings);
@@ -117,7 +129,7 @@ static void carry_node(struct collection *all, const char *tool, struct node *no
 
     node->name = written_name ? logins_replace_in_urls(all, written_name) : NULL;
 
-    scoped_text path = path_of(node);
+    scoped_text path = tree_path_of(node);
     scoped_text name = name_of(node);
     const struct setting setting = {tool, path, name, node->text, server_of(all, tool, node, path)};
 
@@ -138,11 +150,11 @@ static void carry_node(struct collection *all, const char *tool, struct node *no
 void tree_carry(struct collection *all, const char *tool, struct node *root)
 {
     for (struct node *node = root->first; node; node = node_following(node)) {
-        scoped_text path = path_of(node);
+        scoped_text path = tree_path_of(node);
 
         note_server(all, tool, node, path);
     }
     for (struct node *node = root->first; node; node = node_following(node))
-        if (!node->is_left_out)
+        if (!node->is_left_out && !node->is_settled)
             carry_node(all, tool, node);
 }

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "common/buffer.h"
-#include "common/text.h"
+#include "common/json.h"
 
 enum {
     NODE_DEPTH_MAX = 32
@@ -25,6 +25,7 @@ struct node {
     char *text;       /* NULL unless it is a value. */
     char *attributes; /* An XML element's, as they are printed. */
     bool is_left_out;
+    bool is_settled; /* It is known to hold no secret. */
     unsigned depth;
     struct node *parent, *first, *last, *next;
 };
@@ -45,6 +46,11 @@ const struct node *node_kept(const struct node *node); /* It, or its next siblin
 /* In double quotes, as JSON, TOML and YAML all read them. */
 void print_quoted(const char *text, struct buffer *into);
 
+/* Drops the comments, and the commas before a closing bracket. */
+void json_make_strict(const char *text, struct buffer *into);
+/* Sets each member of the object, and keeps the table's others. */
+void node_merge_json(struct node *table, const cJSON *object);
+
 struct format {
     const char *name;
     /* The text has no NUL, byte-order mark or CR LF. An error never quotes it, as it may hold a secret. */
@@ -53,4 +59,4 @@ struct format {
 };
 
 extern const struct format npmrc_format, yarnrc_format, ini_format, properties_format, assignments_format,
-    netrc_format, toml_format, yaml_format, xml_format, json_format;
+    env_format, netrc_format, toml_format, yaml_format, xml_format, json_format;

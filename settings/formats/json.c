@@ -1,28 +1,32 @@
 /* JSON as agents keep their settings: with comments, and commas before a closing bracket. */
-#include "common/json.h"
-
 #include <errno.h>
 #include <string.h>
 
 #include "settings/formats/formats.h"
 
-static void add_members(const cJSON *from, struct node *into)
+void node_merge_json(struct node *table, const cJSON *object)
 {
     const cJSON *member;
+    const bool is_new = !table->first;
 
-    cJSON_ArrayForEach(member, from) {
+    cJSON_ArrayForEach(member, object) {
         const enum node_kind kind = cJSON_IsArray(member)    ? NODE_LIST
                                     : cJSON_IsObject(member) ? NODE_TABLE
                                     : cJSON_IsString(member) ? NODE_TEXT
                                                              : NODE_BARE;
         scoped_text bare = kind == NODE_BARE ? json_print(member) : NULL;
+        struct node *old = is_new ? NULL : node_child(table, member->string);
+        const bool merges = old && !old->is_left_out && old->kind == NODE_TABLE && kind == NODE_TABLE;
 
-        add_members(member, node_add(into, kind, member->string, bare ? bare : member->valuestring));
+        if (old && !merges)
+            old->is_left_out = true;
+        node_merge_json(
+            merges ? old : node_add(table, kind, member->string, bare ? bare : member->valuestring), member);
     }
 }
 
 /* cJSON_Minify drops comments too, but loses its place after a backslash that ends a string. */
-static void make_strict(const char *text, struct buffer *into)
+void json_make_strict(const char *text, struct buffer *into)
 {
     for (bool in_string = false; *text;) {
         const size_t length = in_string && *text == '\\' && text[1] ? 2 : 1;
@@ -47,10 +51,10 @@ static int parse(const char *text, struct node *root, struct error *err)
     scoped_buffer strict = {0};
     scoped_json value = NULL;
 
-    make_strict(text, &strict);
+    json_make_strict(text, &strict);
     if (strict.length && (json_parse(strict.data, strict.length, &value, err) < 0 || !cJSON_IsObject(value)))
         return error_say(err, EINVAL, "it is not a valid JSON object");
-    add_members(value, root);
+    node_merge_json(root, value);
     return 0;
 }
 

@@ -130,6 +130,16 @@ static int parse_npmrc(const char *text, struct node *root, struct error *err)
         root, err);
 }
 
+static int parse_env(const char *text, struct node *root, struct error *err)
+{
+    const int result = parse_npmrc(text, root, err);
+
+    for (struct node *node = root->first; node; node = node->next)
+        if (text_starts_with(node->name, "export "))
+            memmove(node->name, node->name + strlen("export "), strlen(node->name) - strlen("export"));
+    return result;
+}
+
 static int parse_yarnrc(const char *text, struct node *root, struct error *err)
 {
     return parse_lines(&(struct dialect){"#", " \t", .has_quotes = true}, text, root, err);
@@ -199,6 +209,7 @@ static void print_assignments(const struct node *root, struct buffer *into)
 }
 
 const struct format npmrc_format = {"npmrc", parse_npmrc, print_npmrc};
+const struct format env_format = {"env", parse_env, print_npmrc};
 const struct format yarnrc_format = {"yarnrc", parse_yarnrc, print_yarnrc};
 const struct format ini_format = {"ini", parse_ini, print_ini};
 const struct format properties_format = {"properties", parse_properties, print_assignments};

@@ -7,11 +7,11 @@ enum home_file_kind {
     HOME_FILE = 'f',
     HOME_PROGRAM = 'x',
     HOME_LINK = 'l',
-    HOME_AGENTS_FILE = 'a', /* It stays when a list lacks it, since a wrapped agent may still be running. */
 };
 
 struct home_file {
     char kind;
+    bool is_agents;
     char digest[DIGEST_SIZE]; /* Of the content, which for a link is its target. */
     char *path;               /* Below the home. */
     struct buffer content;

@@ -16,12 +16,16 @@
 #define MANIFEST_HEAD "version 1\n"
 
 enum {
-    KEY_LENGTH = 17, /* A manifest's line is a kind and the start of a digest, then a space and the path. */
+    AGENTS = 'a',
+    USERS = 'u',
+    KEY_LENGTH =
+        17, /* A manifest's line is whose file it is and the start of a digest, then a space and the path. */
 };
 
 void home_file_carry(struct carrier *carrier, struct home_file *file)
 {
     CARRY(carrier, file->kind);
+    CARRY(carrier, file->is_agents);
     CARRY(carrier, file->digest);
     carry_text(carrier, &file->path);
     carry_buffer(carrier, &file->content);
@@ -121,12 +125,22 @@ static void remove_if_untouched(int home, const char *path, const char *digest)
         unlinkat(folder, path_name(path), 0);
 }
 
+/* How much of the path names an agent's own folder: .agent, or .config/agent. */
+static size_t folder_length(const char *path)
+{
+    const size_t shared = text_starts_with(path, ".config/")        ? strlen(".config/")
+                          : text_starts_with(path, ".local/share/") ? strlen(".local/share/")
+                                                                    : 0;
+
+    return shared + strcspn(path + shared, "/");
+}
+
 void private_home_fill(int home, const struct buffer *home_files)
 {
     struct carrier list = {*home_files, .reading = true};
     scoped_buffer before = {0};
     scoped_buffer after = {0};
-    struct map known = {0};
+    struct map known = {0}, agents_folders = {0};
 
     if (home_files->length == 0)
         return;
@@ -143,14 +157,18 @@ void private_home_fill(int home, const struct buffer *home_files)
 
         home_file_carry(&list, &file);
         if (!list.broken && file.path && update(home, &file, map_remove(&known, file.path)))
-            buffer_printf(&after, "%c%.*s %s\n", file.kind, KEY_LENGTH - 1, file.digest, file.path);
+            buffer_printf(&after, "%c%.*s %s\n", file.is_agents ? AGENTS : USERS, KEY_LENGTH - 1, file.digest,
+                          file.path);
+        if (file.path && file.is_agents)
+            map_store(&agents_folders, file.path, folder_length(file.path), &known);
         free(file.path);
         buffer_free(&file.content);
     }
     MAP_FOREACH(entry, &known) {
         const char *line = entry->value;
 
-        if (*line == HOME_AGENTS_FILE)
+        /* Another session may be running an agent that this list is not for. */
+        if (*line == AGENTS && !map_find(&agents_folders, entry->key, folder_length(entry->key)))
             buffer_printf(&after, "%s\n", line);
         else
             remove_if_untouched(home, entry->key, line + 1);
@@ -158,4 +176,5 @@ void private_home_fill(int home, const struct buffer *home_files)
     if (!text_equal(buffer_text(&before), after.data))
         replace(home, MANIFEST, HOME_FILE, &after);
     map_free(&known, NULL);
+    map_free(&agents_folders, NULL);
 }

@@ -124,7 +124,7 @@ static void note_setting(struct git_reading *reading, const struct git_setting *
     scoped_text host = strchr(url, '*') || !*setting->subsection ? text_copy("*") : login_host(url);
 
     if (host)
-        collection_list(reading->all, "git_hosts", host);
+        json_list_once(reading->all->logins, "git_hosts", host);
 }
 
 static void take_setting(struct git_reading *reading, const struct git_setting *setting,

@@ -176,17 +176,22 @@ static void add_path(struct collection *all)
 {
     scoped_strings folders = {0};
     scoped_strings given = {0};
+    scoped_strings searched = {0};
 
     all->origin = "$PATH";
     list_path(all, &folders);
     for (size_t i = 0; i < folders.count; i++) {
         scoped_text folder = host_path(all, folders.items[i]);
+        scoped_text real = folder && !path_holder(folder, &all->changing) ? host_resolve(all, folder) : NULL;
 
-        if (folder && !path_holder(folder, &all->changing) && host_bring(all, folder))
+        /* Each is searched once, though /bin and /usr/bin are one. */
+        if (real && host_bring(all, folder) && !strings_contain(&searched, real)) {
+            strings_add(&searched, real);
             strings_add(&given, folder);
+        }
     }
     for (size_t i = 0; i < given.count; i++)
-        host_bring_linked(all, given.items[i], false);
+        host_bring_linked(all, given.items[i]);
     for (size_t i = 0; i < ARRAY_COUNT(always_on_path); i++) {
         scoped_text folder = path_join(all->job.inner_home, always_on_path[i]);
 

@@ -110,6 +110,22 @@ static bool add_if_socket(struct layout *layout, const char *given, const char *
     return true;
 }
 
+/* Other projects' transcripts lie in such a folder, and hooks that run outside. A file in it may be read. */
+static int refuse_agents_folder(const char *real, bool writable, struct error *err)
+{
+    const struct strings *list = &settings_current()->agent_folders;
+
+    for (size_t i = 0; i + 1 < list->count; i += 2) {
+        scoped_text folder = realpath(list->items[i], NULL);
+
+        if (folder && (path_is_within(folder, real) || (writable && path_is_within(real, folder))))
+            return error_say(err, EPERM,
+                             "%s has that agent's login, hooks and other projects; use `postern wrap %s`",
+                             folder, list->items[i + 1]);
+    }
+    return 0;
+}
+
 static int add_granted(struct layout *layout, const struct strings *paths, unsigned flags, struct error *err)
 {
     for (size_t i = 0; i < paths->count; i++) {
@@ -118,7 +134,8 @@ static int add_granted(struct layout *layout, const struct strings *paths, unsig
 
         if (found == 0 && flags & MOUNT_WRITABLE && add_if_socket(layout, paths->items[i], real))
             continue;
-        if (found < 0 || off_limits_check(&layout->sandbox->off_limits, real, err) < 0)
+        if (found < 0 || off_limits_check(&layout->sandbox->off_limits, real, err) < 0 ||
+            refuse_agents_folder(real, flags & MOUNT_WRITABLE, err) < 0)
             return error_wrap(err, "%s",
                               flags & MOUNT_WRITABLE ? "--write or files.write" : "--read or files.read");
         show(layout, paths->items[i], real, flags | MOUNT_USERS);
@@ -288,7 +305,8 @@ int sandbox_check_path(const struct sandbox *sandbox, const char *path, bool wri
 
     find_changing(sandbox, NULL, &changing);
     if (path_resolve(path, &changing, &real, err) < 0 ||
-        off_limits_check(&sandbox->off_limits, real, err) < 0)
+        off_limits_check(&sandbox->off_limits, real, err) < 0 ||
+        refuse_agents_folder(real, writable, err) < 0)
         return error_wrap(err, "let commands %s it", writable ? "write" : "read");
     return 0;
 }

@@ -1,0 +1,178 @@
+#include "settings/agents/agent.h"
+
+#include <errno.h>
+#include <fnmatch.h>
+#include <string.h>
+
+#include "common/file.h"
+#include "common/listing.h"
+#include "settings/agents/preset.h"
+#include "settings/collect/host_files.h"
+#include "settings/collect/setting.h"
+#include "settings/collect/tree.h"
+
+#define WORKSPACE_MARK "$WORKSPACE"
+
+static bool pattern_matches(const struct agent *agent, const char *pattern, const char *path)
+{
+    const char *mark = strstr(pattern, WORKSPACE_MARK);
+    scoped_buffer whole = {0};
+
+    buffer_append(&whole, pattern, mark ? (size_t)(mark - pattern) : strlen(pattern));
+    for (const char *c = agent->all->job.workspace; mark && *c; c++)
+        if (!strchr("[]\"' ", *c)) /* Paths of settings lack these. */
+            buffer_printf(&whole, "%s%c", strchr("*?\\", *c) ? "\\" : "", *c);
+    buffer_add(&whole, mark ? mark + strlen(WORKSPACE_MARK) : "");
+    return fnmatch(whole.data, path, FNM_CASEFOLD) == 0;
+}
+
+bool agent_matches(const struct agent *agent, const cJSON *object, const char *key, const struct node *node)
+{
+    scoped_text path = json_get(object, key) ? tree_path_of(node) : NULL;
+    const cJSON *pattern;
+
+    cJSON_ArrayForEach(pattern, json_get(object, key))
+        if (pattern_matches(agent, pattern->valuestring, path))
+            return true;
+    return false;
+}
+
+/* Returns whether anything in the node stays. */
+static bool select_node(const struct agent *agent, const cJSON *row, struct node *node)
+{
+    bool stays = false;
+
+    for (struct node *child = node->first; child; child = child->next)
+        stays |= select_node(agent, row, child);
+    if (!node->first && !node->is_settled) {
+        node->is_settled = agent_matches(agent, row, "keep", node);
+        stays = (!json_get(row, "only") || agent_matches(agent, row, "only", node)) &&
+                !agent_matches(agent, row, "without", node);
+    }
+    node->is_left_out |= node->parent && !stays && !node->is_settled;
+    return !node->is_left_out;
+}
+
+static void write_file(struct agent *agent, const struct agent_file *file)
+{
+    struct collection *all = agent->all;
+    const bool is_there = file->root->first != NULL;
+    scoped_buffer text = {0};
+
+    all->origin = file->source;
+    select_node(agent, file->row, file->root);
+    tree_carry(all, "agent", file->root);
+    node_merge_json(file->root, json_get(file->row, "set"));
+    preset_format(json_text(file->row, "format"))->print(file->root, &text);
+    if (file->root->first)
+        collection_put(all, HOME_FILE, json_text(file->row, "path"), buffer_text(&text), text.length);
+    if (is_there)
+        report_carried(all, "agent", NULL);
+}
+
+/* A folder's entries come one by one, so that the agent can add its own beside them. */
+static void bring(struct collection *all, const char *source, const char *path)
+{
+    scoped_strings names = {0};
+    scoped_text real = host_resolve(all, source);
+    const bool is_folder = real && !host_is_changing(all, real) && folder_list(AT_FDCWD, real, &names) == 0;
+
+    all->origin = source;
+    if (is_folder || host_bring_to(all, source, path))
+        report_carried(all, "agent", NULL);
+    for (size_t i = 0; i < names.count; i++) {
+        scoped_text entry = path_join(source, names.items[i]);
+        scoped_text place = path_join(path, names.items[i]);
+
+        if (*names.items[i] != '.')
+            host_bring_to(all, entry, place);
+    }
+}
+
+static void read_files(struct agent *agent)
+{
+    const cJSON *row;
+
+    cJSON_ArrayForEach(row, json_get(agent->preset, "files")) {
+        const struct format *format = preset_format(json_text(row, "format"));
+        scoped_text source = preset_host_path(agent->all, agent->preset, json_text(row, "path"));
+
+        if (!format) {
+            bring(agent->all, source, json_text(row, "path"));
+            continue;
+        }
+
+        struct node *root = NEW(struct node);
+
+        root->kind = NODE_TABLE;
+        tree_read(agent->all, "agent", source, format, root);
+        *ARRAY_APPEND(agent->files, agent->file_count) = (struct agent_file){row, TAKE(source), root};
+    }
+}
+
+static void take_variables(struct agent *agent)
+{
+    struct collection *all = agent->all;
+    const cJSON *entry;
+
+    cJSON_ArrayForEach(entry, json_get(agent->preset, "pass")) {
+        const char *name = entry->valuestring, *value = collection_variable(all, name);
+        scoped_text origin = text_format("$%s", name);
+        scoped_text lower = text_lower(name);
+
+        all->origin = origin;
+
+        scoped_text carried =
+            value ? setting_carry(all, &(struct setting){"agent", lower, lower, value}) : NULL;
+
+        if (carried)
+            collection_set_variable(all, name, carried);
+    }
+    cJSON_ArrayForEach(entry, json_get(agent->preset, "set"))
+        collection_set_variable(all, entry->string, entry->valuestring);
+}
+
+static void agent_free(struct agent *agent)
+{
+    for (size_t i = 0; i < agent->file_count; i++) {
+        node_free_children(agent->files[i].root);
+        free(agent->files[i].root);
+        free(agent->files[i].source);
+    }
+    free(agent->files);
+    strings_free(&agent->programs);
+    cJSON_Delete(agent->preset);
+    cJSON_Delete(agent->description);
+    agent->all->agent_programs = NULL;
+}
+
+int agent_collect(struct collection *all, cJSON **ret_description, struct error *err)
+{
+    static const char *const texts[] = {"description", "install", "install_acp", "log_in", "hosts"};
+    SCOPED(agent_free) struct agent agent = {all, .description = cJSON_CreateObject()};
+    scoped_text real = realpath(all->job.preset, NULL);
+
+    if (real && host_is_changing(all, real))
+        return error_say(err, EPERM, "the preset %s lies where commands can change it", real);
+    if (preset_read(all, real ? real : all->job.preset, &agent.preset, err) < 0)
+        return error_result(err);
+    for (size_t i = 0; i < ARRAY_COUNT(texts); i++)
+        json_set(agent.description, texts[i], json_copy(json_get(agent.preset, texts[i])));
+    json_set(agent.description, "wanted_command", json_copy(json_get(agent.preset, "command")));
+    json_set(agent.description, "wanted_acp", json_copy(json_get(agent.preset, "acp")));
+    all->origin = all->job.preset;
+    agent_find_program(&agent, "command");
+    agent_find_program(&agent, "acp");
+    if (agent.programs.count == 0) /* An empty list would give the login to every program. */
+        strings_add(&agent.programs, "/nonexistent");
+    all->agent_programs = &agent.programs;
+    read_files(&agent);
+    take_variables(&agent);
+    agent_take_logins(&agent);
+    for (size_t i = 0; i < agent.file_count; i++)
+        write_file(&agent, &agent.files[i]);
+    json_set_strings(agent.description, "programs", &agent.programs);
+    json_set_flag(agent.description, "can_reach_model", agent.can_reach_model);
+    *ret_description = TAKE(agent.description);
+    return 0;
+}

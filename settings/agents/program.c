@@ -1,0 +1,113 @@
+/* Finding an agent's program, and the executables that speak for it. */
+#include <string.h>
+#include <unistd.h>
+
+#include "common/fd.h"
+#include "common/file.h"
+#include "settings/agents/agent.h"
+#include "settings/collect/host_files.h"
+#include "settings/tools/tools.h"
+
+static void add_program(struct agent *agent, const char *pattern)
+{
+    if (!strings_contain(&agent->programs, pattern))
+        strings_add(&agent->programs, pattern);
+}
+
+static void add_from_path(struct agent *agent, const char *name)
+{
+    scoped_text found = *name == '/' ? text_copy(name) : find_on_path(agent->all, name);
+    scoped_text real = found ? host_resolve(agent->all, found) : NULL;
+
+    if (real)
+        add_program(agent, real);
+}
+
+/* A launcher or a version manager's shim starts the real program from somewhere in its own folder. */
+static void add_below(struct agent *agent, const char *folder)
+{
+    const cJSON *name;
+
+    for (size_t i = 0; i < agent->all->changing.count; i++)
+        if (path_is_within(agent->all->changing.items[i], folder) ||
+            path_is_within(folder, agent->all->changing.items[i]))
+            return;
+    cJSON_ArrayForEach(name, json_get(agent->preset, "executables")) {
+        scoped_text pattern = text_format("%s/**/%s", folder, name->valuestring);
+
+        add_program(agent, pattern);
+    }
+}
+
+/* The interpreter that a script's first line names, or NULL. The caller owns it. */
+static char *interpreter_of(const char *path)
+{
+    char line[256] = "";
+    scoped_fd file = open(path, O_RDONLY | O_CLOEXEC);
+    char *rest = NULL, *word = NULL;
+
+    if (read(file, line, sizeof line - 1) > 2 && text_starts_with(line, "#!")) {
+        line[strcspn(line, "\n")] = '\0';
+        word = strtok_r(line + 2, " \t", &rest);
+    }
+    while (word && (text_equal(path_name(word), "env") || *word == '-'))
+        word = strtok_r(NULL, " \t", &rest);
+    return text_copy(word);
+}
+
+static void add_executables(struct agent *agent, const char *real)
+{
+    const struct settings *settings = &agent->all->settings;
+    scoped_text package = host_package_of(real);
+    scoped_text interpreter = interpreter_of(real);
+    const cJSON *name;
+
+    add_program(agent, real);
+    /* A packaged script may only launch the program, and its interpreter also runs the repository's tests. */
+    if (interpreter && (!package || !json_get(agent->preset, "executables")))
+        add_from_path(agent, interpreter);
+    cJSON_ArrayForEach(name, json_get(agent->preset, "executables"))
+        add_from_path(agent, name->valuestring);
+    if (package)
+        add_below(agent, package);
+    for (size_t i = 0; i < settings->mount_count; i++)
+        if (settings->mounts[i].kind == SETTINGS_BIND &&
+            path_holder(settings->mounts[i].source, &agent->all->shown))
+            add_below(agent, settings->mounts[i].source);
+}
+
+/* Commands can replace what lies in the private home, so the program is started by a path where they can't.
+ * A version manager's shim goes by the name that it is started with, and keeps its path. */
+static char *steady_path(const struct collection *all, const char *found, const char *real)
+{
+    scoped_text aside = text_format(SETTINGS_ASIDE "%s", real);
+    scoped_text modules = host_package_of(real);
+
+    for (size_t i = 0; i < all->settings.mount_count; i++)
+        if (all->settings.mounts[i].kind == SETTINGS_BIND &&
+            path_is_within(aside, all->settings.mounts[i].target))
+            return TAKE(aside);
+    return modules ? text_copy(real) : inner_path(all, found);
+}
+
+void agent_find_program(struct agent *agent, const char *key)
+{
+    struct collection *all = agent->all;
+    scoped_strings words = {0};
+
+    json_get_strings(agent->preset, key, &words);
+    if (words.count == 0)
+        return;
+
+    scoped_text named = host_path(all, words.items[0]);
+    scoped_text found = named ? TAKE(named) : find_on_path(all, words.items[0]);
+    scoped_text real = found ? host_resolve(all, found) : NULL;
+
+    if (!real || host_is_changing(all, real))
+        return;
+    host_bring_program(all, found);
+    add_executables(agent, real);
+    free(words.items[0]);
+    words.items[0] = steady_path(all, found, real);
+    json_set_strings(agent->description, key, &words);
+}
