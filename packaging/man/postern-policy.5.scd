@@ -20,12 +20,18 @@ An unknown or repeated key, or a wrong type, stops Postern before anything runs.
 *version*
 	1.
 
+*locked*
+	In _/etc/postern/policy.json_ only: sections or keys that no later layer,
+	flag, grant, user's hook or answer can loosen.
+
 *network.default*
 	For unlisted hosts: ask, deny, or report (allow and mark).
 
 *network.allow*, *network.deny*
-	Patterns, or objects with *host*, *reason*, *methods*, *paths* and, for an
-	allow, *private*. With methods or paths, the host's TLS is inspected.
+	Patterns, or objects with *host*, *reason*, *methods*, *paths*, *programs*
+	and, for an allow, *private* and *max_upload_mb*. With methods or paths, the
+	host's TLS is inspected. With programs, the rule is only for those
+	executables. The upload limit counts over a session.
 
 *network.host_ports*, *network.publish*
 	Loopback ports to bring into the sandbox, and out of it.
@@ -58,12 +64,24 @@ An unknown or repeated key, or a wrong type, stops Postern before anything runs.
 	*timeout_seconds*, *hooks* and *guardian*.
 
 *credentials*
-	Each has *env* and *hosts*. The sandbox holds a placeholder, and the value
-	goes only to those hosts, over TLS.
+	Each has *env* and *hosts*, and may have *programs*. The sandbox holds a
+	placeholder, and the value goes only to those hosts, over TLS.
+
+*git*
+	Where your keys are used without an ask. *fetch* lists remotes, such as
+	git.example.com/team/\*\*. *push* lists objects with *remote*, *branches*
+	and *force*, which also covers deleting. *sign* is allow, ask or deny.
+
+*audit*
+	*signing_key*, an ssh key that signs each log, and *syslog*.
 
 *agent*
-	*provider*, *model*, *base_url*, *fallback_model*, *context_tokens* and
-	*mcp_servers*.
+	*provider*, *model*, *base_url*, *api_key_env*, *fallback_model*,
+	*context_tokens* and *mcp_servers*.
+
+*tests*
+	Each has *host*, *expect* (allow, ask or deny) and perhaps *program*.
+	*postern policy check* exits with 1 if one fails.
 
 # PATTERNS
 
