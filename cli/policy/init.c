@@ -7,6 +7,7 @@
 
 #include "cli/policy/cli.h"
 #include "cli/policy/registries.h"
+#include "cli/policy/saved.h"
 #include "common/fd.h"
 #include "common/file.h"
 #include "common/status.h"
@@ -116,6 +117,8 @@ static int initialise(const char *workspace, bool ask, struct error *err)
         return error_set(err, errno, "open %s", workspace);
     if (faccessat(root, WORKSPACE_POLICY, F_OK, AT_SYMLINK_NOFOLLOW) == 0)
         return error_say(err, EEXIST, "%s/" WORKSPACE_POLICY " exists already; edit or remove it", workspace);
+    if (check_network_unlocked(err) < 0) /* Its rules would stop every session here. */
+        return error_result(err);
 
     scoped_text text = compose(workspace, ask);
 

@@ -54,7 +54,7 @@ int saved_grants_list(struct grants *into, struct error *err)
 }
 
 /* Only the system's file is parsed, since this process keeps its rights. */
-static int check_unlocked(struct error *err)
+int check_network_unlocked(struct error *err)
 {
     const struct options no_options = {0};
     scoped_sources sources = {0};
@@ -70,7 +70,7 @@ static int check_unlocked(struct error *err)
     if (policy_locks(draft.policy, "network.allow"))
         return error_say(err, EPERM,
                          SYSTEM_POLICY
-                         " locks network.allow, so no grant can add to it; ask your administrator");
+                         " locks network.allow, so nothing of yours can add to it; ask your administrator");
     return 0;
 }
 
@@ -78,7 +78,7 @@ int saved_grant_add(const struct grant *grant, struct error *err)
 {
     scoped_json fields = grant_to_json(grant);
 
-    if ((grant->allow && check_unlocked(err) < 0) ||
+    if ((grant->allow && check_network_unlocked(err) < 0) ||
         record_saved_change("grant", fields, grant->allow, err) < 0)
         return error_result(err);
     return grant_store_add(grant, err);

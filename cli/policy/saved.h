@@ -6,6 +6,9 @@
 /* Fails if a change that `loosens` can't be put on record; for another it only warns. */
 int record_saved_change(const char *change, const cJSON *fields, bool loosens, struct error *err);
 
+/* Fails with -EPERM if the system's policy locks network.allow, and with -EINVAL if it has a fault. */
+int check_network_unlocked(struct error *err);
+
 int saved_grants_list(struct grants *into, struct error *err); /* Of every workspace. */
 /* Fails with -EPERM for an allow that the system's policy has locked out. */
 int saved_grant_add(const struct grant *grant, struct error *err);

@@ -44,6 +44,7 @@ Test(locked, flags_and_files_that_loosen_are_refused_by_name)
         "postern run --allow allowed.test --deny api.test --read /usr -- curl -sf http://allowed.test/hello");
     cr_assert_neq(lab_sh("postern run --deny allowed.test -- curl -sf http://allowed.test/hello").status, 0);
 
+    assert_refused(lab_sh("postern policy init"));
     lab_write(".postern/policy.json", "{\"network\": {\"allow\": [\"other.test\"]}}");
     lab_expect("ran\n", "postern run -- echo ran");
     assert_refused(lab_sh("postern policy trust --yes"));
