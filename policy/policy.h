@@ -77,7 +77,7 @@ struct policy_hook {
 
 /* Each is NULL if not given. `provider` is "responses", "chat" or "anthropic". */
 struct policy_model {
-    char *provider, *model, *base_url;
+    char *provider, *model, *base_url, *api_key_env;
 };
 
 struct policy_credential {
@@ -174,6 +174,10 @@ struct policy {
         struct policy_mcp_server *mcp_servers;
         size_t mcp_server_count;
     } agent;
+    struct { /* No key sets these. Each is a `model.setup` as JSON, less the key
+                (supervisor/model/settings.h). */
+        char *agent, *guardian;
+    } model_setups;
     struct policy_setting *settings; /* In the order they were read. */
     size_t setting_count;
 };
@@ -187,6 +191,7 @@ struct policy {
     &(p)->network.unlisted_origin, &(p)->network.upstream_proxy, &(p)->approvals.guardian.provider, \
         &(p)->approvals.guardian.model, &(p)->approvals.guardian.base_url, &(p)->agent.provider, \
         &(p)->agent.model, &(p)->agent.base_url, &(p)->agent.fallback_model, &(p)->agent.api_key_env, \
+        &(p)->approvals.guardian.api_key_env, &(p)->model_setups.agent, &(p)->model_setups.guardian, \
         &(p)->audit.signing_key
 
 struct policy *policy_new(void);         /* The defaults. */

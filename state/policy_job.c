@@ -16,7 +16,7 @@ void policy_job_carry(struct carrier *carrier, void *job)
 
     carry_text(carrier, &sources->workspace);
     carry_text(carrier, &sources->here);
-    carry_strings(carrier, &sources->proxy_variables);
+    carry_strings(carrier, &sources->variables);
     for (struct source *source = sources->files; source < sources->files + SOURCE_COUNT; source++) {
         carry_text(carrier, &source->name);
         carry_text(carrier, &source->path);

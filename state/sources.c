@@ -1,6 +1,7 @@
 #include "state/sources.h"
 
 #include <errno.h>
+#include <fnmatch.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -105,8 +106,12 @@ void sources_open(struct sources *sources, const struct options *options, const 
     *sources =
         (struct sources){.options = options, .workspace = text_copy(workspace), .here = getcwd(NULL, 0)};
     for (char **variable = environ; *variable; variable++)
-        if (strcasestr(*variable, "_proxy="))
-            strings_add(&sources->proxy_variables, *variable);
+        if (strcasestr(*variable, "_proxy=") || text_starts_with(*variable, "POSTERN_MODEL") ||
+            fnmatch("*_BASE_URL=*", *variable, 0) == 0)
+            strings_add(&sources->variables, *variable);
+        else if (fnmatch("*_API_KEY=?*", *variable, 0) == 0) /* Only that it is set. */
+            strings_add_owned(&sources->variables,
+                              text_format("%.*s=set", (int)strcspn(*variable, "="), *variable));
     files[SOURCE_SYSTEM].name = text_copy(SYSTEM_POLICY);
     files[SOURCE_USER].name = text_format("%s/policy.json", place_config());
     files[SOURCE_WORKSPACE].name = workspace ? text_format("%s/" WORKSPACE_POLICY, workspace) : NULL;
@@ -133,6 +138,6 @@ void sources_free(struct sources *sources)
     }
     free(sources->workspace);
     free(sources->here);
-    strings_free(&sources->proxy_variables);
+    strings_free(&sources->variables);
     *sources = (struct sources){0};
 }

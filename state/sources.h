@@ -36,9 +36,9 @@ struct source {
 
 struct sources {
     const struct options *options;
-    char *workspace;                /* NULL for none. */
-    char *here;                     /* Where the relative paths of flags start; NULL if it has gone. */
-    struct strings proxy_variables; /* NAME=VALUE. */
+    char *workspace;          /* NULL for none. */
+    char *here;               /* Where the relative paths of flags start; NULL if it has gone. */
+    struct strings variables; /* NAME=VALUE: those that name proxies and models. */
     struct source files[SOURCE_COUNT];
 };
 

@@ -1,9 +1,11 @@
 /* state/policy_job.h describes this program. */
 #include <signal.h>
+#include <string.h>
 #include <sys/prctl.h>
 
 #include "cli/layers/build.h"
 #include "cli/layers/compare.h"
+#include "cli/layers/models.h"
 #include "cli/layers/own_files.h"
 #include "cli/layers/untrusted.h"
 #include "cli/layers/upstream.h"
@@ -22,7 +24,9 @@ static bool may_hold_secret(const struct policy *policy)
     for (size_t i = 0; i < UPSTREAM_USES; i++)
         if (policy->upstream.by_use[i].authorization[0] || policy->upstream.by_use[i].fault[0])
             return true;
-    return policy->env.set.count > 0;
+    /* A model's URL may have one in its query. */
+    return policy->env.set.count > 0 || strchr(policy->model_setups.agent, '?') ||
+           strchr(policy->model_setups.guardian, '?');
 }
 
 static int build(struct error *err)
@@ -53,7 +57,8 @@ static int build(struct error *err)
     draft_init(&draft);
     sources_build(&job.sources, pieces, &draft, result.hash);
     result.policy = draft.policy;
-    upstream_settle(draft.policy, &job.sources.proxy_variables);
+    upstream_settle(draft.policy, &job.sources.variables);
+    models_settle(draft.policy, &job.sources.variables);
     own_files_protect(&job.sources, &result);
     result.may_hold_secret = may_hold_secret(draft.policy);
     result.diagnostics = draft.diagnostics;

@@ -69,6 +69,9 @@ static int review(struct sources *sources, struct error *err)
     if (draft.ignored->agent.api_key_env)
         print_line("The value of your variable %s is sent to the model's server.",
                    draft.ignored->agent.api_key_env);
+    if (draft.ignored->approvals.guardian.api_key_env)
+        print_line("The value of your variable %s is sent to the guardian's server.",
+                   draft.ignored->approvals.guardian.api_key_env);
     if (draft.ignored->git.fetch.count || draft.ignored->git.push_count ||
         draft.ignored->git.sign == VERDICT_ALLOW)
         print_line("Its git rules use your keys and logins without asking.");

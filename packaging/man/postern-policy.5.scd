@@ -61,7 +61,8 @@ An unknown or repeated key, or a wrong type, stops Postern before anything runs.
 	*postern undo* keeps for a workspace, 2048 by default.
 
 *approvals*
-	*timeout_seconds*, *hooks* and *guardian*.
+	*timeout_seconds*, *hooks*, and *guardian*: its *model*, *provider*,
+	*base_url* and *api_key_env*.
 
 *credentials*
 	Each has *env* and *hosts*, and may have *programs*. The sandbox holds a

@@ -452,6 +452,7 @@ static const struct key guardian_keys[] = {
     {"provider", read_provider, IN_POLICY(approvals.guardian.provider), KEY_LOOSENS},
     {"model", read_name, IN_POLICY(approvals.guardian.model), KEY_LOOSENS},
     {"base_url", read_url, IN_POLICY(approvals.guardian.base_url), KEY_LOOSENS},
+    {"api_key_env", read_variable_setting, IN_POLICY(approvals.guardian.api_key_env), KEY_LOOSENS},
     {0},
 };
 

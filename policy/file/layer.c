@@ -1,6 +1,7 @@
 #include "policy/file/layer.h"
 
 #include <string.h>
+#include <strings.h>
 
 #include "policy/file/reader.h"
 #include "policy/file/review.h"
@@ -40,12 +41,62 @@ static void finish_reading(struct reader *reader)
     buffer_free(&reader->path);
 }
 
+/* Without a final slash or "/v1", which a resume adds. */
+static size_t endpoint_length(const char *url)
+{
+    size_t length = strlen(url);
+
+    while (url[length - 1] == '/')
+        length--;
+    return strncmp(url + length - strlen("/v1"), "/v1", strlen("/v1")) == 0 ? length - strlen("/v1") : length;
+}
+
+/* A model's endpoint and the name of its key, as the earlier layers left them. */
+struct pairing {
+    const char *setting;
+    char **base_url, **key_variable;
+    char *earlier_url, *earlier_variable;
+};
+
+/* A key was named for its endpoint, so it does not follow a layer that names another and no key. */
+static void keep_or_drop_key(struct policy *policy, struct pairing *pairing)
+{
+    scoped_text url = pairing->earlier_url;
+    scoped_text variable = pairing->earlier_variable;
+
+    if (*pairing->key_variable || !variable)
+        return;
+    if (!url || (endpoint_length(url) == endpoint_length(*pairing->base_url) &&
+                 strncasecmp(url, *pairing->base_url, endpoint_length(url)) == 0)) {
+        *pairing->key_variable = TAKE(variable);
+        return;
+    }
+    for (size_t i = 0; i < policy->setting_count; i++) {
+        if (text_equal(policy->settings[i].key, pairing->setting)) {
+            free(policy->settings[i].value);
+            policy->settings[i].value = text_format("%s (not sent, as base_url was replaced)", variable);
+        }
+    }
+}
+
 static void add_layer(struct draft *draft, const struct layer *layer, const struct document *document,
                       const cJSON *root)
 {
     struct reader reader = {.draft = draft, .layer = layer, .document = document, .policy = draft->policy};
+    struct policy *policy = draft->policy;
+    struct pairing pairings[] = {
+        {"agent.api_key_env", &policy->agent.base_url, &policy->agent.api_key_env},
+        {"approvals.guardian.api_key_env", &policy->approvals.guardian.base_url,
+         &policy->approvals.guardian.api_key_env},
+    };
 
-    read_object(&reader, policy_keys, root, draft->policy);
+    for (size_t i = 0; i < ARRAY_COUNT(pairings); i++) {
+        pairings[i].earlier_url = text_copy(*pairings[i].base_url);
+        pairings[i].earlier_variable = TAKE(*pairings[i].key_variable);
+    }
+    read_object(&reader, policy_keys, root, policy);
+    for (size_t i = 0; i < ARRAY_COUNT(pairings); i++)
+        keep_or_drop_key(policy, &pairings[i]);
     if (layer->is_system)
         locks_close(draft);
     finish_reading(&reader);

@@ -223,3 +223,18 @@ Test(file, other_lists_have_a_limit)
             assert_contains(faults_of(text.data), "files.hide: past the limit of 100,000");
     }
 }
+
+Test(file, a_key_does_not_follow_a_later_layer_to_another_endpoint)
+{
+    static const char first[] = "{\"agent\": {\"base_url\": \"https://a.test/\", \"api_key_env\": \"A\"}}";
+    static const char *const cases[][2] = {
+        {"{\"agent\": {\"model\": \"m\"}}", "A"},
+        {"{\"agent\": {\"base_url\": \"https://a.test/v1\"}}", "A"},
+        {"{\"agent\": {\"base_url\": \"https://b.test/v1\"}}", NULL},
+        {"{\"agent\": {\"api_key_env\": \"B\", \"base_url\": \"https://b.test/v1\"}}", "B"},
+    };
+
+    for (size_t i = 0; i < ARRAY_COUNT(cases); i++)
+        cr_expect(text_equal(draft_under(first, cases[i][0], NULL)->policy->agent.api_key_env, cases[i][1]),
+                  "%s", cases[i][0]);
+}
