@@ -83,7 +83,7 @@ static void share_out(struct session *session, const struct options *options)
     session->environments.staged = options->staged;
     session->environments.sandbox = (struct sandbox_spec){
         .private_paths = &session->private_paths, .user = options->user, .tmp_mb = policy->limits.tmp_mb};
-    session->model_host = (struct model_host){options, policy, session->environments.sandbox};
+    session->model_host = (struct model_host){.policy = policy, .sandbox = session->environments.sandbox};
     session->model_host.sandbox.private_paths = &session->hidden_from_models;
 }
 
@@ -154,6 +154,7 @@ static int open_parts(struct session *session, const struct options *options, co
     const struct policy *policy = live_policy_current(session->policy);
 
     audit_describe_policy(start, policy);
+    json_set_text(start, "model", spec->has_model ? policy->agent.model : NULL);
     if (recorder_open(err) < 0 || recorder_protect(policy->audit.signing_key, policy->audit.syslog, err) < 0)
         return error_result(err);
     approvals_listen(environments->approvals);

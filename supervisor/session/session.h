@@ -10,6 +10,7 @@
 struct session_spec {
     const char *mode;      /* "run", "agent", "serve" or "mcp" */
     const char *resume_id; /* The session whose log is carried on, or NULL. */
+    bool has_model;        /* It drives an agent. */
     bool calls_at_once;    /* The first call follows without a pause. */
     /* Its mode is the default, and ASK_TERMINAL becomes ASK_NEVER where there is no terminal. */
     struct approvals_spec approvals;
