@@ -80,9 +80,13 @@ static void add_restored(const struct options *given, const struct options *opti
     const struct {
         const char *flag, *given, *value;
     } texts[] = {
-        {"-C", given->folder, options->folder},    {"--policy", given->policy_file, options->policy_file},
-        {"--user", given->user, options->user},    {"--provider", given->provider, options->provider},
-        {"--model", given->model, options->model}, {"--base-url", given->base_url, options->base_url},
+        {"-C", given->folder, options->folder},
+        {"--policy", given->policy_file, options->policy_file},
+        {"--user", given->user, options->user},
+        {"--provider", given->provider, options->provider},
+        {"--model", given->model, options->model},
+        {"--base-url", given->base_url, options->base_url},
+        {"--api-key-env", given->api_key_env, options->api_key_env},
     };
 
     for (size_t i = 0; i < ARRAY_COUNT(texts); i++)
@@ -159,6 +163,9 @@ static int drive_agent(const char *mode, const struct flag *own, char **argv, st
     if ((resume_id && launch_restore(resume_id, options, &restored, &err) < 0) ||
         workspace_find(options->folder, &workspace, &err) < 0)
         return command_fail(err.code == EINVAL ? EXIT_USAGE : EXIT_NO, &err);
+    json_set_text(start, "effort", options->effort);
+    json_set_integer(start, "max_steps", (int64_t)options->max_steps);
+    json_set_integer(start, "max_tokens", (int64_t)options->max_tokens);
     if (!wishes->ephemeral)
         json_set(start, "launch", launch_content(options, workspace));
     if (!wishes->task && text_equal(mode, "agent"))
