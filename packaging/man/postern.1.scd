@@ -93,6 +93,9 @@ has *--json*. *--last* may stand wherever _session_ does.
 *--policy* _file_
 	One more policy layer.
 
+*--tool-policy* _file_
+	A layer before that one, for a program that starts Postern.
+
 *--allow* _pattern_, *--allow-private* _pattern_, *--deny* _pattern_
 	Network rules. Repeatable.
 

@@ -11,7 +11,7 @@ Test(manual, every_policy_that_it_shows_is_valid)
     lab_must(
         "for block in *:*; do"
         "    if head -n 1 $block | grep -q '^{' && ! grep -Eq '\"(jsonrpc|mcpServers|kind|seq|type)\":' $block;"
-        "    then postern policy check $block >&2 || exit; checked=yes; fi "
+        "    then postern policy check --system $block >&2 || exit; checked=yes; fi "
         "done; test \"$checked\"");
 }
 
