@@ -26,6 +26,7 @@ _postern_words() {
             case "${path[*]}" in
             approvals) echo list allow deny grants revoke ;;
             audit) echo show summary verify export report ;;
+            batch) echo run render ;;
             changes) echo list diff apply discard restore ;;
             policy) echo init check show trust explain allow deny suggest ;;
             resume | undo | "audit "* | "changes "* | "policy suggest")

@@ -14,6 +14,7 @@ fi
 local -A below=(
     approvals 'list allow deny grants revoke'
     audit 'show summary verify export report'
+    batch 'run render'
     changes 'list diff apply discard restore'
     policy 'init check show trust explain allow deny suggest'
 )

@@ -36,6 +36,13 @@ has *--json*. *--last* may stand wherever _session_ does.
 *resume* [_options_] _session_ [_task_]
 	Carries on an agent session.
 
+*batch* run _tasks.csv_ *-o* _folder_ [*-j* _n_] [_options_]
+	A command or the agent on each of many repositories, each in a copy of its
+	own. Run again, it skips what has finished.
+
+*batch* render _tasks.csv_ *--image* _image_ *--volume* _claim_ [*-j* _n_] [_options_]
+	Prints the same tasks as a Kubernetes Job.
+
 *sessions*
 	Lists sessions.
 

@@ -148,3 +148,13 @@ Test(ssh, without_a_key_or_a_known_host_git_fails_with_the_cure)
     lab_must("mv ~/.ssh/away ~/.ssh/id_ed25519 && rm ~/.ssh/known_hosts");
     assert_refused(lab_sh(FETCH "git fetch"), "Host key verification failed");
 }
+
+Test(ssh, a_batch_clones_with_it_too)
+{
+    lab_must(
+        "printf 'name,repository,command\\na,forge:%%s/team/app.git,git log -1 --format=%%%%s\\n' $LAB >tasks.csv");
+    lab_expect(
+        "one\n",
+        "postern batch run tasks.csv -o results --clone-allow allowed.test:2222 --policy $LAB/policy.json >&2 && "
+        "cat results/a/stdout.txt");
+}
