@@ -90,7 +90,10 @@ $(eval $(call program,$(LIBEXEC)/postern-lookup,netproxy/lookup/main.c,))
 $(eval $(call program,$(LIBEXEC)/postern-agent,agent/main.c,agent))
 
 .PHONY: programs
-programs: $(PROGRAMS)
+programs: $(PROGRAMS) $(patsubst %,$(BUILD)/share/postern/%,$(wildcard presets/*.json))
+
+$(BUILD)/share/postern/presets/%: presets/%
+	install -D -m 644 $< $@
 
 # The lines of each source file that the linker put into the supervisor.
 .PHONY: trusted-size
@@ -170,7 +173,10 @@ demo:
 # Other makers' programs, for tests/peers and the benchmark.
 peers:
 	npm install --prefix build/peers --silent --no-audit --no-fund --ignore-scripts \
-		@modelcontextprotocol/sdk@1.32.3 @openai/codex@0.177.3 @anthropic-ai/sandbox-runtime@0.0.78
+		@modelcontextprotocol/sdk@1.32.3 @openai/codex@0.177.3 @anthropic-ai/sandbox-runtime@0.0.78 \
+		@anthropic-ai/claude-code@2.1.358 @google/gemini-cli@0.72.0 opencode-ai@1.19.5 \
+		@agentclientprotocol/sdk@2.14.0 acpx@0.19.1
+	cd build/peers/node_modules && node @anthropic-ai/claude-code/install.cjs && node opencode-ai/postinstall.mjs
 
 # ONLY names guests: see tests/kernels/run.
 test-kernels:

@@ -7,6 +7,7 @@
 #include "cli/commands.h"
 #include "cli/frontend/frontend.h"
 #include "cli/recover.h"
+#include "cli/wrap/wrap.h"
 #include "common/file.h"
 #include "common/flags.h"
 #include "common/results.h"
@@ -23,6 +24,7 @@ static const char help[] =
     "  run        one command in the sandbox\n"
     "  shell      your shell in the sandbox\n"
     "  exec       one more command in a live session's sandbox\n"
+    "  wrap       another coding agent in the sandbox: claude, codex, gemini or opencode\n"
     "  agent      the coding agent, on one task or in a conversation\n"
     "  resume     carry on an agent session\n"
     "  batch      a command or the agent on many repositories, here or on Kubernetes\n"
@@ -77,6 +79,8 @@ static const struct command commands[] = {
     {"serve", command_start_serve},
     {"mcp", command_start_mcp},
     {"exec", command_exec},
+    {"wrap", command_wrap},
+    {"--wrap-summary", command_wrap_summary},
     {"sessions", command_sessions},
     {"changes", command_changes},
     {"approvals", command_approvals},

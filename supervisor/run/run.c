@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "common/embed.h"
+#include "common/file.h"
 #include "common/status.h"
 #include "streams/foreground.h"
 #include "supervisor/base/recorder.h"
@@ -83,6 +84,15 @@ static void launch(struct run *run, struct environment *environment, const struc
                  &(struct call_command){&options->words, here, plan, on_start, on_stop});
 }
 
+/* postern-cli tells what a wrapped agent changed, and ends with the same status. */
+static void become_summary(int status, bool staged)
+{
+    scoped_text cli = libexec_path("postern-cli");
+    scoped_text number = text_format("%d", status);
+
+    execl(cli, cli, "--wrap-summary", recorder_session(), number, staged ? "staged" : "direct", NULL);
+}
+
 int command_run(int argc, char **argv)
 {
     const bool is_shell = text_equal(argv[0], "shell");
@@ -118,5 +128,7 @@ int command_run(int argc, char **argv)
     strings_free(&run.notes);
     session_close(session, status);
     notices_flush(in_a_hurry ? 0 : -1); /* Nothing is left to look after, and any signal now ends the wait. */
+    if (options.preset && !in_a_hurry)
+        become_summary(status, options.staged);
     return status;
 }
