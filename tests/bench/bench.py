@@ -11,6 +11,7 @@ import time
 import daily
 import peers
 import writes
+from batch import batch
 from rig import BUILD, HOME, LAB, PORT, RUN, SOURCE, Mcp, family, name_of, start_server, status_field
 from timing import command, compare
 
@@ -136,7 +137,7 @@ def audit():
 MEASURES = {measure.__name__: measure
             for measure in (start, download, connections, memory, scale, build, writes.install, writes.unpack,
                             writes.remove, writes.diff, writes.growth, writes.idle, daily.git_over_ssh, daily.terminal,
-                            rules, resume, relay, audit)}
+                            rules, resume, relay, audit, batch)}
 
 if unknown := set(sys.argv[1:]) - set(MEASURES):
     sys.exit(f"no such measure: {', '.join(unknown)}; there are {', '.join(MEASURES)}")
