@@ -84,7 +84,7 @@ static int on_question(void *context, struct message *message, struct error *err
         json_set_text(helper->host_record, "via", "jump_host");
         helper->waiter = approvals_ask_network(
             approvals,
-            &(struct network_request){call->environment, call, &host, port, .program = PROGRAM_UNKNOWN},
+            &(struct network_request){call->environment, call, &host, port, .program = "/usr/bin/git"},
             on_verdict, helper, &approval);
     }
     if (!helper->waiter)

@@ -61,7 +61,9 @@ static bool is_being_written(const struct sealing *sealing, const struct touched
                            ? place_handle(place)
                            : -1;
 
-    return handle >= 0 && content_has_writers(handle);
+    /* All names of a file wait together, even if its writer closes it between two of them. */
+    return handle >= 0 && (map_find(&sealing->open_files, &place->stamp.id, sizeof place->stamp.id) ||
+                           content_has_writers(handle));
 }
 
 static void leave_open(struct sealing *sealing, const char *path, const struct touched_path *touched)
