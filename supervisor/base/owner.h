@@ -10,6 +10,10 @@
 #include "supervisor/base/refusals.h"
 #include "supervisor/base/time_limit.h"
 
+enum {
+    CALL_SSH_MAX = 16 /* At once. More wait their turn. */
+};
+
 struct call_process;
 struct environments;
 struct sandbox;
@@ -40,6 +44,7 @@ struct call {
     struct environment *environment;
     char *id, *tool, *command, *agent, *step, *arguments_digest;
     cJSON *evidence;
+    uint16_t ssh_ports[CALL_SSH_MAX]; /* Of the connections that ssh, outside, makes for the call's git. */
     struct refusals refusals;
     struct time_limit time_limit; /* It stands still while one of the call's asks is open. */
 

@@ -13,10 +13,6 @@
 #include "supervisor/boundary/boundary.h"
 #include "supervisor/calls/environment.h"
 
-enum {
-    HELPERS_MAX = 16 /* More connections wait their turn. */
-};
-
 struct helper {
     struct identity_port *port;
     struct channel *channel; /* NULL while the slot is free. */
@@ -30,14 +26,17 @@ struct identity_port {
     int listener;
     struct sockaddr_in proxy;
     struct watch *watch;
-    struct helper helpers[HELPERS_MAX];
+    struct helper helpers[CALL_SSH_MAX];
 };
 
 static void reply(void *context, int socket, const struct error *why)
 {
     struct helper *helper = context;
     cJSON *message = json_typed("reply");
+    struct sockaddr_in own = {0};
 
+    if (getsockname(socket, (struct sockaddr *)&own, &(socklen_t){sizeof own}) == 0)
+        helper->port->call->ssh_ports[helper - helper->port->helpers] = ntohs(own.sin_port);
     json_set_text(message, "error", why ? why->text : NULL);
     channel_set_state(helper->channel, STATE_STARTING);
     channel_send_fds(helper->channel, message, &socket, socket >= 0);
@@ -115,6 +114,7 @@ static void let_go(void *context, UNUSED const struct error *why)
     cJSON_Delete(helper->host_record);
     channel_close(helper->channel);
     helper_release(helper->pid);
+    port->call->ssh_ports[helper - port->helpers] = 0;
     *helper = (struct helper){0};
     watch_set(port->watch, UV_READABLE);
 }
@@ -129,14 +129,14 @@ static void on_connection(void *context, UNUSED int events)
     const struct environment *environment = port->call->environment;
     struct helper *helper = port->helpers;
 
-    while (helper < port->helpers + HELPERS_MAX && helper->channel)
+    while (helper < port->helpers + CALL_SSH_MAX && helper->channel)
         helper++;
 
     scoped_fd connection =
-        helper < port->helpers + HELPERS_MAX ? accept4(port->listener, NULL, NULL, SOCK_CLOEXEC) : -1;
+        helper < port->helpers + CALL_SSH_MAX ? accept4(port->listener, NULL, NULL, SOCK_CLOEXEC) : -1;
     const int socket = connection < 0 ? -1 : helper_start(&spec, &helper->pid, &(struct error){0});
 
-    if (helper == port->helpers + HELPERS_MAX)
+    if (helper == port->helpers + CALL_SSH_MAX)
         watch_set(port->watch, 0);
     if (socket < 0)
         return;
@@ -164,7 +164,7 @@ void identity_port_close(struct identity_port *port)
 {
     if (!port)
         return;
-    for (size_t i = 0; i < HELPERS_MAX; i++)
+    for (size_t i = 0; i < CALL_SSH_MAX; i++)
         if (port->helpers[i].channel)
             let_go(&port->helpers[i], NULL);
     watch_close(port->watch);

@@ -121,6 +121,14 @@ Test(ssh, the_sandbox_chooses_no_command_option_or_program)
     cr_assert(lab_exists(lab_path("planted")));
 }
 
+Test(ssh, the_connection_counts_as_gits)
+{
+    lab_must(
+        "jq '.network.allow = [{host: \"allowed.test:2222\", programs: [\"/usr/bin/git\"]}]' $LAB/policy.json >$LAB/git.json && "
+        "postern run --policy $LAB/git.json -- git fetch -q");
+    cr_assert_str_eq(json_text(lab_audit_one("net.decision"), "program"), "/usr/bin/git");
+}
+
 Test(ssh, push_options_are_refused)
 {
     lab_must("git -C $LAB/team/app.git config receive.advertisePushOptions true");
