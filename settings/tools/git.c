@@ -115,7 +115,7 @@ static void note_setting(struct git_reading *reading, const struct git_setting *
         free(*file);
         *file = host_path(reading->all, setting->value);
     }
-    reading->has_key_command |= text_equal(setting->key, "gpg.ssh.defaultkeycommand");
+    reading->has_key_command |= text_equal(setting->key, "gpg.*.defaultkeycommand");
     if (fnmatch("credential.*helper", setting->key, 0) != 0 || !*setting->value)
         return;
 
@@ -127,11 +127,22 @@ static void note_setting(struct git_reading *reading, const struct git_setting *
         json_list_once(reading->all->logins, "git_hosts", host);
 }
 
+/* The key with its subsection, unless that is an address, which may hold a login. */
+static char *full_key(const struct git_setting *setting)
+{
+    const char *star = strstr(setting->key, ".*.");
+
+    if (!star || strpbrk(setting->subsection, ":/@"))
+        return text_copy(setting->key);
+    return text_format("%.*s.%s%s", (int)(star - setting->key), setting->key, setting->subsection, star + 2);
+}
+
 static void take_setting(struct git_reading *reading, const struct git_setting *setting,
                          struct git_output *output)
 {
     struct collection *all = reading->all;
-    const struct setting judged = {"git", setting->key, strrchr(setting->key, '.') + 1, setting->value,
+    scoped_text key = full_key(setting);
+    const struct setting judged = {"git", key, strrchr(setting->key, '.') + 1, setting->value,
                                    setting->subsection};
 
     note_setting(reading, setting, !output->is_elsewhere);

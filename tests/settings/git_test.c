@@ -64,6 +64,17 @@ Test(git, secrets_and_what_uses_keys_stay_outside)
     assert_lacks(seen, "proxy");
 }
 
+Test(git, what_signing_needs_comes_along_but_not_its_programs)
+{
+    home_write(".ssh/signers", "me ssh-ed25519 AAAA\n");
+    home_write(".gitconfig", "[gpg \"ssh\"]\nprogram = /opt/sign\ndefaultKeyCommand = ssh-add -L\n"
+                             "allowedSignersFile = ~/.ssh/signers\n");
+    expect_inside(
+        "",
+        "git config --get-all gpg.ssh.program; git config --get-all gpg.ssh.defaultKeyCommand; cat ~/.ssh/signers",
+        "/.postern/postern-git\necho key::outside\nme ssh-ed25519 AAAA\n");
+}
+
 Test(git, global_hooks_and_scripts_run_inside)
 {
     home_write("scanner/scan", "#!/bin/sh\n! git diff --cached | grep -q 'BEGIN PRIVATE KEY'\n");
