@@ -5,11 +5,14 @@
 #include <limits.h>
 #include <netinet/in.h>
 #include <string.h>
+#include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <sys/syscall.h>
 
 #include "common/fd.h"
 #include "common/file.h"
 #include "common/listing.h"
+#include "settings/settings.h"
 #include "supervisor/network/connection.h"
 #include "supervisor/sandbox/sandbox.h"
 
@@ -118,6 +121,17 @@ char *connection_find_program(const struct connection *connection)
         return PROGRAM_UNKNOWN;
 
     scoped_text link = text_format("/proc/%d/exe", last.pid);
+    struct statvfs mount;
+    struct stat running, hosts;
 
-    return readlink(link, program, sizeof program - 1) > 0 ? text_copy(program) : PROGRAM_UNKNOWN;
+    if (readlink(link, program, sizeof program - 1) <= 0)
+        return PROGRAM_UNKNOWN;
+    if (path_is_within(program, SETTINGS_ASIDE))
+        return text_copy(program + strlen(SETTINGS_ASIDE));
+    /* A command can put a program of its own in the private home, at a path that rules name for the host's.
+     */
+    if (statvfs(link, &mount) == 0 && !(mount.f_flag & ST_RDONLY) && stat(link, &running) == 0 &&
+        stat(program, &hosts) == 0 && running.st_ino != hosts.st_ino)
+        return text_format("%s (replaced)", program);
+    return text_copy(program);
 }
