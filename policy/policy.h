@@ -166,6 +166,7 @@ struct policy {
     struct {
         char *signing_key; /* An absolute path, or NULL. */
         bool syslog;
+        char *given; /* No key sets it. It is JSON, for the session.start record. */
     } audit;
     struct {
         char *provider, *model, *base_url, *fallback_model; /* NULL if not given. The flags are in them. */
@@ -192,7 +193,7 @@ struct policy {
         &(p)->approvals.guardian.model, &(p)->approvals.guardian.base_url, &(p)->agent.provider, \
         &(p)->agent.model, &(p)->agent.base_url, &(p)->agent.fallback_model, &(p)->agent.api_key_env, \
         &(p)->approvals.guardian.api_key_env, &(p)->model_setups.agent, &(p)->model_setups.guardian, \
-        &(p)->audit.signing_key
+        &(p)->audit.signing_key, &(p)->audit.given
 
 struct policy *policy_new(void);         /* The defaults. */
 void policy_free(struct policy *policy); /* Accepts NULL. */

@@ -1,6 +1,7 @@
 #include "cli/layers/build.h"
 
 #include "cli/layers/flags.h"
+#include "cli/layers/given.h"
 #include "sandbox/plan.h"
 #include "state/places.h"
 #include "state/review.h"
@@ -41,5 +42,6 @@ void sources_build(const struct sources *sources, const cJSON *pieces, struct dr
     }
     flag_layer_add(sources->options, sources->here, draft, &inputs);
     draft_finish(draft);
+    draft->policy->audit.given = policy_given(draft->policy);
     digest_hex(buffer_text(&inputs), inputs.length, ret_hash);
 }
