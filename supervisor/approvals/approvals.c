@@ -173,14 +173,9 @@ void approvals_set_mode(struct approvals *approvals, enum ask_mode mode)
     approvals->spec.mode = mode;
 }
 
-void approvals_distrust(struct approvals *approvals, const char *path)
-{
-    hooks_distrust(approvals->hooks, path);
-}
-
 const struct strings *approvals_writable(const struct approvals *approvals)
 {
-    return hooks_distrusted(approvals->hooks);
+    return &approvals->writable;
 }
 
 void approvals_terminal_released(struct approvals *approvals)
@@ -333,7 +328,7 @@ int approvals_open(struct live_policy *policy, const struct approvals_spec *spec
     approvals->spec = *spec;
     approvals->user = audit_user_name();
     approvals->may_have_parked = spec->is_resumed;
-    approvals->hooks = hooks_open(live_policy_current(policy), approvals_take_review, approvals);
+    strings_add_all(&approvals->writable, &live_policy_current(policy)->files.write);
     approvals->prompt = prompt_open(&spec->terminal, approvals);
     approvals->timer = timer_new(uv_default_loop(), approvals_do_deferred_work, approvals);
     approvals->unwritten = cJSON_CreateArray();
@@ -380,7 +375,7 @@ void approvals_close(struct approvals *approvals)
     ask_table_free(approvals->table, clock_steady_ms());
     approvals_catch_up(approvals);
     prompt_close(approvals->prompt);
-    hooks_close(approvals->hooks);
+    hooks_close(approvals);
     if (approvals->guardian)
         guardian_close(approvals->guardian);
     timer_close(approvals->timer);

@@ -239,7 +239,7 @@ static void call_reviewers(struct approvals *approvals, const struct ask *ask)
     scoped_json object = access_request_for_reviewers(&pending->access_request, ask->id);
 
     if (ask->stage == STAGE_HOOKS) {
-        hooks_review(approvals->hooks, ask->id, object);
+        hooks_run(approvals, ask->id, object);
         return;
     }
     if (!approvals->guardian)
@@ -287,7 +287,7 @@ int approvals_keep_answer(struct approvals *approvals, const struct access_reque
 {
     if (access_request->kind == GRANT_PERMISSION && answer->outcome == OUTCOME_ALLOWED) {
         for (size_t i = 0; i < access_request->write.count; i++)
-            hooks_distrust(approvals->hooks, access_request->write.items[i]);
+            approvals_distrust(approvals, access_request->write.items[i]);
         if (answer->by == DECIDER_GUARDIAN) {
             preapprovals_issue(&approvals->preapprovals, access_request, answer);
             return 0;
@@ -342,7 +342,7 @@ static void release(void *context, const struct ask *ask, const struct answer *a
     struct approvals *approvals = context;
     struct pending *pending = pending_of(ask);
 
-    hooks_cancel(approvals->hooks, ask->id);
+    hooks_cancel(approvals, ask->id);
     if (pending->guardian_review)
         guardian_review_cancel(pending->guardian_review);
     prompt_remove(approvals->prompt, ask->id, answer);

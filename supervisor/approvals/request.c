@@ -82,7 +82,7 @@ static void report_refusal(struct approvals *approvals, const struct access_requ
     scoped_json object = access_request_for_reviewers(access_request, NULL);
 
     json_set_text(object, "refusal", reason);
-    hooks_report(approvals->hooks, object);
+    hooks_run(approvals, NULL, object);
 }
 
 void approvals_report_refusal(struct approvals *approvals, const struct network_request *request,

@@ -10,17 +10,18 @@
 #include "state/parked.h"
 #include "supervisor/approvals/preapprovals.h"
 
+struct channel;
 struct control;
 struct guardian;
 struct guardian_review;
-struct hooks;
 struct prompt;
 
 struct approvals {
     struct live_policy *policy;
     struct approvals_spec spec;
     struct ask_table *table;
-    struct hooks *hooks;
+    struct channel *hooks;   /* To postern-hook, from the first run on. */
+    struct strings writable; /* By a sandbox, so no hook is run from them. */
     struct guardian *guardian;
     struct prompt *prompt;
     struct control *control;
