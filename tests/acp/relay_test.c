@@ -338,3 +338,27 @@ Test(relay, options_that_could_not_be_honoured_are_refused)
         assert_status(lab_sh("postern acp %s </dev/null", lines[i]), 2);
     assert_contains(lab_must("postern acp --help"), "Examples");
 }
+
+Test(relay, a_preset_has_a_long_and_a_short_spelling)
+{
+    lab_start_hosts();
+    lab_must("mkdir $LAB/bin; cp $SOURCE/tests/acp/puppet.py $LAB/bin/puppet");
+    lab_setenv("PATH", text_format("%s:%s", lab_path("bin"), lab_must("printf %%s \"$PATH\"")));
+    lab_write(
+        text_format("%s/.config/postern/presets/mine.json", lab.home),
+        double_quoted("{'version':1,'command':['puppet'],'acp':['puppet','--acp'],'set':{'FROM':'preset'}}"));
+
+    static const char *const spellings[] = {"--allow other.test mine",
+                                            "--allow other.test -- postern wrap mine",
+                                            "-- postern wrap --allow other.test mine --its-own"};
+
+    for (size_t i = 0; i < ARRAY_COUNT(spellings); i++) {
+        struct editor *editor = editor_start("%s", spellings[i]);
+
+        cr_assert_str_eq(text_at(act(editor, "{'sh':'echo $FROM; curl -s other.test/hello'}"), "0"),
+                         "preset\nhello");
+        assert_status(editor_finish(editor), 0);
+    }
+    assert_contains(json_text(lab_audit_one("call.start"), "command"), "puppet --acp --its-own");
+    assert_contains(lab_sh("postern acp my-agent").err, "there is no preset my-agent");
+}

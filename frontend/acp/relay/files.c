@@ -10,11 +10,13 @@
 struct file_request {
     struct rpc_request *request;
     int64_t first_line, line_count;
+    bool missing_is_empty;
     LIST_ENTRY(file_request) link;
 };
 
 struct files {
     struct tools *tools;
+    bool missing_is_empty;
     LIST_HEAD(, file_request) running;
 };
 
@@ -24,6 +26,13 @@ struct files *files_open(void)
 
     files->tools = tools_open();
     return files;
+}
+
+/* Gemini CLI reads a file before it creates it, and gives up after any error, even that there is no such
+ * file. */
+void files_meet_agent(struct files *files, const char *name)
+{
+    files->missing_is_empty = text_equal(name, "gemini-cli");
 }
 
 static const char *skip_lines(const char *text, int64_t count)
@@ -58,9 +67,11 @@ static void on_done(void *context, const struct tool_result *result)
     struct file_request *wanted = context;
     const char *text = result->text + (text_starts_with(result->text, "Error: ") ? strlen("Error: ") : 0);
     const int length = (int)strlen(text) - text_ends_with(text, "\n");
+    const bool is_missing = result->failed && strstr(text, strerror(ENOENT));
 
-    /* Agents tell a new file from a fault by this code, or by the protocol's words for it. */
-    if (result->failed && strstr(text, strerror(ENOENT)))
+    if (is_missing && wanted->missing_is_empty)
+        reply_with_lines(wanted, &(struct buffer){0});
+    else if (is_missing) /* Some agents go by the code, and others by the protocol's words for it. */
         rpc_refuse(wanted->request, (enum rpc_code)ACP_NOT_FOUND, "Resource not found: %.*s", length, text);
     else if (result->failed)
         rpc_refuse(wanted->request, RPC_INTERNAL_ERROR, "%.*s", length, text);
@@ -79,7 +90,8 @@ static void start(struct files *files, const char *tool, struct rpc_request *req
     scoped_strings environments = {0};
 
     *wanted = (struct file_request){request, json_integer(params, "line", 1),
-                                    json_integer(params, "limit", INT64_MAX)};
+                                    json_integer(params, "limit", INT64_MAX),
+                                    files->missing_is_empty && text_equal(tool, "read_file")};
     LIST_INSERT_HEAD(&files->running, wanted, link);
     strings_add(&environments, "main");
     json_set_text(arguments, "path", json_text(params, "path"));

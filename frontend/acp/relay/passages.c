@@ -136,6 +136,8 @@ static void on_agent_reply(void *context, const cJSON *result, const cJSON *erro
         return;
     if (is_method(passage, "session/prompt"))
         tell_what_was_refused(passage->relay, passage->session);
+    if (is_method(passage, "initialize"))
+        files_meet_agent(passage->relay->files, json_text(json_get(result, "agentInfo"), "name"));
     if (result)
         follow_sessions(passage, result);
     if (error)
