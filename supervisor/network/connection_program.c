@@ -114,6 +114,10 @@ char *connection_find_program(const struct connection *connection)
     struct search search = {connection->client_port, STEPS_MAX};
     char program[PATH_MAX] = "";
 
+    for (size_t i = 0; connection->call && i < CALL_SSH_MAX; i++)
+        if (connection->call->ssh_ports[i] ==
+            connection->client_port) /* It is outside, and serves only git. */
+            return text_copy("/usr/bin/git");
     if (!(last.zygote == zygote &&
           (is_client(&search, last.pidfd, last.fd) || is_client(&search, last.pidfd, last.fd + 1) ||
            holds_client(&search, last.pid))) &&
