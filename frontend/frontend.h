@@ -11,9 +11,9 @@
  * the supervisor. After a request with a *, nothing may follow until `reply` {error?, code?} has come.
  *
  *   open*               opens the session: {session, workspace, has_prompt, may_be_person, seconds,
- *                       ask_seconds, provider?, model?, mcp_servers, agents, environments}
+ *                       ask_seconds, command_rules, provider?, model?, mcp_servers, agents, environments}
  *   call.open           names a new call. Its `command` is what is recorded, asked about and run
- *   call.ask            holds a script to the command rules; `call.verdict` follows
+ *   call.ask            names a script and the command rule that it meets; `call.verdict` follows
  *   call.permit         asks for hosts and paths; `call.verdict` follows
  *   call.begin*         records the start of a call without a process
  *   call.launch*        starts its process, and gets its pipes or its terminal; `call.ended` follows

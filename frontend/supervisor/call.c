@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "common/fd.h"
+#include "common/map.h"
 #include "common/shorten.h"
 #include "common/status.h"
 #include "frontend/supervisor/link.h"
@@ -79,25 +80,13 @@ struct call *call_open(const char *environment, const struct call_origin *origin
 
 void call_ask_command(struct call *call, const char *text)
 {
-    cJSON *ask = about(call, "call.ask", NULL), *commands = cJSON_AddArrayToObject(ask, "commands");
-    scoped_json unsplit = NULL;
-    struct script script;
+    const struct script_match match = script_match(json_get(session_facts(), "command_rules"), text);
+    cJSON *ask = about(call, "call.ask", NULL);
 
     json_set_text(ask, "script", text);
-    json_set_flag(ask, "opaque", true);
-    unsplit = json_copy(ask);
-    script_split(text, &script);
-    for (size_t i = 0; i < script.count; i++) {
-        cJSON *command = cJSON_CreateObject();
-
-        json_set_strings(command, "words", &script.commands[i].words);
-        json_set_integer(command, "certain", (int64_t)script.commands[i].certain);
-        cJSON_AddItemToArray(commands, command);
-    }
-    json_set_flag(ask, "opaque", script.opaque);
-    script_free(&script);
-    if (supervisor_tell(ask) == -EMSGSIZE)
-        supervisor_tell(TAKE(unsplit));
+    json_set_integer(ask, "rule", match.rule);
+    json_set_flag(ask, "is_unclear", match.is_unclear);
+    supervisor_tell(ask);
 }
 
 void call_ask_permission(struct call *call, cJSON *wishes)

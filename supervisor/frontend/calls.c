@@ -145,22 +145,15 @@ int on_call_ask(void *frontend, struct message *message, struct error *err)
 {
     struct served_call *served = call_named(frontend, message);
     const char *text = json_text(message->body, "script");
-    struct script script = {.opaque = json_flag(message->body, "opaque")};
-    const cJSON *item;
+    const struct script_match match = {json_integer(message->body, "rule", -1),
+                                       json_flag(message->body, "is_unclear")};
 
     if (!served || served->stage != STAGE_NEW)
         return out_of_turn(message, err);
-    cJSON_ArrayForEach(item, json_get(message->body, "commands")) {
-        struct simple_command command = {.certain = (size_t)json_integer(item, "certain", 0)};
-
-        json_get_strings(item, "words", &command.words);
-        if (command.words.count > 0)
-            *ARRAY_APPEND(script.commands, script.count) = command;
-    }
     served->stage = STAGE_ASKING;
     served->asks_about_itself = text_equal(text, served->call->command);
-    served->waiter = approvals_ask_command(served->call->environment->all->approvals, served->call, text,
-                                           &script, on_verdict, served);
+    served->waiter = approvals_ask_script(served->call->environment->all->approvals, served->call, text,
+                                          match, on_verdict, served);
     return 0;
 }
 

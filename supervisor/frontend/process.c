@@ -246,6 +246,7 @@ static cJSON *describe_session(const struct frontend *frontend)
     json_set_flag(fields, "may_be_person", frontend->state & STATE_MAY_BE_PERSON);
     json_set_integer(fields, "seconds",
                      (int64_t)(policy->limits.seconds ? policy->limits.seconds : FOREGROUND_SECONDS));
+    json_set(fields, "command_rules", command_rules_to_json(policy));
     json_set_integer(fields, "ask_seconds", (int64_t)policy->approvals.timeout_seconds);
     json_set_text(fields, "provider", frontend->model.provider);
     for (size_t i = 0; i < policy->agent.mcp_server_count; i++) {
