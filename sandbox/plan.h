@@ -9,7 +9,8 @@
  *                     cover {call} [plan]        covered
  *                     call {call} [plan, link]   nothing: the call's init answers on the link
  *                     brokered_call {call} [plan, link, the broker's channel, its setup]
- *   zygote to init    order {has_cgroup} [plan, link, network namespace]
+ *   zygote to init    order {has_cgroup} [plan, network namespace, link]
+ *                     rehearse [plan, network namespace]   built; an order follows
  *   init to zygote    listener {pending} [seccomp listener]
  *   to an init        signal {signal}
  *   from an init      started {ends} [pidfd, ends], stopped,
@@ -133,7 +134,8 @@ struct call_plan {
     uint64_t on_terminal; /* Bit N: descriptor N. */
     uint64_t rows, columns;
     uint64_t merge_output, with_channel, with_proxy;
-    uint64_t dns_address; /* In host order; 0 for none. */
+    uint64_t dns_address; /* 0 for no resolver. The init replaces any other number with an address, in host
+                             order. */
 };
 
 /* Packing returns a descriptor that the caller owns. Free an unpacked plan even after a failure. */

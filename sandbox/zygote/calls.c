@@ -16,6 +16,7 @@
 #include "sandbox/zygote/diagnose.h"
 #include "sandbox/zygote/init.h"
 #include "sandbox/zygote/mounts.h"
+#include "sandbox/zygote/rehearsal.h"
 #include "sandbox/zygote/report.h"
 #include "sandbox/zygote/say.h"
 #include "sandbox/zygote/stage.h"
@@ -40,7 +41,7 @@ int zygote_return_to_own_mounts(const struct zygote *zygote, struct error *err)
 static struct zygote_call *waiting_init(const struct zygote *zygote)
 {
     for (struct zygote_call *call = zygote->calls; call < zygote->calls + zygote->call_count; call++)
-        if (call->is_waiting)
+        if (call->is_waiting && call->walls.length == 0)
             return call;
     return NULL;
 }
@@ -83,7 +84,7 @@ static int start_init(struct zygote *zygote, struct error *err)
     }
     if (init == 0) {
         fd_drop(&ours);
-        init_run(&zygote->template, theirs, activity);
+        init_run(&zygote->template, theirs, zygote->inits_started, activity);
     }
     *ARRAY_APPEND(zygote->calls, zygote->call_count) =
         (struct zygote_call){.id = -1,
@@ -91,6 +92,7 @@ static int start_init(struct zygote *zygote, struct error *err)
                              .mounts = fd_take(&mounts),
                              .orders = fd_take(&ours),
                              .is_waiting = true,
+                             .serial = zygote->inits_started++,
                              .activity_fd = fd_take(&activity_fd),
                              .activity = activity,
                              .link = -1,
@@ -100,14 +102,22 @@ static int start_init(struct zygote *zygote, struct error *err)
     return 0;
 }
 
-int zygote_prepare(struct zygote *zygote, struct error *err)
+int zygote_start_init(struct zygote *zygote, struct error *err)
 {
-    if (waiting_init(zygote))
-        return 1;
-
     const bool started = start_init(zygote, err) == 0;
 
     return zygote_return_to_own_mounts(zygote, err) < 0 ? error_result(err) : started;
+}
+
+int zygote_prepare(struct zygote *zygote, struct error *err)
+{
+    return waiting_init(zygote) ? 1 : zygote_start_init(zygote, err);
+}
+
+void zygote_dismiss(struct zygote_call *waiting)
+{
+    kill(waiting->init, SIGKILL);
+    waiting->is_waiting = false;
 }
 
 static bool has_running_call(const struct zygote *zygote)
@@ -118,19 +128,24 @@ static bool has_running_call(const struct zygote *zygote)
     return false;
 }
 
-/* The places of the workspace and the toolchains are needed again at once, so they stay. */
-static void note_mount_points(const struct zygote *zygote, const struct call_plan *plan)
+/* The places of the workspace and the toolchains are needed again at once, so they stay. Returns
+ * whether there are others. */
+static bool note_mount_points(const struct zygote *zygote, const struct call_plan *plan)
 {
     const struct mount_entry *const end = plan->mounts.items + plan->mounts.count;
     const struct mount_entry *home = plan->mounts.items;
+    bool found = false;
 
     while (home < end && !text_equal(home->source, STAGE_HOME))
         home++;
     for (const struct mount_entry *entry = home; entry < end; entry++)
         if ((entry->kind == MOUNT_LINK ||
              (entry->flags & (MOUNT_IN_PRIVATE | MOUNT_OPTIONAL)) == MOUNT_IN_PRIVATE) &&
-            path_below(entry->target, home->target) && !path_is_within(plan->workdir, entry->target))
+            path_below(entry->target, home->target) && !path_is_within(plan->workdir, entry->target)) {
             private_home_note_mount_point(zygote->home, path_below(entry->target, home->target));
+            found = true;
+        }
+    return found;
 }
 
 /* A waiting init lacks any id mapping or overlay that is made after its start, so it is then replaced. */
@@ -147,18 +162,33 @@ static int prepare_mounts(struct zygote *zygote, const struct call_plan *plan, s
 
     for (size_t i = 0; i < plan->mounts.count; i++)
         tree_prepare(identity, plan->mounts.items[i].source, plan->mounts.items[i].flags);
-    if ((added != 0 || identity->mapping_count > known) && waiting) {
-        kill(waiting->init, SIGKILL);
-        waiting->is_waiting = false;
-    }
-    note_mount_points(zygote, plan);
+    if ((added != 0 || identity->mapping_count > known) && waiting)
+        zygote_dismiss(waiting);
     return added;
+}
+
+/* Returns as zygote_start_init does. */
+static int choose_init(struct zygote *zygote, const struct call_plan *plan, struct zygote_call **ret,
+                       struct error *err)
+{
+    if (rehearsal_take(zygote, plan, ret, err) < 0)
+        return error_result(err);
+    if (*ret)
+        return 1;
+
+    const int prepared = prepare_mounts(zygote, plan, err) < 0 ? 0 : zygote_prepare(zygote, err);
+
+    if (prepared > 0) {
+        *ret = waiting_init(zygote);
+        (*ret)->has_places_in_home = note_mount_points(zygote, plan);
+    }
+    return prepared;
 }
 
 static int send_order(const struct zygote *zygote, struct zygote_call *call, const struct message *message,
                       uint64_t memory_mb, struct error *err)
 {
-    const int fds[] = {message->fds[0], message->fds[1], zygote->network};
+    const int fds[] = {message->fds[0], zygote->network, message->fds[1]};
     cJSON *order = json_typed("order");
 
     call->cgroup = memory_mb ? cgroup_confine(call->init, memory_mb) : NULL;
@@ -169,11 +199,9 @@ static int send_order(const struct zygote *zygote, struct zygote_call *call, con
 int zygote_call(struct zygote *zygote, struct message *message, struct error *err)
 {
     SCOPED(call_plan_free) struct call_plan plan = {0};
+    struct zygote_call *call = NULL;
     const int prepared =
-        call_plan_unpack(message->fds[0], &plan, err) < 0 || prepare_mounts(zygote, &plan, err) < 0
-            ? 0
-            : zygote_prepare(zygote, err);
-    struct zygote_call *call = waiting_init(zygote);
+        call_plan_unpack(message->fds[0], &plan, err) < 0 ? 0 : choose_init(zygote, &plan, &call, err);
 
     if (prepared <= 0 || send_order(zygote, call, message, plan.memory_mb, err) < 0) {
         diagnose(err);
@@ -289,26 +317,37 @@ static bool finish_call(struct zygote *zygote, struct zygote_call *call)
         fd_drop(fds[i]);
     munmap(call->activity, sizeof *call->activity);
     free(call->cgroup);
-    call_plan_free(&call->plan);
+    buffer_free(&call->walls);
     return true;
 }
 
 int zygote_reap(struct zygote *zygote, struct error *err)
 {
+    SCOPED(call_plan_free) struct call_plan last = {0};
     bool call_ended = false;
     int status = 0;
 
     for (pid_t ended; (ended = waitpid(-1, &status, WNOHANG)) > 0;)
         note_end(zygote, ended, status);
     for (size_t i = zygote->call_count; i-- > 0;) {
-        if (finish_call(zygote, &zygote->calls[i])) {
-            call_ended |= zygote->calls[i].id >= 0 && !zygote->is_leaving;
-            zygote->calls[i] = zygote->calls[--zygote->call_count];
-        }
+        struct zygote_call *call = &zygote->calls[i];
+
+        if (!finish_call(zygote, call))
+            continue;
+        call_ended |= call->id >= 0 && !zygote->is_leaving;
+        if (call->id >= 0 && !call->has_places_in_home && last.mounts.count == 0)
+            last = call->plan;
+        else
+            call_plan_free(&call->plan);
+        *call = zygote->calls[--zygote->call_count];
     }
     if (!has_running_call(zygote))
         private_home_remove_mount_points(zygote->home);
-    /* A spare init is started only after a second call, so that a single run never pays for one, and only
-     * when a call ends, so that it slows none. */
-    return call_ended && zygote->calls_ordered > 1 && zygote_prepare(zygote, err) < 0 ? error_result(err) : 0;
+    /* Spare inits are started only after a second call, so that a single run never pays for one, and only
+     * when a call ends, so that they slow none. */
+    if (!call_ended || zygote->calls_ordered < 2)
+        return 0;
+    if (last.mounts.count > 0 && rehearsal_start(zygote, &last, err) < 0)
+        return error_result(err);
+    return zygote_prepare(zygote, err) < 0 ? error_result(err) : 0;
 }

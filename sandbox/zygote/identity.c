@@ -1,14 +1,15 @@
 #include "sandbox/zygote/identity.h"
 
-#include <cap-ng.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <grp.h>
+#include <linux/capability.h>
 #include <linux/securebits.h>
 #include <sched.h>
 #include <string.h>
 #include <sys/fsuid.h>
 #include <sys/prctl.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -61,6 +62,24 @@ static int borrow_ids_as_root(const struct identity *identity, const char *user,
     return 0;
 }
 
+int identity_make_namespaces(bool as_ordinary_user, struct error *err)
+{
+    static bool are_made;
+    const uid_t uid = geteuid();
+    const gid_t gid = getegid();
+
+    if (are_made)
+        return 0;
+    are_made = true;
+    if (as_ordinary_user && unshare(CLONE_NEWUSER) < 0)
+        return error_set(err, errno, "make a user namespace");
+    if (as_ordinary_user && map_self(uid, uid, gid, gid, err) < 0)
+        return error_result(err);
+    return unshare(ENVIRONMENT_NAMESPACES) < 0
+               ? error_set(err, errno, "make the mount, IPC and UTS namespaces")
+               : 0;
+}
+
 int identity_enter_environment(struct identity *identity, const struct environment_plan *plan,
                                struct error *err)
 {
@@ -72,14 +91,8 @@ int identity_enter_environment(struct identity *identity, const struct environme
                                   .gid = spare ? spare_id : (gid_t)plan->gid,
                                   .inner_uid = (uid_t)plan->uid,
                                   .inner_gid = (gid_t)plan->gid};
-    if (identity->kind == IDENTITY_OWN) {
-        if (unshare(CLONE_NEWUSER) < 0)
-            return error_set(err, errno, "make a user namespace");
-        if (map_self(identity->uid, identity->uid, identity->gid, identity->gid, err) < 0)
-            return error_result(err);
-    }
-    if (unshare(ENVIRONMENT_NAMESPACES) < 0)
-        return error_set(err, errno, "make the mount, IPC and UTS namespaces");
+    if (identity_make_namespaces(identity->kind == IDENTITY_OWN, err) < 0)
+        return error_result(err);
     return identity->kind == IDENTITY_OWN ? 0 : borrow_ids_as_root(identity, plan->user, err);
 }
 
@@ -142,13 +155,16 @@ static int drop_capabilities(struct error *err)
 {
     const unsigned long for_good = SECBIT_NOROOT | SECBIT_NOROOT_LOCKED | SECBIT_NO_SETUID_FIXUP |
                                    SECBIT_NO_SETUID_FIXUP_LOCKED | SECBIT_KEEP_CAPS_LOCKED;
+    struct __user_cap_header_struct header = {_LINUX_CAPABILITY_VERSION_3};
+    struct __user_cap_data_struct none[_LINUX_CAPABILITY_U32S_3] = {0};
 
     if (prctl(PR_SET_SECUREBITS, for_good, 0, 0, 0) < 0)
         return error_set(err, errno, "make uid 0 an ordinary id");
-    capng_setpid(getpid()); /* The library remembers the zygote's. */
-    capng_clear(CAPNG_SELECT_BOTH);
-    if (capng_apply(CAPNG_SELECT_BOTH) < 0 || prctl(PR_CAPBSET_READ, CAP_SYS_ADMIN, 0, 0, 0) != 0)
-        return error_say(err, EPERM, "drop capabilities: the kernel refused");
+    /* libcap-ng would read /proc/self/status three times for this. */
+    for (int capability = 0; prctl(PR_CAPBSET_DROP, capability, 0, 0, 0) == 0;)
+        capability++;
+    if (errno != EINVAL || syscall(SYS_capset, &header, none) < 0)
+        return error_set(err, errno, "drop capabilities");
     return 0;
 }
 

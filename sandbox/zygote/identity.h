@@ -18,6 +18,9 @@ struct identity {
     size_t mapping_count;
 };
 
+/* The first step of identity_enter_environment, which an ordinary user's zygote may take before it has a
+ * plan. */
+int identity_make_namespaces(bool as_ordinary_user, struct error *err);
 /* Moves the zygote into the environment's namespaces, all but the network's. Files that it makes from now on
  * are the commands'. */
 int identity_enter_environment(struct identity *identity, const struct environment_plan *plan,

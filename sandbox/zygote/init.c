@@ -1,5 +1,6 @@
 #include "sandbox/zygote/init.h"
 
+#include <arpa/inet.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <sched.h>
@@ -26,9 +27,24 @@ enum {
 /* The descriptors of an order. */
 enum {
     ORDER_PLAN,
-    ORDER_CHANNEL,
     ORDER_NETWORK,
-    ORDER_FD_COUNT,
+    ORDER_CHANNEL, /* A rehearsal has none. */
+};
+
+enum {
+    DNS_ADDRESSES_START = 0x7f350001, /* 127.53.0.1 */
+    DNS_ADDRESS_COUNT = 0xfffe,
+};
+
+struct init {
+    const struct init_template *template;
+    uint64_t serial;
+    struct view view;
+    struct call_plan plan;
+    struct ends ends;
+    struct listener listener;
+    int signals;
+    int status; /* For the report of a failure. */
 };
 
 /* Otherwise every command would be process 2, and each lock file that an earlier call left would look live.
@@ -143,28 +159,75 @@ static int take_signals(struct error *err)
     return fd < 0 ? error_set(err, errno, "watch for signals") : fd;
 }
 
-/* Whatever can fail comes before the command starts, so that a failure means that nothing ran. */
-static int run_call(const struct init_template *template, struct view *view, const struct message *order,
-                    struct listener *listener, int *ret_status, struct error *err)
+/* Each call has a resolver at an address of its own, which tells the proxy who asks. */
+static void add_resolver(struct call_plan *plan, uint64_t serial)
 {
-    static struct call_plan plan;
-    struct ends ends;
+    if (plan->dns_address)
+        plan->dns_address = DNS_ADDRESSES_START + serial % DNS_ADDRESS_COUNT;
+
+    const struct in_addr resolver = {
+        htonl(plan->dns_address ? (in_addr_t)plan->dns_address : INADDR_LOOPBACK)};
+    scoped_text text = text_format("nameserver %s\nsearch .\n", inet_ntoa(resolver));
+
+    mount_list_add(&plan->mounts, MOUNT_TEXT, 0, text, VIEW_RESOLVER);
+}
+
+static int build_walls(struct init *init, const struct message *order, struct error *err)
+{
+    struct call_plan *plan = &init->plan;
+
+    if (call_plan_unpack(order->fds[ORDER_PLAN], plan, err) < 0)
+        return error_result(err);
+    add_resolver(plan, init->serial);
+    if (json_flag(order->body, "has_cgroup"))
+        plan->memory_mb = 0; /* The kernel enforces it, so nothing needs sampling. */
+    if (enter_environment(&init->view, plan, order->fds[ORDER_NETWORK], init->listener.zygote, err) < 0)
+        return error_result(err);
+    init->listener.zygote = INIT_ZYGOTE_FD;
+    if ((init->signals = take_signals(err)) < 0 || ends_open(plan, &init->ends, err) < 0)
+        return error_result(err);
+    return confine_process(init->template, plan, &init->listener, err);
+}
+
+/* Until this has run, INIT_CHANNEL_FD leads to the zygote. */
+static void receive_order(struct message *ret)
+{
+    SCOPED(message_reader_free) struct message_reader reader = {0};
+
+    if (message_receive(&reader, INIT_CHANNEL_FD, -1, ret, &(struct error){0}) < 0 ||
+        (text_equal(ret->type, "order") && dup3(ret->fds[ORDER_CHANNEL], INIT_CHANNEL_FD, O_CLOEXEC) < 0))
+        _exit(1);
+}
+
+/* After a rehearsal, the zygote lays the masks, and the order brings the rest. */
+static int await_command(struct call_plan *plan, struct error *err)
+{
+    static struct call_plan ordered;
+    scoped_message order = {0};
+
+    if (plan_say(INIT_CHANNEL_FD, json_typed("built"), NULL, 0, err) < 0)
+        return error_result(err);
+    receive_order(&order);
+    if (call_plan_unpack(order.fds[ORDER_PLAN], &ordered, err) < 0)
+        return error_result(err);
+    plan->argv = ordered.argv;
+    plan->masks = ordered.masks;
+    plan->workdir = ordered.workdir;
+    plan->needs_broker = ordered.needs_broker;
+    return 0;
+}
+
+/* Whatever can fail comes before the command starts, so that a failure means that nothing ran. */
+static int run_command(struct init *init, struct error *err)
+{
+    const struct call_plan *plan = &init->plan;
+    struct listener *listener = &init->listener;
     struct usage usage;
     struct timespec began;
     struct ending ending;
 
-    if (call_plan_unpack(order->fds[ORDER_PLAN], &plan, err) < 0 ||
-        enter_environment(view, &plan, order->fds[ORDER_NETWORK], listener->zygote, err) < 0)
-        return error_result(err);
-    listener->zygote = INIT_ZYGOTE_FD;
-    if (json_flag(order->body, "has_cgroup"))
-        plan.memory_mb = 0; /* The kernel enforces it, so nothing needs sampling. */
-
-    const int signals = take_signals(err);
-
-    if (signals < 0 || ends_open(&plan, &ends, err) < 0 ||
-        confine_process(template, &plan, listener, err) < 0 || usage_start(&plan, &usage, err) < 0 ||
-        (*plan.store && plan.needs_broker && listener_start_broker(listener, err) < 0))
+    if (usage_start(plan, &usage, err) < 0 ||
+        (*plan->store && plan->needs_broker && listener_start_broker(listener, err) < 0))
         return error_result(err);
 
     const int self = (int)syscall(SYS_pidfd_open, getpid(), 0);
@@ -173,43 +236,40 @@ static int run_call(const struct init_template *template, struct view *view, con
         return error_set(err, errno, "open the init's pidfd");
     clock_gettime(CLOCK_REALTIME_COARSE, &began);
 
-    const pid_t command = command_start(&plan, &ends, listener->activity, ret_status, err);
+    const pid_t command = command_start(plan, &init->ends, listener->activity, &init->status, err);
 
-    if (command < 0 || announce(self, &ends, err) < 0)
+    if (command < 0 || announce(self, &init->ends, err) < 0)
         return error_result(err);
     listener->activity->has_started = true;
     if (listener->fd >= 0)
-        syscall(SYS_close_range, signals + 1, listener->fd - 1, 0);
-    syscall(SYS_close_range, (listener->fd >= 0 ? listener->fd : signals) + 1, ~0U, 0);
-    if (init_supervise(command, INIT_CHANNEL_FD, signals, &usage, listener, &ending)) {
-        causes_find(&plan, ending.status, &began, &ending.notes);
+        syscall(SYS_close_range, init->signals + 1, listener->fd - 1, 0);
+    syscall(SYS_close_range, (listener->fd >= 0 ? listener->fd : init->signals) + 1, ~0U, 0);
+    if (init_supervise(command, INIT_CHANNEL_FD, init->signals, &usage, listener, &ending)) {
+        causes_find(plan, ending.status, &began, &ending.notes);
         report_end(INIT_CHANNEL_FD, &ending, listener->activity);
     }
     return 0;
 }
 
-void init_run(struct init_template *template, int orders, struct activity *activity)
+void init_run(struct init_template *template, int orders, uint64_t serial, struct activity *activity)
 {
-    struct message_reader reader = {0};
+    struct init init = {template, serial, .listener = {-1, orders, activity}, .status = EXIT_NOTHING_RAN};
     struct message order = {0};
-    struct view view;
-    struct error err, no_order;
-    int status = EXIT_NOTHING_RAN;
+    struct error err;
 
     prctl(PR_SET_NAME, "postern-init", 0, 0, 0);
     if (dup3(orders, INIT_CHANNEL_FD, O_CLOEXEC) < 0) /* In place of the zygote's own channel. */
         _exit(1);
 
-    const int prepared = prepare(template, &view, &err);
+    const int prepared = prepare(template, &init.view, &err);
 
-    if (message_receive(&reader, INIT_CHANNEL_FD, -1, &order, &no_order) < 0 ||
-        order.fd_count != ORDER_FD_COUNT || dup3(order.fds[ORDER_CHANNEL], INIT_CHANNEL_FD, O_CLOEXEC) < 0)
-        _exit(1);
-    if (prepared == 0 &&
-        run_call(template, &view, &order, &(struct listener){-1, orders, activity}, &status, &err) == 0)
+    receive_order(&order);
+    if (prepared == 0 && build_walls(&init, &order, &err) == 0 &&
+        (text_equal(order.type, "order") || await_command(&init.plan, &err) == 0) &&
+        run_command(&init, &err) == 0)
         _exit(0);
-    if (status == EXIT_NOTHING_RAN)
+    if (init.status == EXIT_NOTHING_RAN)
         diagnose(&err);
-    plan_say_failed(INIT_CHANNEL_FD, &err, status);
+    plan_say_failed(INIT_CHANNEL_FD, &err, init.status);
     _exit(0);
 }

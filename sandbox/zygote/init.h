@@ -22,7 +22,8 @@ struct init_template {
 };
 
 /* Runs in new PID and mount namespaces. Prepares what it can, then waits on `orders` for its call. */
-_Noreturn void init_run(struct init_template *template, int orders, struct activity *activity);
+_Noreturn void init_run(struct init_template *template, int orders, uint64_t serial,
+                        struct activity *activity);
 /* Reaps and passes on signals until the command has ended. Returns false if the supervisor has gone first. */
 bool init_supervise(pid_t command, int supervisor, int signals, struct usage *usage,
                     struct listener *listener, struct ending *ret);

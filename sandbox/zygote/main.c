@@ -27,24 +27,22 @@ enum {
     CONNECT_MS = 20
 };
 
-static int report_ready(struct zygote *zygote, const char *broker_fault, int capture, const char *why_not,
-                        struct error *err)
+static int report_ready(struct zygote *zygote, const char *broker_fault, struct error *err)
 {
+    scoped_fd capture = fd_take(&zygote->capture);
     cJSON *body = json_typed("ready");
 
     zygote->is_ready = true;
     json_set_flag(body, "landlock", zygote->template.landlock_rights != 0);
     json_set_flag(body, "landlock_sockets", landlock_guards_sockets(zygote->template.landlock_rights));
     json_set_text(body, "broker_fault", broker_fault);
-    json_set_text(body, "capture_fault", capture < 0 ? why_not : NULL);
+    json_set_text(body, "capture_fault", zygote->capture_fault.code ? zygote->capture_fault.text : NULL);
     return plan_say(HELPER_CHANNEL_FD, body, &capture, capture >= 0, err);
 }
 
-static int build_network(struct zygote *zygote, const char *broker_fault, struct error *err)
+static int build_network(struct zygote *zygote, bool with_capture, struct error *err)
 {
-    const bool with_capture = zygote->template.has_workspace;
     struct nl_sock *routing = NULL;
-    struct error capture_fault = {0};
 
     if (unshare(CLONE_NEWNET) < 0)
         return error_set(err, errno, "make a network namespace");
@@ -52,27 +50,37 @@ static int build_network(struct zygote *zygote, const char *broker_fault, struct
         return zygote->network;
 
     const int raised = loopback_raise(&routing, err);
-    scoped_fd capture = raised == 0 && with_capture ? capture_start(routing, &capture_fault) : -1;
 
+    if (raised == 0 && with_capture &&
+        (zygote->capture = capture_start(routing, &zygote->capture_fault)) >= 0)
+        zygote->capture_fault.code = 0;
     nl_socket_free(routing);
-    return raised < 0
-               ? raised
-               : report_ready(zygote, broker_fault, capture, with_capture ? capture_fault.text : NULL, err);
+    return raised;
 }
 
-/* The first init mounts its base while the zygote builds the network. */
+/* The supervisor is still reading its policy, and an ordinary user's namespaces depend on none of that. A
+ * failure is the answer to the plan. */
+static void build_network_early(struct zygote *zygote)
+{
+    if (geteuid() != 0 && identity_make_namespaces(true, &zygote->network_fault) == 0)
+        build_network(zygote, true, &zygote->network_fault);
+}
+
+/* The first init mounts its base while the zygote does the rest. */
 static int build_environment(struct zygote *zygote, struct message *message, struct error *err)
 {
     SCOPED(environment_plan_free) struct environment_plan plan = {0};
     struct init_template *template = &zygote->template;
 
+    if (zygote->network_fault.code) {
+        *err = zygote->network_fault;
+        return error_result(err);
+    }
     if (environment_plan_unpack(message->fds[0], &plan, err) < 0 ||
         identity_enter_environment(&template->identity, &plan, err) < 0 ||
         stage_build(&template->identity, &plan, err) < 0 || (zygote->mounts = namespace_open("mnt", err)) < 0)
         return error_result(err);
     zygote->home = open(STAGE_HOME, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    private_home_remove_mount_points(zygote->home);
-    private_home_fill(zygote->home, &plan.home_files);
 
     const char *obstacle = plan.with_capture ? broker_find_obstacle() : NULL;
 
@@ -83,7 +91,13 @@ static int build_environment(struct zygote *zygote, struct message *message, str
         obstacle = "this kernel has no Landlock";
     template->base = plan.base;
     plan.base = (struct mount_list){0};
-    return zygote_prepare(zygote, err) <= 0 ? error_result(err) : build_network(zygote, obstacle, err);
+    if (zygote_prepare(zygote, err) <= 0)
+        return error_result(err);
+    private_home_remove_mount_points(zygote->home);
+    private_home_fill(zygote->home, &plan.home_files);
+    if (zygote->network < 0 && build_network(zygote, plan.with_capture, err) < 0)
+        return error_result(err);
+    return report_ready(zygote, obstacle, err);
 }
 
 /* Within the namespace a connection is made or refused at once. */
@@ -197,7 +211,7 @@ static int serve_once(struct zygote *zygote, struct message_reader *reader, int 
     return waits[0].revents ? hear_supervisor(zygote, reader, err) : 0;
 }
 
-static int serve(struct zygote *zygote, struct error *err)
+static int serve(struct zygote *zygote, bool is_early, struct error *err)
 {
     SCOPED(message_reader_free) struct message_reader reader = {0};
     sigset_t children;
@@ -212,6 +226,8 @@ static int serve(struct zygote *zygote, struct error *err)
 
     if (signals < 0)
         return error_set(err, errno, "watch for signals");
+    if (is_early)
+        build_network_early(zygote);
     while (!zygote->is_leaving || zygote->call_count > 0) {
         if (serve_once(zygote, &reader, signals, err) >= 0)
             continue;
@@ -224,7 +240,7 @@ static int serve(struct zygote *zygote, struct error *err)
 
 int main(int argc, char **argv)
 {
-    static struct zygote zygote = {.mounts = -1};
+    static struct zygote zygote = {.mounts = -1, .network = -1, .capture = -1};
     struct error err;
 
     if (argc >= 3 && text_equal(argv[1], "try"))
@@ -234,7 +250,7 @@ int main(int argc, char **argv)
         return 2;
     }
     diagnose_begin();
-    if (serve(&zygote, &err) < 0)
+    if (serve(&zygote, argc == 2 && text_equal(argv[1], "early"), &err) < 0)
         plan_say_failed(HELPER_CHANNEL_FD, &err, EXIT_NOTHING_RAN);
     _exit(0);
 }

@@ -11,6 +11,7 @@
 #define VIEW_EMPTY_FILE VIEW_OWN "/empty-file"
 #define VIEW_EMPTY_FOLDER VIEW_OWN "/empty-folder"
 #define VIEW_LINKS VIEW_OWN "/links"
+#define VIEW_RESOLVER "/etc/resolv.conf"
 #define VIEW_PINS VIEW_OWN "/pins"
 
 /* Anyone may read this empty file, and no Landlock rule names it: `postern doctor` tries to. */

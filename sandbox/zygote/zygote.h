@@ -9,10 +9,13 @@
 
 struct zygote_call {
     int64_t id;
-    pid_t init, broker; /* 0 where there is none, or none any more. */
-    int mounts;         /* Its mount namespace. */
-    int orders;         /* To its init. */
-    bool is_waiting;    /* The init has no call yet. */
+    pid_t init, broker;      /* 0 where there is none, or none any more. */
+    int mounts;              /* Its mount namespace. */
+    int orders;              /* To its init. */
+    bool is_waiting;         /* The init has no call yet. */
+    uint64_t serial;         /* Counts the environment's inits. */
+    struct buffer walls;     /* What it has built in advance; see rehearsal.h. */
+    bool has_places_in_home; /* They are removed after the call. */
 
     int activity_fd;
     struct activity *activity;
@@ -31,8 +34,10 @@ struct zygote {
     int home;            /* The private home. */
     struct zygote_call *calls;
     size_t call_count;
-    uint64_t calls_ordered;
+    uint64_t calls_ordered, inits_started;
     struct strings layers; /* Those whose overlay is mounted. */
+    int capture;           /* The listener for captured TCP, or negative. */
+    struct error network_fault, capture_fault;
     bool is_ready;
     bool is_leaving; /* The supervisor has gone. */
 };
@@ -40,8 +45,12 @@ struct zygote {
 int namespace_open(const char *kind, struct error *err);
 int zygote_return_to_own_mounts(const struct zygote *zygote, struct error *err);
 
+/* Adds a waiting init to the calls. Returns 1, or 0 with the reason, or a negative errno if the zygote can't
+ * go on. */
+int zygote_start_init(struct zygote *zygote, struct error *err);
+void zygote_dismiss(struct zygote_call *waiting);
 /* Starts the next call's init, unless one is waiting. Half of a call's set-up can be done before it is known.
- * Returns 1 if one waits, 0 with the reason if none does, and a negative errno if the zygote can't go on. */
+ * Returns as zygote_start_init does. */
 int zygote_prepare(struct zygote *zygote, struct error *err);
 
 /* These serve the supervisor's messages of the same names. */

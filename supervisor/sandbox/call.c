@@ -17,11 +17,6 @@
 #include "supervisor/sandbox/layout.h"
 #include "supervisor/sandbox/variables.h"
 
-enum {
-    DNS_ADDRESSES_START = 0x7f350001, /* 127.53.0.1 */
-    DNS_ADDRESS_COUNT = 0xfffe,
-};
-
 struct sandbox_call {
     struct sandbox *sandbox; /* NULL once that has gone. */
     int64_t id;
@@ -262,8 +257,7 @@ static int plan_call(struct sandbox_call *call, const struct sandbox_call_spec *
         .merge_output = spec->merge_output,
         .with_channel = spec->with_channel,
         .with_proxy = sandbox->workspace != NULL,
-        .dns_address =
-            sandbox->capture_listener < 0 ? 0 : DNS_ADDRESSES_START + (call->id - 1) % DNS_ADDRESS_COUNT,
+        .dns_address = sandbox->capture_listener >= 0,
     };
     for (const char *const *word = spec->argv; *word; word++)
         strings_add(&plan->argv, *word);

@@ -27,17 +27,17 @@ static pid_t early_zygote;
 static int early_socket = -1;
 
 /* It gets no terminal, variable or pipe of the user's, because an init inherits whatever the zygote has. */
-static int start_zygote(pid_t *ret, struct error *err)
+static int start_zygote(const char *role, pid_t *ret, struct error *err)
 {
     *ret = early_zygote;
     if (early_socket >= 0)
         return fd_take(&early_socket);
-    return helper_start(&(struct helper_spec){(const char *[]){"postern-sandbox", NULL}}, ret, err);
+    return helper_start(&(struct helper_spec){(const char *[]){"postern-sandbox", role, NULL}}, ret, err);
 }
 
 void sandbox_start_early(void)
 {
-    early_socket = start_zygote(&early_zygote, &(struct error){0}); /* sandbox_start will say why it fails. */
+    early_socket = start_zygote("early", &early_zygote, &(struct error){0});
 }
 
 static void on_channel_end(void *context, const struct error *why)
@@ -133,7 +133,7 @@ static int order_environment(struct sandbox *sandbox, const struct sandbox_spec 
                                                   {"failed", on_answer_message},
                                                   {0}};
     const struct account *account = &sandbox->account;
-    const int socket = start_zygote(&sandbox->zygote, err);
+    const int socket = start_zygote(NULL, &sandbox->zygote, err);
 
     if (socket < 0)
         return socket;

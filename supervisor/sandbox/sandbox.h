@@ -38,7 +38,7 @@ struct sandbox_spec {
     void *context;
 };
 
-/* Lets the next environment's zygote load while its spec is worked out. Unused, it ends with this process. */
+/* Lets the next environment, which must have a workspace, get its network while its spec is worked out. */
 void sandbox_start_early(void);
 /* Starts the zygote without waiting for it, and copies what it needs of spec. */
 int sandbox_start(const struct sandbox_spec *spec, struct sandbox **ret, struct error *err);

@@ -124,6 +124,41 @@ Test(calls, see_what_the_host_did_between_them)
     assert_lacks(answer, "hunter2");
 }
 
+/* An init that has built its walls has no capability left. */
+static long await_built_init(struct process *server)
+{
+    static const char find[] = "for p in $(pgrep -r S -x postern-init); do"
+                               " grep -q '^CapEff:.0*$' /proc/$p/status && echo $p; done | grep .";
+
+    run_until_an_init_waits(server);
+    assert_eventually(lab_sh("%s", find).status == 0);
+    return strtol(lab_must("%s", find), NULL, 10);
+}
+
+Test(calls, take_an_init_that_built_its_walls_in_advance_and_still_get_their_masks)
+{
+    struct process *server = start_server("");
+    const long init = await_built_init(server);
+
+    lab_write(".env", "KEY=hunter2\n");
+    shell(server, "cat .env >seen.new; mv seen.new seen; sleep 300", true);
+    assert_eventually(lab_exists("seen"));
+    lab_must("pgrep -P %ld", init);
+    assert_contains(lab_read("seen"), "KEY");
+    assert_lacks(lab_read("seen"), "hunter2");
+}
+
+Test(calls, see_a_given_path_that_the_host_replaced_between_them)
+{
+    lab_must("mkdir $LAB/data && echo old >$LAB/data/rows");
+
+    struct process *server = start_server("--read $LAB/data");
+
+    await_built_init(server);
+    lab_must("cd $LAB && mv data gone && mkdir data && echo new-rows >data/rows");
+    assert_contains(shell(server, text_format("cat %s", lab_path("data/rows")), false), "new-rows");
+}
+
 Test(root_calls, follow_a_workspace_that_changes_hands)
 {
     struct process *server = start_server("");
@@ -145,7 +180,7 @@ Test(calls, keep_their_own_etc_files_when_the_host_replaces_one_between_them)
     struct process *server = start_server("");
 
     run_until_an_init_waits(server);
-    assert_eventually(lab_sh("grep -q /etc/hosts /proc/$(pgrep -x postern-init)/mountinfo &&"
+    assert_eventually(lab_sh("grep -q /etc/hosts /proc/$(pgrep -nx postern-init)/mountinfo &&"
                              " pgrep -x -r S postern-init")
                           .status == 0);
     assert_status(lab_root_sh("sed -i '1i 203.0.113.7 inner.test' /etc/hosts"), 0);

@@ -1,0 +1,18 @@
+/* sandbox/zygote/rehearsal.h: inits that build a call's walls before the call is ordered. Runs in the zygote.
+ *
+ * Most calls of a session differ only in their command and their masks. So when one ends, a new init builds
+ * the same walls again, and waits behind them.
+ *
+ * Promises: such an init gets only a call whose plan asks for the very same walls, and only if its mounts
+ * still show what the host has now.
+ */
+#pragma once
+
+#include "sandbox/zygote/zygote.h"
+
+/* Takes the walls from a call that has ended. Fails only if the zygote can't go on. */
+int rehearsal_start(struct zygote *zygote, const struct call_plan *plan, struct error *err);
+/* Sets *ret to an init that has the plan's walls and masks, or to NULL. Fails only if the zygote can't go on.
+ */
+int rehearsal_take(struct zygote *zygote, const struct call_plan *plan, struct zygote_call **ret,
+                   struct error *err);
