@@ -38,7 +38,7 @@
  * except for `cancel` and `suspend`, where it follows them. Only `suspend` replies later than at once.
  *
  * start     {folder?, tools: [{name, description, parameters}], settings?: {model?, plan?},
- *            user?: {instructions?, skills?: SKILLS}}
+ *            effort?, max_steps?, max_tokens?, user?: {instructions?, skills?: SKILLS}}
  *           -> {model, plan, turn?, unfinished: [{agent, turn}], wake_pending, recap?: {input?, answer?}}
  *           Opens the journal in `folder`, and loads it if it is there; no turn starts. Without a folder the
  *           session is ephemeral. `settings` holds only what the user has just asked for, and overrides what

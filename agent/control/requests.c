@@ -113,10 +113,12 @@ static int start(struct runtime *runtime, const cJSON *request, cJSON *result, s
     if (runtime->has_store || !model)
         return error_say(err, EPROTO, "the agent is started once, and with a model");
 
-    if (read_effort(json_text(configured, "effort"), &runtime->effort, err) < 0)
+    if (json_text(configured, "fault"))
+        return error_say(err, EINVAL, "%s", json_text(configured, "fault"));
+    if (read_effort(json_text(request, "effort"), &runtime->effort, err) < 0)
         return error_result(err);
     runtime->budget =
-        (struct budget){json_integer(configured, "max_steps", 0), json_integer(configured, "max_tokens", 0)};
+        (struct budget){json_integer(request, "max_steps", 0), json_integer(request, "max_tokens", 0)};
     runtime->fallback_model = text_copy(json_text(configured, "fallback_model"));
     runtime->context_tokens = context_tokens > 0 ? context_tokens : CONTEXT_TOKENS_DEFAULT;
     catalogue_add_tools(&runtime->catalogue, json_get(request, "tools"));

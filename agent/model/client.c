@@ -45,6 +45,28 @@ static const char *key_header(const struct model_client *client, const char *key
     return is_azure && !text_starts_with(key, "eyJ") ? "api-key: " : client->provider->key_header;
 }
 
+/* A key that was pasted, or read from a file with CRLF, has space around it. Any other would break a header.
+ */
+static void clean_key(cJSON *setup)
+{
+    const char *given = json_text_or(setup, "key", "");
+    const char *start = given + strspn(given, " \t\r\n"), *end = start;
+
+    while (*end > ' ' && *end < 0x7f)
+        end++;
+
+    scoped_text key = end > start && text_is_blank(end) ? text_copy_part(start, (size_t)(end - start)) : NULL;
+    scoped_text fault = text_is_blank(end)
+                            ? NULL
+                            : text_format("%s holds a space or another character that no key has",
+                                          json_text_or(setup, "key_variable", "the key"));
+
+    cJSON_DeleteItemFromObjectCaseSensitive(setup, "key");
+    json_set_text(setup, "key", key);
+    if (fault)
+        json_set_text(json_get(setup, "settings"), "fault", fault);
+}
+
 static void set_headers(struct model_client *client)
 {
     const char *key = json_text(client->setup, "key");
@@ -81,6 +103,7 @@ int model_client_set_up(uv_loop_t *loop, int fd, struct model_client **ret, int 
     *client = (struct model_client){.loop = loop, .provider = provider, .setup = TAKE(setup.body)};
     client->url = endpoint_url(json_text_or(client->setup, "base_url", ""), provider->path);
     client->supervisor = channel_open(loop, fd_take(&socket), routes, on_supervisor_gone, client);
+    clean_key(client->setup);
     set_headers(client);
     *ret = client;
     *ret_channel = fd_take(&setup.fds[0]);

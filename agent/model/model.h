@@ -31,8 +31,7 @@ struct model_client;
  * From here on the process can connect no socket of its own. */
 int model_client_open(uv_loop_t *loop, int fd, struct model_client **ret, int *ret_channel,
                       struct error *err);
-/* What the user configured: {"model", "fallback_model"?, "context_tokens", "effort"?, "max_steps",
- * "max_tokens"}. A budget of 0 is none. */
+/* What the user configured: {"model", "fallback_model"?, "context_tokens"}, and a "fault" of their key. */
 const cJSON *model_client_settings(const struct model_client *client);
 /* Cancels what still runs. Accepts NULL. */
 void model_client_close(struct model_client *client);

@@ -222,6 +222,9 @@ void driver_on_environments_settled(struct driver *driver)
     json_set(settings, "plan", json_copy(json_get(session_facts(), "plan")));
     json_set(start, "settings", settings);
     json_set(start, "tools", tools_describe());
+    json_set_text(start, "effort", json_text(session_facts(), "effort"));
+    json_set_integer(start, "max_steps", json_integer(session_facts(), "max_steps", 0));
+    json_set_integer(start, "max_tokens", json_integer(session_facts(), "max_tokens", 0));
     json_set(start, "user", user_files_take_words());
     if (!json_flag(session_facts(), "ephemeral"))
         json_set_text(start, "folder", AGENT_FOLDER);

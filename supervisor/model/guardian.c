@@ -1,9 +1,9 @@
 #include "supervisor/model/guardian.h"
 
 #include <errno.h>
-#include <sys/queue.h>
 
 #include "common/loop.h"
+#include "common/map.h"
 #include "common/shorten.h"
 #include "supervisor/boundary/boundary.h"
 
@@ -19,7 +19,6 @@ struct guardian_review {
     void *context;
     struct timer *deadline;
     char *failure; /* What the deadline will report, once that is known. */
-    LIST_ENTRY(guardian_review) entry;
 };
 
 struct guardian {
@@ -27,12 +26,13 @@ struct guardian {
     struct model_process *process; /* NULL until the first review, and after it has died. */
     struct channel *channel;
     int64_t serials;
-    LIST_HEAD(, guardian_review) reviews;
+    struct map reviews; /* By their id's bytes. */
 };
 
-static void review_free(struct guardian_review *review)
+static void review_free(void *pointer)
 {
-    LIST_REMOVE(review, entry);
+    struct guardian_review *review = pointer;
+
     timer_close(review->deadline);
     free(review->failure);
     free(review);
@@ -66,10 +66,8 @@ static void review_fail(struct guardian_review *review, const char *why)
 
 static void stop_process(struct guardian *guardian, const char *why)
 {
-    struct guardian_review *review;
-
-    LIST_FOREACH(review, &guardian->reviews, entry)
-        review_fail(review, why);
+    MAP_FOREACH(entry, &guardian->reviews)
+        review_fail(entry->value, why);
     channel_close(TAKE(guardian->channel));
     model_process_close(TAKE(guardian->process));
 }
@@ -82,27 +80,17 @@ static enum guardian_decision read_decision(const char *word)
                                       : GUARDIAN_UNAVAILABLE;
 }
 
-static const char *read_risk(const char *word)
-{
-    static const char *const risks[] = {"low", "medium", "high", "critical", NULL};
-    const char *const *risk = risks;
-
-    while (*risk && !text_equal(word, *risk))
-        risk++;
-    return *risk;
-}
-
 static int on_verdict_message(void *context, struct message *message, UNUSED struct error *err)
 {
+    static const char *const risks[] = {"low", "medium", "high", "critical", NULL};
     const struct guardian *guardian = context;
+    const char *risk = json_text_or(message->body, "risk", "");
     const int64_t id = json_integer(message->body, "id", -1);
     scoped_text reason = text_shorten(json_text_or(message->body, "reason", ""), REASON_BYTES_MAX);
     const struct guardian_verdict verdict = {read_decision(json_text(message->body, "decision")), reason,
-                                             read_risk(json_text(message->body, "risk"))};
-    struct guardian_review *review = LIST_FIRST(&guardian->reviews);
+                                             text_is_one_of(risk, risks) ? risk : NULL};
+    struct guardian_review *review = map_find(&guardian->reviews, &id, sizeof id);
 
-    while (review && review->id != id)
-        review = LIST_NEXT(review, entry);
     if (review && !review->failure)
         review_finish(review, &verdict);
     return 0;
@@ -129,7 +117,7 @@ static int start_process(struct guardian *guardian, struct error *err)
         .settings = &settings, .role = "guardian", .on_exit = on_process_exit, .context = guardian};
     int socket;
 
-    if (model_settings_for_guardian(guardian->host->options, guardian->host->policy, &settings, err) < 0 ||
+    if (model_settings_read(guardian->host->policy->model_setups.guardian, &settings, err) < 0 ||
         model_process_start(guardian->host, &spec, &guardian->process, &socket, err) < 0)
         return error_result(err);
     guardian->channel = boundary_open(&guardian_boundary, socket, routes, on_channel_end, guardian);
@@ -164,7 +152,7 @@ struct guardian_review *guardian_review_start(struct guardian *guardian, const c
                                        .on_verdict = on_verdict,
                                        .context = context,
                                        .deadline = timer_new(uv_default_loop(), on_deadline, review)};
-    LIST_INSERT_HEAD(&guardian->reviews, review, entry);
+    map_store(&guardian->reviews, &review->id, sizeof review->id, review);
     timer_start(review->deadline, REVIEW_SECONDS * 1000);
     if (send_review(guardian, review->id, request, evidence, &err) < 0)
         review_fail(review, err.text);
@@ -181,7 +169,7 @@ void guardian_review_cancel(struct guardian_review *review)
         json_set_integer(message, "id", review->id);
         channel_send(review->guardian->channel, message);
     }
-    review_free(review);
+    review_free(map_delete(&review->guardian->reviews, &review->id, sizeof review->id));
 }
 
 struct guardian *guardian_open(const struct model_host *host)
@@ -196,10 +184,7 @@ void guardian_close(struct guardian *guardian)
 {
     if (!guardian)
         return;
-    for (struct guardian_review *review = LIST_FIRST(&guardian->reviews), *next; review; review = next) {
-        next = LIST_NEXT(review, entry);
-        review_free(review);
-    }
+    map_free(&guardian->reviews, review_free);
     channel_close(guardian->channel);
     model_process_close(guardian->process);
     free(guardian);

@@ -1,6 +1,7 @@
 #include "supervisor/model/process.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/socket.h>
@@ -8,62 +9,40 @@
 
 #include "agent/agent.h"
 #include "common/fd.h"
-#include "common/loop.h"
 #include "supervisor/base/recorder.h"
+#include "supervisor/boundary/boundary.h"
 #include "supervisor/model/sockets.h"
 #include "supervisor/sandbox/environment.h"
 
 enum {
-    OUTPUT_BYTES_MAX = 16 * 1024 /* It prints only when something is wrong. */
+    OUTPUT_BYTES_MAX = 4096
 };
 
 struct model_process {
-    const struct policy *policy;
+    struct model_sockets sockets; /* First, so that one address stands for both. */
     const char *role, *title;
-    char *folder, *host;
-    uint16_t port;
-    cJSON *setup; /* These two wait for the process to start. */
-    int its_end;
+    char *folder;
+    int its_end; /* It waits for the process to start. */
     void (*on_exit)(void *context, int status, const char *why);
     void *context;
 
     struct sandbox *sandbox;
     struct sandbox_call *call;
-    struct model_link *link;
     bool was_called;
     char *broken_rule;
-
     int output;
-    struct watch *output_watch;
-    struct buffer line;
-    size_t output_bytes;
 };
 
-static void show_whole_lines(struct model_process *process)
+/* It prints only as it dies, so nothing reads the pipe before. */
+static void tell_last_words(const struct model_process *process)
 {
-    for (const char *end;
-         process->line.length && (end = memchr(process->line.data, '\n', process->line.length));) {
-        const int length = (int)(end - process->line.data);
-        const int skipped = text_starts_with(process->line.data, "postern: ") ? (int)strlen("postern: ") : 0;
+    char words[OUTPUT_BYTES_MAX] = "";
 
-        notice("%s: %.*s", process->title, length - skipped, process->line.data + skipped);
-        buffer_consume(&process->line, (size_t)length + 1);
-    }
-}
-
-static void on_output(void *context, UNUSED int events)
-{
-    struct model_process *process = context;
-    const ssize_t got =
-        read(process->output, buffer_reserve(&process->line, OUTPUT_BYTES_MAX), OUTPUT_BYTES_MAX);
-
-    if (got == 0)
-        watch_set(process->output_watch, 0);
-    if (got <= 0 || process->output_bytes > OUTPUT_BYTES_MAX)
+    if (read(process->output, words, sizeof words - 1) <= 0)
         return;
-    process->output_bytes += (size_t)got;
-    buffer_commit(&process->line, (size_t)got);
-    show_whole_lines(process);
+    for (char *rest = words, *line; (line = strsep(&rest, "\n"));)
+        if (*line)
+            notice("%s: %s", process->title, line);
 }
 
 static void on_end(void *context, const struct sandbox_ending *ending)
@@ -75,9 +54,8 @@ static void on_end(void *context, const struct sandbox_ending *ending)
                       : ending->lost ? text_format("%s has lost its sandbox", process->title)
                                      : text_format("%s ended with status %d", process->title, ending->status);
 
-    if (process->output_watch)
-        on_output(process, UV_READABLE);
-    model_link_close(TAKE(process->link));
+    tell_last_words(process);
+    model_sockets_close(&process->sockets);
     sandbox_call_close(TAKE(process->call));
     if (process->on_exit)
         process->on_exit(process->context, ending->status, why);
@@ -91,7 +69,7 @@ static void on_link_end(void *context, const struct error *why)
         process->broken_rule = text_copy(why->text);
         sandbox_call_signal(process->call, SIGKILL);
     }
-    model_link_close(TAKE(process->link));
+    model_sockets_close(&process->sockets);
 }
 
 static void on_start(void *context, const struct sandbox_call_ends *ends)
@@ -100,9 +78,11 @@ static void on_start(void *context, const struct sandbox_call_ends *ends)
 
     close(ends->stdio[0]);
     process->output = ends->stdio[1];
-    process->output_watch = watch_new(uv_default_loop(), process->output, UV_READABLE, on_output, process);
-    process->link = model_link_open(process->policy, process->host, process->port, ends->channel,
-                                    TAKE(process->setup), fd_take(&process->its_end), on_link_end, process);
+    fcntl(process->output, F_SETFL, O_NONBLOCK);
+    process->sockets.channel =
+        boundary_open(&model_boundary, ends->channel, model_sockets_routes, on_link_end, process);
+    channel_send_fds(process->sockets.channel, json_copy(process->sockets.setup),
+                     &(int){fd_take(&process->its_end)}, 1);
 }
 
 /* Once there is a call, its own end says so. */
@@ -140,24 +120,18 @@ int model_process_start(const struct model_host *host, const struct model_proces
                         struct model_process **ret, int *ret_channel, struct error *err)
 {
     struct sandbox_spec sandbox = host->sandbox;
-    scoped_json setup = NULL;
     int pair[2];
 
-    if (model_link_setup(spec->settings, &setup, err) < 0)
-        return error_result(err);
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair) < 0)
         return error_set(err, errno, "make a channel");
 
     scoped_fd ours = pair[0];
     struct model_process *process = NEW(struct model_process);
 
-    *process = (struct model_process){.policy = host->policy,
+    *process = (struct model_process){.sockets = {host->policy, json_copy(spec->settings->setup)},
                                       .role = spec->role,
                                       .title = spec->role ? "the guardian's process" : "the agent's process",
                                       .folder = text_copy(spec->folder),
-                                      .host = text_copy(spec->settings->host),
-                                      .port = spec->settings->port,
-                                      .setup = TAKE(setup),
                                       .its_end = pair[1],
                                       .on_exit = spec->on_exit,
                                       .context = spec->context,
@@ -171,8 +145,8 @@ int model_process_start(const struct model_host *host, const struct model_proces
         model_process_close(process);
         return result;
     }
-    if (spec->settings->key_warning)
-        notice("%s", spec->settings->key_warning);
+    if (json_text(spec->settings->setup, "warning"))
+        notice("%s", json_text(spec->settings->setup, "warning"));
     *ret = process;
     *ret_channel = fd_take(&ours);
     return 0;
@@ -184,14 +158,11 @@ void model_process_close(struct model_process *process)
         return;
     sandbox_call_close(process->call);
     sandbox_close(process->sandbox);
-    model_link_close(process->link);
-    watch_close(process->output_watch);
+    model_sockets_close(&process->sockets);
     fd_drop(&process->output);
-    buffer_free(&process->line);
     fd_drop(&process->its_end);
-    cJSON_Delete(process->setup);
+    cJSON_Delete(process->sockets.setup);
     free(process->folder);
-    free(process->host);
     free(process->broken_rule);
     free(process);
 }

@@ -15,7 +15,6 @@ struct model_process;
 
 /* What a session gives each of its model processes. */
 struct model_host {
-    const struct options *options;
     const struct policy *policy;
     struct sandbox_spec
         sandbox; /* Its private paths include the workspace, which may lie in a system folder. */
@@ -33,7 +32,7 @@ struct model_process_spec {
 };
 
 /* *ret_channel is a Unix stream socket and the caller's own: model traffic goes another
- * way. The process gets the other end from model_client_open. Its stderr becomes the session's notices. */
+ * way. The process gets the other end from model_client_open. Its last words become the session's notices. */
 int model_process_start(const struct model_host *host, const struct model_process_spec *spec,
                         struct model_process **ret, int *ret_channel, struct error *err);
 /* Ends the process if it still runs. Comes before session_close. Safe inside on_exit, and accepts NULL. */

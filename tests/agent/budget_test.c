@@ -39,11 +39,17 @@ Test(budget, a_vendors_key_stays_away_from_another_server_and_its_401_says_what_
 {
     script("[{'times': 1, 'status': 401}, {'text': 'Done.'}]");
     lab_setenv("OPENAI_API_KEY", "vendor-marker");
-    lab_setenv("OWN_KEY", "own-marker");
+    lab_setenv("OWN_KEY", " own-marker\r\n");
     assert_contains(lab_sh("postern agent %s go", model_flags("chat")).err, "give --api-key-env NAME");
     assert_lacks(json_print(model_seen(0)), "marker");
     lab_must("postern agent --api-key-env OWN_KEY %s go", model_flags("chat"));
     assert_text(json_text(json_get(model_seen(1), "headers"), "authorization"), "Bearer own-marker");
+    lab_must("postern resume --last again");
+    assert_contains(json_print(model_seen(2)), "own-marker");
+    lab_must("postern resume --last --base-url %s?elsewhere again", model_server_url());
+    assert_lacks(json_print(model_seen(3)), "marker");
+    assert_status(
+        lab_sh("OWN_KEY='a\r\nX: y' postern agent --api-key-env OWN_KEY %s go", model_flags("chat")), 2);
 }
 
 ApiTest(budget, an_answer_that_does_not_fit_its_schema_is_corrected_or_fails)

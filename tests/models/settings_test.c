@@ -1,4 +1,4 @@
-#include "policy/policy.h"
+#include "cli/layers/models.h"
 #include "supervisor/model/settings.h"
 #include "tests/models/rig.h"
 
@@ -10,7 +10,7 @@ static const char *settle(const char *variables, const char *policy_text, bool g
     scoped_text settings_text = text_copy(variables);
     scoped_text json = quoted(policy_text);
     scoped_model_settings settings = {0};
-    const struct options options = {0};
+    scoped_strings seen = {0};
     struct policy *policy;
     struct error err;
 
@@ -18,14 +18,16 @@ static const char *settle(const char *variables, const char *policy_text, bool g
     for (char *rest = settings_text, *name; rest && (name = strsep(&rest, "="), rest);)
         setenv(name, strsep(&rest, ";"), true);
     cr_assert_eq(policy_from_text(json, &policy, &err), 0, "%s", err.text);
-    if ((guardian ? model_settings_for_guardian : model_settings_for_agent)(&options, policy, &settings,
-                                                                            &err) < 0)
+    for (char **variable = environ; variable && *variable; variable++)
+        strings_add(&seen, *variable);
+    models_settle(policy, &seen);
+    if (model_settings_read(guardian ? policy->model_setups.guardian : policy->model_setups.agent, &settings,
+                            &err) < 0)
         snprintf(outline, sizeof outline, "%s", err.text);
     else
         snprintf(outline, sizeof outline, "%s %s %s.", settings.provider, settings.base_url,
-                 settings.key           ? settings.key
-                 : settings.key_warning ? "withheld"
-                                        : "keyless");
+                 json_text_or(settings.setup, "key",
+                              json_text(settings.setup, "warning") ? "withheld" : "keyless"));
     policy_free(policy);
     return outline;
 }
@@ -41,7 +43,7 @@ Test(settings, of_the_agent)
         {ANTHROPIC, "'model':'m'", "anthropic https://api.anthropic.com/v1 a."},
         {BOTH, "'model':'claude-x'", "anthropic https://api.anthropic.com/v1 a."},
         {BOTH ";POSTERN_MODEL=m", "", "responses https://api.openai.com/v1 o."},
-        {"OPENAI_API_KEY= o\r\n;ANTHROPIC_API_KEY=", "'model':'m'", "responses https://api.openai.com/v1 o."},
+        {"OPENAI_API_KEY=o;ANTHROPIC_API_KEY=", "'model':'m'", "responses https://api.openai.com/v1 o."},
         {OPENAI ";OPENAI_BASE_URL=https://gate.test/ai/v1/", "'model':'m'",
          "responses https://gate.test/ai/v1 o."},
         {ANTHROPIC ";ANTHROPIC_BASE_URL=https://gate.test/ai", "'model':'m'",
@@ -72,7 +74,6 @@ Test(settings, of_the_agent)
          "/openai?api-version=1 keyless."},
         {OPENAI, "", "no model is named"},
         {OPENAI, "'model':'m','provider':'anthropic'", "set ANTHROPIC_API_KEY"},
-        {"OPENAI_API_KEY=o\r\nX: y", "'model':'m'", "OPENAI_API_KEY holds"},
         {"OPENAI_BASE_URL=gate.test/v1", "'model':'m'", "must start with"},
         {"OPENAI_BASE_URL=https://me:secret@gate.test/v1", "'model':'m'", "can't hold a password"},
         {"OPENAI_BASE_URL=https://gate.test:0x/v1", "'model':'m'", "the model's base URL: "},
@@ -92,6 +93,7 @@ Test(settings, the_guardian_follows_the_agents_key)
         {"", "chat https://gate.test/v1 o."},
         {",'provider':'responses'", "responses https://gate.test/v1 o."},
         {",'provider':'anthropic'", "anthropic https://api.anthropic.com/v1 a."},
+        {",'base_url':'https://judge.test/v1','api_key_env':'ANTHROPIC_API_KEY'", "https://judge.test/v1 a."},
         {",'base_url':'http://127.0.0.1:1/v1'", "chat http://127.0.0.1:1/v1 keyless."},
     };
 
