@@ -37,10 +37,10 @@ static bool is_client(struct search *search, int pidfd, int fd)
 {
     scoped_fd copy = (int)syscall(SYS_pidfd_getfd, pidfd, fd, 0);
     struct sockaddr_in6 own = {0}, peer; /* The port lies in the same place for IPv4. */
-    const bool found = getsockname(copy, (struct sockaddr *)&own, &(socklen_t){sizeof own}) == 0 &&
-                       (own.sin6_family == AF_INET || own.sin6_family == AF_INET6) &&
-                       ntohs(own.sin6_port) == search->port &&
-                       getpeername(copy, (struct sockaddr *)&peer, &(socklen_t){sizeof peer}) == 0;
+    const bool found =
+        copy >= 0 && getsockname(copy, (struct sockaddr *)&own, &(socklen_t){sizeof own}) == 0 &&
+        (own.sin6_family == AF_INET || own.sin6_family == AF_INET6) && ntohs(own.sin6_port) == search->port &&
+        getpeername(copy, (struct sockaddr *)&peer, &(socklen_t){sizeof peer}) == 0;
 
     last.fd = found ? fd : last.fd;
     return found;
@@ -91,9 +91,12 @@ static void add_children(struct search *search, const char *pid, struct strings 
 static bool search_sandbox(struct search *search, pid_t zygote)
 {
     scoped_text root = text_format("%d", zygote);
+    scoped_strings own = {0};
     scoped_strings stack = {0};
 
-    add_children(search, root, &stack);
+    add_children(search, root, &own); /* The inits and brokers, which connect to nothing. */
+    for (size_t i = 0; i < own.count; i++)
+        add_children(search, own.items[i], &stack);
     while (stack.count > 0 && search->steps > 0) {
         stack.count--;
 
