@@ -11,6 +11,7 @@
 #include "common/status.h"
 #include "state/launch.h"
 #include "state/places.h"
+#include "workspace/workspace.h"
 
 EMBED_TEXT(agent_help, "cli/frontend/agent_help.txt");
 EMBED_TEXT(resume_help, "cli/frontend/resume_help.txt");
@@ -36,7 +37,9 @@ int become_supervisor(const char *mode, cJSON *start, const struct strings *opti
     scoped_text history_file = text_format("%s/input-history", place_state());
 
     json_set_text(start, "mode", mode);
-    json_set_text(start, "here", here);
+    /* The front end could not name a folder that is not UTF-8, and takes the workspace instead. */
+    if (here && utf8_valid_length(here, strlen(here)) == strlen(here))
+        json_set_text(start, "here", here);
     json_set_text(start, "home", place_home());
     json_set_text(start, "config_folder", place_config());
     json_set_text(start, "history_file", history_file);
@@ -133,12 +136,12 @@ static void set_resume_command(cJSON *start, char **argv, const char *workspace)
 {
     scoped_strings words = {0};
 
-    strings_add_owned(&words, postern_path());
+    strings_add(&words, "postern");
     strings_add(&words, "resume");
     for (char **word = argv + 1; *word; word++)
         strings_add(&words, *word);
     strings_add_owned(&words, text_format("-C=%s", workspace));
-    json_set_strings(start, "resume_command", &words);
+    json_set_paths(start, "resume_command", &words);
 }
 
 static int drive_agent(const char *mode, const struct flag *own, char **argv, struct options *options,
@@ -206,6 +209,13 @@ int command_start_agent(int argc, char **argv)
     return drive_agent("agent", flags, argv, &options, &wishes, NULL);
 }
 
+/* The words of set_resume_command come back escaped, as they have passed through JSON. */
+static void decode_resume_command(int argc, char **argv)
+{
+    for (int at = 1; at < argc - 1 && text_starts_with(argv[argc - 1], "--instead="); at++)
+        bytes_decode(argv[at]);
+}
+
 int command_start_resume(int argc, char **argv)
 {
     struct wishes wishes = {0};
@@ -223,6 +233,7 @@ int command_start_resume(int argc, char **argv)
     scoped_text id = NULL;
     struct error err;
 
+    decode_resume_command(argc, argv);
     if (options_parse(&syntax, true, argc, argv, &options, &err) < 0 ||
         take_task(&options, wishes.last ? 0 : 1, &wishes, &err) < 0)
         return command_fail(EXIT_USAGE, &err);

@@ -6,6 +6,7 @@
 #include <termios.h>
 
 #include "common/fd.h"
+#include "common/file.h"
 #include "common/helper.h"
 #include "common/loop.h"
 #include "common/status.h"
@@ -382,7 +383,7 @@ static void become_resume(const cJSON *start, const char *session)
     if (!session || words.count == 0)
         return;
     strings_add_owned(&words, text_format("--instead=%s", session));
-    execv(words.items[0], words.items);
+    execv(program_path(), words.items);
 }
 
 int frontend_run(struct options *options, const struct frontend_mode *frontend_mode, const cJSON *start)
