@@ -66,6 +66,8 @@ static bool accept_client(struct proxy_listener *listener)
         return false;
     if (listener->pool->connections.count < CLIENTS_MAX) {
         setsockopt(client, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
+        /* Loopback has no congestion, and a machine's default, such as BBR, may pace what is sent. */
+        setsockopt(client, IPPROTO_TCP, TCP_CONGESTION, "reno", sizeof "reno");
         connection_accept(listener->pool, listener->number, listener->kind, listener->owner, fd_take(&client),
                           ntohs(peer.sin6_port));
     }

@@ -65,6 +65,14 @@ static void return_pipe(struct side *side)
     side->piped = 0;
 }
 
+/* A new watch costs libuv three system calls, so the one for each descriptor's number is kept for its next
+ * socket. */
+static struct slot {
+    struct watch *watch;
+    struct side *side;
+} * slots;
+static size_t slot_count;
+
 void side_open(struct side *side, uv_loop_t *loop, int fd, void (*on_ready)(void *context), void *context)
 {
     *side =
@@ -76,7 +84,8 @@ void side_close(struct side *side)
     if (side->layer)
         side->layer->free(side);
     return_pipe(side);
-    watch_close(side->watch);
+    if (side->is_watched)
+        watch_set(slots[side->fd].watch, 0);
     fd_drop(&side->fd);
     buffer_free(&side->in);
     buffer_free(&side->out);
@@ -97,10 +106,27 @@ void side_expect_input(struct side *side)
 
 static void on_events(void *context, int events)
 {
-    struct side *side = context;
+    struct side *side = slots[(intptr_t)context].side;
 
     side->ready |= events;
     side->on_ready(side->context);
+}
+
+static void watch_side(struct side *side)
+{
+    void *number = (void *)(intptr_t)side->fd; /* NOLINT(performance-no-int-to-ptr) */
+
+    while (slot_count <= (size_t)side->fd)
+        (void)ARRAY_APPEND(slots, slot_count);
+
+    struct slot *slot = &slots[side->fd];
+
+    slot->side = side;
+    side->is_watched = true;
+    if (slot->watch)
+        watch_set(slot->watch, side->armed);
+    else
+        slot->watch = must_have(watch_new(side->loop, side->fd, side->armed, on_events, number));
 }
 
 void side_arm(struct side *side)
@@ -109,10 +135,8 @@ void side_arm(struct side *side)
     side->armed = side->wanted | (side->armed & ~side->ready);
     side->wanted = 0;
     side->turns = 0;
-    if (side->watch)
-        watch_set(side->watch, side->armed);
-    else if (side->armed)
-        side->watch = must_have(watch_new(side->loop, side->fd, side->armed, on_events, side));
+    if (side->is_watched || side->armed)
+        watch_side(side);
     if (side->in.length == 0)
         buffer_free(&side->in);
     if (side->out.length == 0)

@@ -39,7 +39,7 @@ struct side {
     uv_loop_t *loop;
     void (*on_ready)(void *context);
     void *context;
-    struct watch *watch;
+    bool is_watched;
     int ready, wanted, armed;
     unsigned turns;
     bool bulk;               /* The last read filled the buffer, so the next one is spliced. */

@@ -31,6 +31,7 @@ static const struct filter_rule rules[] = {
     {"recvmsg", "the supervisor's messages"},
     {"sendmsg", "messages to the supervisor", 1, {WITHOUT(2, MSG_FASTOPEN)}},
     {"setsockopt", "send small writes at once", 2, {EQUAL(1, IPPROTO_TCP), EQUAL(2, TCP_NODELAY)}},
+    {"setsockopt", "send to a client unpaced", 2, {EQUAL(1, IPPROTO_TCP), EQUAL(2, TCP_CONGESTION)}},
     {"setsockopt", "reset a client", 2, {EQUAL(1, SOL_SOCKET), EQUAL(2, SO_LINGER)}},
     {"ioctl", "libuv makes a socket non-blocking", 1, {EQUAL(1, FIONBIO)}},
     {"ioctl", "whether a client has received everything", 1, {EQUAL(1, SIOCOUTQ)}},

@@ -6,7 +6,9 @@
 #include <strings.h>
 #include <sys/param.h>
 
-#include "common/map.h"
+enum {
+    CONNECTION_OPTIONS_MAX = 64
+};
 
 static const char token_characters[] =
     "abcdefghijklmnopqrstuvwxyz-ABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789!#$%&'*+.^_`|~";
@@ -343,54 +345,42 @@ static char *lower_copy(const char *text, size_t length)
     return copy;
 }
 
-/* `names` has its keys in lower case. */
-static void remove_fields(struct http_head *head, const struct map *names)
+void http_head_remove(struct http_head *head, const char *name)
 {
     char **fields = head->fields.items;
     size_t kept = 0;
 
     for (size_t i = 0; i < head->fields.count; i += 2) {
-        char *name = TAKE(fields[i]), *value = TAKE(fields[i + 1]);
-        scoped_text key = lower_copy(name, strlen(name));
+        char *field = TAKE(fields[i]), *value = TAKE(fields[i + 1]);
 
-        if (map_get(names, key)) {
-            free(name);
+        if (strcasecmp(field, name) == 0) {
+            free(field);
             free(value);
         } else {
-            fields[kept++] = name;
+            fields[kept++] = field;
             fields[kept++] = value;
         }
     }
     head->fields.count = kept;
 }
 
-void http_head_remove(struct http_head *head, const char *name)
-{
-    scoped_text key = lower_copy(name, strlen(name));
-    struct map names = {0};
-
-    map_put(&names, key, head);
-    remove_fields(head, &names);
-    map_free(&names, NULL);
-}
-
 void http_head_drop_hop_fields(struct http_head *head, bool upgrades)
 {
+    static const char *const always[] = {"Connection", "Keep-Alive", "Proxy-Connection",
+                                         "Proxy-Authorization", "TE"};
     static const char *const framing[] = {"content-length", "transfer-encoding", NULL};
     static const char *const upgrade[] = {"upgrade", "http2-settings", NULL};
     scoped_strings listed = {0};
-    struct map names = {0};
 
-    http_split_list("connection,keep-alive,proxy-connection,proxy-authorization,te", &listed);
     for (size_t i = 0; i < head->fields.count; i += 2)
         if (strcasecmp(head->fields.items[i], "Connection") == 0)
             http_split_list(head->fields.items[i + 1], &listed);
-    for (size_t i = 0; i < listed.count; i++)
+    for (size_t i = 0; i < MIN(listed.count, CONNECTION_OPTIONS_MAX); i++)
         if (!text_is_one_of(listed.items[i], framing) &&
             !(upgrades && text_is_one_of(listed.items[i], upgrade)))
-            map_put(&names, listed.items[i], head);
-    remove_fields(head, &names);
-    map_free(&names, NULL);
+            http_head_remove(head, listed.items[i]);
+    for (size_t i = 0; i < ARRAY_COUNT(always); i++)
+        http_head_remove(head, always[i]);
 }
 
 void http_split_list(const char *value, struct strings *into)
