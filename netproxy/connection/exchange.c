@@ -36,7 +36,7 @@ enum wire_result exchange_read_body(struct http_head *head, struct side *from, s
 {
     const enum wire_result result = http_body_read(head, &from->in, out);
 
-    if (result != WIRE_INCOMPLETE || !side_is_exhausted(from))
+    if (result != WIRE_INCOMPLETE || !from->ended)
         return result;
     return head->framing == FRAMING_UNTIL_CLOSE && !from->broken ? WIRE_COMPLETE : WIRE_MALFORMED;
 }
@@ -46,6 +46,8 @@ static enum wire_result pass_chunks(struct http_head *head, struct side *from, s
     for (;;) {
         const enum wire_result result = http_chunks_read(head, &from->in, &to->out);
 
+        if (result == WIRE_INCOMPLETE && from->ended)
+            return WIRE_MALFORMED;
         if (result != WIRE_INCOMPLETE || !side_flush(to) || to->unwritable || !side_fill(from))
             return result;
     }
@@ -62,8 +64,7 @@ static enum wire_result pass_body(struct http_head *head, struct side *from, str
         result = head->body_length == 0 ? WIRE_COMPLETE : WIRE_INCOMPLETE;
         break;
     case FRAMING_CHUNKS:
-        result = pass_chunks(head, from, to);
-        break;
+        return pass_chunks(head, from, to);
     case FRAMING_UNTIL_CLOSE:
         side_pass(from, to, UINT64_MAX);
         result = side_is_exhausted(from) && !from->broken ? WIRE_COMPLETE : WIRE_INCOMPLETE;

@@ -78,7 +78,8 @@ static enum progress describe_git_request(struct connection *connection)
 
     if (git_request_begin(&exchange->git, head->method, exchange->target, &err) < 0)
         return request_refuse(connection, HTTP_STATUS_FORBIDDEN, err.text);
-    if (json_get(exchange->question, "overrides") || head->parser.upgrade ||
+    if (http_head_field(head, "X-Original-URL") || http_head_field(head, "X-Rewrite-URL") ||
+        json_get(exchange->question, "overrides") || head->parser.upgrade ||
         (exchange->git.body != GIT_BODY_UNREAD && http_head_field(head, "Content-Encoding")))
         return request_refuse(connection, HTTP_STATUS_FORBIDDEN, "git sends no such headers");
     add_git_user(exchange);

@@ -105,7 +105,7 @@ static char *reveal_in_text(const char *text, const cJSON *credentials)
         const char *placeholder = json_text(credential, "placeholder"), *rest = result;
         scoped_buffer swapped = {0};
 
-        if (!json_flag(credential, "swap"))
+        if (!json_flag(credential, "swap") || json_get(credential, "url"))
             continue;
         for (const char *found; (found = strstr(rest, placeholder)); rest = found + strlen(placeholder))
             buffer_printf(&swapped, "%.*s%s", (int)(stand_in_start(rest, found) - rest), rest,
@@ -117,7 +117,7 @@ static char *reveal_in_text(const char *text, const cJSON *credentials)
     return result;
 }
 
-/* A credential helper of git's names the user as well. */
+/* A login from git's credential helper has its own user, and goes nowhere but into Basic authentication. */
 static char *reveal_in_pair(const char *pair, const cJSON *credentials)
 {
     const char *password = strchr(pair, ':');

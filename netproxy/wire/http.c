@@ -248,8 +248,18 @@ static enum wire_result read_request(struct http_head *head, struct buffer *in)
     return result;
 }
 
+static bool repeats_length(const struct http_head *head, const char *line, size_t name, const char *value)
+{
+    char *end;
+
+    return head->parser.flags & F_CONTENT_LENGTH && name == strlen("Content-Length") &&
+           strncasecmp(line, "Content-Length", name) == 0 &&
+           strtoull(value, &end, 10) == head->parser.content_length && strchr("\r\n", *end);
+}
+
 /* Mends what browsers and curl put up with: a bare line feed, white space before a colon (RFC 9112, sections
- * 2.2 and 5.1), and a line that is no header. The client sees only the mended head, so both read it alike. */
+ * 2.2 and 5.1), a line that is no header, and a length that is stated twice. The client sees only the mended
+ * head, so both read it alike. */
 static enum wire_result parse_response_line(struct http_head *head, const char *line, size_t length)
 {
     const size_t name = strspn(line, token_characters), gap = strspn(line + name, " \t");
@@ -259,7 +269,8 @@ static enum wire_result parse_response_line(struct http_head *head, const char *
     length -= length > 0 && line[length - 1] == '\r';
     if (is_first || is_folded || length == 0) {
         buffer_append(&mended, line, length);
-    } else if (name > 0 && line[name + gap] == ':') {
+    } else if (name > 0 && line[name + gap] == ':' &&
+               !repeats_length(head, line, name, line + name + gap + 1)) {
         buffer_append(&mended, line, name);
         buffer_append(&mended, line + name + gap, length - name - gap);
     } else {
@@ -296,36 +307,72 @@ enum wire_result http_head_read(struct http_head *head, struct buffer *in)
     return WIRE_MALFORMED;
 }
 
+/* Takes the next piece of a response's chunks: data, or one line with its end mended. */
+static size_t take_piece(struct http_head *head, const char *bytes, size_t length, struct buffer *piece)
+{
+    if (head->chunk_left > 0) {
+        length = MIN(length, head->chunk_left);
+        head->chunk_left -= length;
+        buffer_append(piece, bytes, length);
+        return length;
+    }
+
+    const char *end = memchr(bytes, '\n', length);
+
+    if (!end)
+        return 0;
+    buffer_append(piece, bytes, (size_t)(end - bytes) - (end > bytes && end[-1] == '\r'));
+    if (piece->length > 0 && !head->in_trailer)
+        head->in_trailer = (head->chunk_left = strtoull(piece->data, NULL, 16)) == 0;
+    buffer_add(piece, "\r\n");
+    return (size_t)(end + 1 - bytes);
+}
+
+/* `framed`, which may be NULL, gets the chunks with their framing. */
+static enum wire_result read_chunks(struct http_head *head, struct buffer *in, struct buffer *framed)
+{
+    enum wire_result result = WIRE_INCOMPLETE;
+    scoped_buffer piece = {0};
+    size_t at = 0, used = in->length;
+
+    if (head->parser.type == HTTP_REQUEST) {
+        result = parse(head, in->data, &used);
+        buffer_consume(in, used);
+        return result;
+    }
+    while (result == WIRE_INCOMPLETE &&
+           (used = take_piece(head, buffer_text(in) + at, in->length - at, &piece))) {
+        result = parse(head, piece.data, &piece.length);
+        if (framed && result != WIRE_MALFORMED)
+            buffer_append(framed, piece.data, piece.length);
+        buffer_truncate(&piece, 0);
+        at += used;
+    }
+    buffer_consume(in, at);
+    if (result == WIRE_INCOMPLETE && in->length > NETPROXY_HEAD_MAX)
+        return fail(head, "a line between its chunks is past the limit of 64 KiB");
+    return result;
+}
+
 enum wire_result http_chunks_read(struct http_head *head, struct buffer *in, struct buffer *out)
 {
-    size_t used = in->length;
-
     head->frames_chunks = head->parser.type == HTTP_REQUEST;
     head->chunks = head->frames_chunks ? out : NULL;
-
-    const enum wire_result result = parse(head, in->data, &used);
-
-    if (result != WIRE_MALFORMED && !head->chunks && used > 0)
-        buffer_append(out, in->data, used);
-    buffer_consume(in, used);
-    return result;
+    return read_chunks(head, in, out);
 }
 
 enum wire_result http_body_read(struct http_head *head, struct buffer *in, struct buffer *out)
 {
-    size_t used = head->framing == FRAMING_LENGTH ? MIN(in->length, head->body_length) : in->length;
-    enum wire_result result = WIRE_INCOMPLETE;
+    const size_t used = head->framing == FRAMING_LENGTH ? MIN(in->length, head->body_length) : in->length;
 
     head->frames_chunks = false;
     head->chunks = out;
     if (head->framing == FRAMING_CHUNKS)
-        result = parse(head, in->data, &used);
-    else
-        buffer_append(out, in->data, used);
-    if (head->framing == FRAMING_LENGTH && (head->body_length -= used) == 0)
-        result = WIRE_COMPLETE;
+        return read_chunks(head, in, NULL);
+    buffer_append(out, in->data, used);
     buffer_consume(in, used);
-    return result;
+    return head->framing == FRAMING_LENGTH && (head->body_length -= used) == 0 ? WIRE_COMPLETE
+                                                                               : WIRE_INCOMPLETE;
 }
 
 const char *http_head_field(const struct http_head *head, const char *name)

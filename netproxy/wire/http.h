@@ -34,7 +34,8 @@ struct http_head {
     /* Private. */
     struct buffer part;
     struct buffer *chunks;
-    bool frames_chunks;
+    bool frames_chunks, in_trailer;
+    uint64_t chunk_left;
     const char *masked, *unmasked;
     size_t size, scanned;
     bool past_head;
@@ -46,8 +47,8 @@ void http_head_free(struct http_head *head);
 
 /* Consumes the head's bytes from `in`, and no more. */
 enum wire_result http_head_read(struct http_head *head, struct buffer *in);
-/* Consumes a chunked body's bytes. A response's go to `out` as they are. A request's are framed anew, without
- * extensions and trailers. */
+/* Consumes a chunked body's bytes. A response's go to `out` with only their line ends mended. A request's are
+ * framed anew, without extensions and trailers. */
 enum wire_result http_chunks_read(struct http_head *head, struct buffer *in, struct buffer *out);
 /* Consumes a body's bytes, which go to `out` without their framing. One that ends with the connection is
  * never complete. */

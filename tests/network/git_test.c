@@ -128,6 +128,18 @@ Test(git, a_person_sees_the_refs_before_the_server_does)
     lab_expect("amended\n", "git -C $LAB/git/app.git log -1 --format=%%s main");
 }
 
+Test(git, large_files_go_up_and_down_with_the_same_login)
+{
+    lab_must("git lfs install --skip-repo && git lfs track big && head -c 2000000 /dev/urandom >big &&"
+             "git add .gitattributes big && git commit -qm big");
+    lab_must(RUN "sh -ec 'git lfs push origin main; git push -q --no-verify origin HEAD:agent/large;"
+                 "git clone -q -b agent/large " SERVER "/app.git /tmp/copy; cmp big /tmp/copy/big'");
+    set_policy("\"git\": {\"fetch\": [\"api.test/git/app\"]}");
+    lab_root_sh("rm $LAB/lfs-*");
+    cr_assert_neq(lab_sh(RUN "git lfs push --all origin main").status, 0);
+    cr_assert_neq(lab_sh("ls $LAB/lfs-*").status, 0);
+}
+
 Test(git, the_login_serves_no_other_request)
 {
     lab_write("try",

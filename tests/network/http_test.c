@@ -62,6 +62,18 @@ Test(http, a_sloppy_response_is_mended_unless_its_length_is_ambiguous)
         " 502 ");
 }
 
+Test(http, sloppy_chunks_and_a_length_that_is_stated_twice_pass)
+{
+    world_start_servers();
+    lab_write(
+        "raw",
+        "#!/bin/sh\nprintf \"HTTP/1.1 200 OK\\n$1\" | curl -sS --data-binary @- allowed.test:8081/raw\n");
+    lab_setenv("RUN", "postern run --allow allowed.test:8081 -- ./raw");
+    lab_expect("hi", "$RUN 'Content-Length: 2\\ncontent-length: 2\\n\\nhi'");
+    lab_expect("a\nbc", "$RUN 'Transfer-Encoding: chunked\\n\\n2\\na\\n\\n2;x=y\\nbc\\n0\\nA: 1\\n\\n'");
+    cr_assert_neq(lab_sh("$RUN 'Transfer-Encoding: chunked\\n\\n1\\na\\n1'").status, 0);
+}
+
 Test(http, any_method_token_reaches_the_server)
 {
     lab_expect("501 501 400 ",

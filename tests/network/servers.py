@@ -113,6 +113,8 @@ class Site(http.server.BaseHTTPRequestHandler):
         note("logins", pair)
         if not pair.endswith(":real-secret") and ("/public" not in self.path or "receive-pack" in self.path):
             return self.reply(401, b"", 'WWW-Authenticate: Basic realm="git"\r\n')
+        if "/info/lfs/" in self.path:
+            return self.lfs(body)
         path, _, query = self.path.removeprefix("/git").partition("?")
         answer = subprocess.run(["git", "http-backend"], input=body, capture_output=True, env={
             "PATH": "/usr/bin", "GIT_PROJECT_ROOT": LAB / "git", "GIT_HTTP_EXPORT_ALL": "1",
@@ -123,6 +125,23 @@ class Site(http.server.BaseHTTPRequestHandler):
         }, user=(LAB / "git").stat().st_uid).stdout
         head, _, rest = answer.partition(b"\r\n\r\n")
         self.reply(200, rest, head.decode() + "\r\n")
+
+    def lfs(self, body):
+        folder, _, name = self.path.rpartition("/")
+        stored = LAB / f"lfs-{name}"
+        if name == "batch":
+            batch = json.loads(body)
+            for each in batch["objects"]:
+                each["actions"] = {batch["operation"]: {
+                    "href": f"https://{self.headers['Host']}{folder}/{each['oid']}",
+                    "header": {"Authorization": self.headers["Authorization"]}}}
+            answer = json.dumps({"objects": batch["objects"]}).encode()
+            self.reply(200, answer, "Content-Type: application/vnd.git-lfs+json\r\n")
+        elif self.command == "PUT":
+            stored.write_bytes(body)
+            self.reply(200, b"")
+        else:
+            self.reply(*((200, stored.read_bytes()) if stored.exists() else (404, b"")))
 
     def keep_key(self):
         if key := self.headers["X-Key"] or self.headers["Authorization"]:
