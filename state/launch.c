@@ -2,11 +2,13 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "agent/agent.h"
 #include "common/store.h"
 #include "state/places.h"
+#include "workspace/workspace.h"
 
 char *launch_path(const char *session)
 {
@@ -15,13 +17,24 @@ char *launch_path(const char *session)
     return text_format("%s/launch.json", folder);
 }
 
+/* JSON can't hold a path that is not UTF-8, so such a path is also stored escaped, under "exact". */
+static void set_path(cJSON *launch, const char *key, const char *path)
+{
+    json_set_text(launch, key, path);
+    if (!path || utf8_valid_length(path, strlen(path)) == strlen(path))
+        return;
+    if (!json_get(launch, "exact"))
+        cJSON_AddObjectToObject(launch, "exact");
+    json_set_bytes(json_get(launch, "exact"), key, path);
+}
+
 cJSON *launch_content(const struct options *options, const char *workspace)
 {
     scoped_text policy = options->policy_file ? realpath(options->policy_file, NULL) : NULL;
     cJSON *launch = cJSON_CreateObject();
 
-    json_set_text(launch, "workspace", workspace);
-    json_set_text(launch, "policy", policy ? policy : options->policy_file);
+    set_path(launch, "workspace", workspace);
+    set_path(launch, "policy", policy ? policy : options->policy_file);
     json_set_strings(launch, "deny", &options->deny);
     json_set_integer(launch, "timeout_seconds", (int64_t)options->timeout_seconds);
     json_set_text(launch, "user", options->user);
@@ -37,10 +50,17 @@ cJSON *launch_content(const struct options *options, const char *workspace)
 static int load(const char *session, cJSON **ret, struct error *err)
 {
     scoped_text path = launch_path(session);
+    const cJSON *exact, *entry;
 
-    return store_read(AT_FDCWD, path, ret, err) < 0 ? error_result(err)
-           : *ret                                   ? 0
-                                                    : error_set(err, ENOENT, "read %s", path);
+    if (store_read(AT_FDCWD, path, ret, err) < 0)
+        return error_result(err);
+    exact = json_get(*ret, "exact");
+    cJSON_ArrayForEach(entry, exact) {
+        scoped_text bytes = entry->string ? json_bytes(exact, entry->string) : NULL;
+
+        json_set_text(*ret, entry->string, bytes);
+    }
+    return *ret ? 0 : error_set(err, ENOENT, "read %s", path);
 }
 
 static void restore_text(const cJSON *launch, const char *key, const char **option, struct strings *keep)

@@ -24,6 +24,16 @@ Test(resume, goes_on_in_the_old_workspace_with_the_old_model)
     assert_model_content();
 }
 
+Test(resume, a_workspace_and_a_policy_whose_names_are_not_utf8_are_found_again)
+{
+    model_server_start("[{'last': 'again', 'calls': [shell('touch made')]}, {'text': 'Done.'}]");
+    lab_must("mkdir \"$(printf '../caf\\351%%41')\" && cd ../caf* && echo {} >policy &&"
+             " postern agent %s --policy policy first",
+             model_flags("chat"));
+    lab_expect("Done.\n", "postern resume --last again");
+    lab_must("test -e ../caf*/made");
+}
+
 Test(resume, another_api_brings_its_own_model)
 {
     model_server_start("[{'text': 'Hello.'}]");
