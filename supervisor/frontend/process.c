@@ -284,14 +284,15 @@ static int open_session(struct frontend *frontend, struct error *err)
     const struct session_spec session = {
         .mode = json_text_or(frontend->start, "recorded_mode", mode->name),
         .resume_id = json_text(frontend->start, "resume"),
+        .has_model = mode->powers & STATE_DRIVES_AGENT,
         .approvals = {mode->default_ask, frontend->is_stored,
                       .terminal = {release_terminal, return_terminal, frontend},
                       .on_suspend_wanted = on_suspend_wanted, .context = frontend}};
 
     if (session_open(options, &session, &frontend->session, err) < 0 ||
         (mode->powers & STATE_DRIVES_AGENT &&
-         model_settings_for_agent(options, frontend->session->environments.policy, &frontend->model, err) <
-             0) ||
+         model_settings_read(frontend->session->environments.policy->model_setups.agent, &frontend->model,
+                             err) < 0) ||
         rights_open(frontend->is_stored, &frontend->rights, err) < 0)
         return error_result(err);
     if (frontend->is_stored)
