@@ -68,7 +68,10 @@ class Mcp:
                                        stdout=subprocess.PIPE, text=True, **options)
 
     def send(self, command, **more):
-        call = {"name": "shell", "arguments": {"command": command, **more}}
+        self.call("shell", command=command, **more)
+
+    def call(self, tool, **arguments):
+        call = {"name": tool, "arguments": arguments}
         print(json.dumps({"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": call}),
               file=self.server.stdin, flush=True)
 
