@@ -8,6 +8,7 @@ import sys
 import tempfile
 import time
 
+import conversation
 import daily
 import peers
 import writes
@@ -137,7 +138,7 @@ def audit():
 MEASURES = {measure.__name__: measure
             for measure in (start, download, connections, memory, scale, build, writes.install, writes.unpack,
                             writes.remove, writes.diff, writes.growth, writes.idle, daily.git_over_ssh, daily.terminal,
-                            rules, resume, relay, audit, batch)}
+                            conversation.conversation, conversation.search, rules, resume, relay, audit, batch)}
 
 if unknown := set(sys.argv[1:]) - set(MEASURES):
     sys.exit(f"no such measure: {', '.join(unknown)}; there are {', '.join(MEASURES)}")
