@@ -29,6 +29,16 @@ ApiTest(journal, of_version_1_can_be_resumed)
                     "\"one\",\"completed\",\"Hi\"\r\n\"two\",\"completed\",\"Kid-result\"");
 }
 
+Test(journal, of_version_2_can_be_resumed)
+{
+    lab_must("cat \"$SOURCE/tests/samples/agent-journal-v2.jsonl\" >%s", start_session());
+    lab_expect("Done.\n", "postern resume --last More");
+    assert_lacks(text_seen(-1), "Forgotten");
+    assert_contains(text_seen(-1), "<attached_file>\nSome notes");
+    assert_contains(text_seen(-1), "<output>\n$ make");
+    cr_assert_eq(cJSON_GetArraySize(json_get(model_seen(-1), "images")), 2);
+}
+
 Test(journal, a_summary_of_version_1_is_listed)
 {
     const char *journal = start_session();

@@ -18,6 +18,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         transcript_event(&transcript, event, &shown);
         transcript_running(&transcript, "*", 2, &shown);
         prose_add(&prose, &transcript, json_text_or(event, "text", ""), &shown);
+        prose_preview(&prose, &transcript, &shown);
     }
     prose_end(&prose, &transcript, &shown);
     transcript_free(&transcript);
