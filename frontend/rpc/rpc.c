@@ -39,8 +39,8 @@ struct question {
 
 struct rpc {
     struct rpc_spec spec;
-    struct write_queue *write_queue;
-    struct watch *input_watch; /* NULL for a file, which input_timer reads a piece at a time. */
+    struct write_queue *write_queue; /* NULL after rpc_end_output. */
+    struct watch *input_watch;       /* NULL for a file, which input_timer reads a piece at a time. */
     struct timer *input_timer;
     struct timer *orphan_timer; /* Fails questions that were put after the input had ended. */
     struct buffer line;
@@ -54,6 +54,12 @@ struct rpc {
 };
 
 /* ---- Sending */
+
+static void send_message(struct rpc *rpc, const cJSON *message)
+{
+    if (rpc->write_queue)
+        write_queue_write_json(rpc->write_queue, message);
+}
 
 static cJSON *envelope(void)
 {
@@ -77,7 +83,7 @@ static void batch_release(struct rpc *rpc, struct batch *batch)
     if (!batch || --batch->holders > 0)
         return;
     if (batch->replies->child)
-        write_queue_write_json(rpc->write_queue, batch->replies);
+        send_message(rpc, batch->replies);
     cJSON_Delete(batch->replies);
     free(batch);
 }
@@ -128,7 +134,7 @@ static void settle(struct rpc_request *request, const char *key, cJSON *value)
     if (request->id && request->batch)
         cJSON_AddItemToArray(request->batch->replies, TAKE(reply));
     else if (request->id)
-        write_queue_write_json(request->rpc->write_queue, reply);
+        send_message(request->rpc, reply);
     rpc_forget(request);
 }
 
@@ -159,7 +165,7 @@ static void send_call(struct rpc *rpc, cJSON *id, const char *method, cJSON *par
     json_set(message, "id", id);
     json_set_text(message, "method", method);
     json_set(message, "params", params);
-    write_queue_write_json(rpc->write_queue, message);
+    send_message(rpc, message);
 }
 
 void rpc_notify(struct rpc *rpc, const char *method, cJSON *params)
@@ -333,7 +339,7 @@ static void take_bytes(struct rpc *rpc, const char *bytes, const char *end)
 
 static bool is_behind(const struct rpc *rpc)
 {
-    return rpc && write_queue_backlog(rpc->write_queue) >= BACKLOG_PAUSE;
+    return rpc && rpc->write_queue && write_queue_backlog(rpc->write_queue) >= BACKLOG_PAUSE;
 }
 
 static void pace_input(struct rpc *rpc)
@@ -423,6 +429,12 @@ struct rpc *rpc_open(uv_loop_t *loop, const struct rpc_spec *spec)
     rpc->orphan_timer = timer_new(loop, fail_questions, rpc);
     pace_input(rpc);
     return rpc;
+}
+
+void rpc_end_output(struct rpc *rpc)
+{
+    write_queue_close(TAKE(rpc->write_queue), 0);
+    pace_input(rpc);
 }
 
 void rpc_close(struct rpc *rpc)

@@ -49,6 +49,8 @@ struct rpc *rpc_open(uv_loop_t *loop, const struct rpc_spec *spec);
 void rpc_listen(struct rpc *rpc, bool listening);
 /* For a relay: `rpc` stops reading while the peer of `outlet` is far behind. NULL ends that. */
 void rpc_pace_by(struct rpc *rpc, struct rpc *outlet);
+/* Drops what the peer has not taken and all later messages, so that the caller can close the descriptor. */
+void rpc_end_output(struct rpc *rpc);
 bool rpc_has_ended(const struct rpc *rpc);
 /* Waits until the peer has taken what is queued (see write_queue_close), and frees open requests and
  * questions. Not from a handler. Accepts NULL. */

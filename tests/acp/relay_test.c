@@ -301,7 +301,7 @@ Test(relay, an_agent_that_is_missing_or_dies_is_explained_to_the_editor)
     struct editor *editor = editor_launch("exec postern acp -- no-such-agent");
 
     assert_contains(text_at(editor_call_fails(editor, "initialize", "{'protocolVersion':1}"), "message"),
-                    "no-such-agent");
+                    "no-such-agent: command not found in the sandbox; install it");
     assert_status(editor_finish(editor), 127);
 
     editor = editor_start(PUPPET);
@@ -311,6 +311,15 @@ Test(relay, an_agent_that_is_missing_or_dies_is_explained_to_the_editor)
     assert_contains(text_at(editor_reply(editor, prompt), "error.message"), "status 1:\nout of luck");
     assert_status(editor_finish(editor), 1);
     cr_assert_not(is_running("sleep 109"));
+}
+
+Test(relay, a_reply_still_comes_after_the_end_of_the_input)
+{
+    struct editor *editor = editor_start(PUPPET);
+    const int prompt = begin(editor, "{'sh':'echo last'}");
+
+    assert_status(editor_finish(editor), 0);
+    cr_assert_str_eq(text_at(replies(editor, prompt), "0"), "last");
 }
 
 Test(relay, a_session_must_lie_in_the_workspace_by_whatever_name)

@@ -123,15 +123,12 @@ static int start_agent(struct run *run, struct error *err)
 
 static char *explain_end(struct run *run)
 {
-    scoped_strings lines = {0};
+    scoped_text words = child_log_last_words(run->log);
+    scoped_text what = run->status < 0
+                           ? text_copy(run->is_told_to_end ? "was ended" : "has closed its output")
+                           : text_format("has ended with status %d", run->status);
 
-    if (run->is_told_to_end)
-        return text_copy("Postern was told to end");
-    strings_add_owned(&lines, run->status < 0
-                                  ? text_copy("the agent has closed its output")
-                                  : text_format("the agent has ended with status %d", run->status));
-    strings_add_owned(&lines, child_log_last_words(run->log));
-    return strings_join(&lines, *lines.items[1] ? ":\n" : "");
+    return text_format("the agent %s%s%s", what, *words ? ":\n" : "", words);
 }
 
 /* Returns the exit status. */
@@ -140,11 +137,16 @@ static int serve_until_the_end(struct run *run)
     struct relay *relay = &run->relay;
 
     LOOP_UNTIL(run->is_told_to_end || run->status >= 0 || rpc_has_ended(relay->agent));
+
+    const bool was_told = run->is_told_to_end;
+
+    /* The end of its input tells the agent to end. What it says meanwhile still reaches the editor. */
+    rpc_end_output(relay->agent);
+    fd_drop(&run->pipes[STDIN_FILENO]);
     be_patient_for(run, EXIT_WAIT_MS);
-    LOOP_UNTIL(run->is_told_to_end || run->is_out_of_patience ||
-               (run->status >= 0 && rpc_has_ended(relay->agent)));
+    LOOP_UNTIL(run->is_out_of_patience || (run->status >= 0 && rpc_has_ended(relay->agent)));
     relay->failure = explain_end(run);
-    return run->is_told_to_end ? 0 : run->status < 0 ? EXIT_NO : run->status;
+    return was_told ? 0 : run->status < 0 ? EXIT_NO : run->status;
 }
 
 static void end_agent(struct run *run)
@@ -154,26 +156,18 @@ static void end_agent(struct run *run)
 
     files_close(TAKE(relay->files));
     terminals_close(TAKE(relay->terminals));
-    if (relay->call->has_ended) /* These may explain its end, so they come before the errors. */
-        call_drain_notes(relay->call, &notes);
-    for (size_t i = 0; i < notes.count; i++) {
+    call_close(TAKE(relay->call), CALL_CANCELLED, &notes);
+    for (size_t i = 0; i < notes.count; i++) { /* What was refused may explain its end. */
         scoped_text earlier = relay->failure;
         scoped_text note = text_escape(notes.items[i]);
 
         relay->failure = text_format("%s\npostern: %s", earlier, note);
+        tell_user("%s", notes.items[i]);
     }
     relay_end_passages(relay);
     rpc_close(TAKE(relay->agent));
-    fd_drop(&run->pipes[STDIN_FILENO]);
-    be_patient_for(run, EXIT_WAIT_MS);
-    LOOP_UNTIL(relay->call->has_ended || run->is_out_of_patience);
-    call_close(TAKE(relay->call), CALL_CANCELLED, &notes);
-    if (run->log)
-        free(child_log_last_words(run->log));
     child_log_close(run->log);
     fd_drop(&run->pipes[STDOUT_FILENO]);
-    for (size_t i = 0; i < notes.count; i++)
-        tell_user("%s", notes.items[i]);
 }
 
 int acp_run_relay(void)
@@ -201,8 +195,10 @@ int acp_run_relay(void)
     if (start_agent(&run, &err) == 0) {
         status = serve_until_the_end(&run);
     } else {
-        relay->failure = text_format("the agent did not start: %s", err.text);
         status = relay->call->status > 0 ? relay->call->status : EXIT_NOTHING_RAN;
+        relay->failure =
+            text_format("the agent did not start: %s%s", err.text,
+                        status == EXIT_NOT_FOUND ? "; install it, or give its folder with --read" : "");
         tell_user("%s", relay->failure);
     }
     end_agent(&run);
