@@ -340,11 +340,28 @@ void script_split(const char *text, struct script *ret)
     split_text(ret, text, 0);
 }
 
-struct script_match script_match(const cJSON *rules, const char *text)
+const char *program_name(const char *word)
 {
-    SCOPED(script_free) struct script script = {0};
+    const char *slash = strrchr(word, '/');
 
-    if (cJSON_GetArrayItem(rules, 0))
-        script_split(text, &script);
-    return script_match_split(rules, text, &script);
+    return slash ? slash + 1 : word;
+}
+
+bool command_is_wrapper(const struct simple_command *command)
+{
+    static const char *const wrappers[] = {
+        "builtin",  "busybox", "chroot",   "chrt",    "command",  "coproc", "doas",  "env",      "exec",
+        "fakeroot", "find",    "flock",    "ionice",  "ltrace",   "nice",   "nohup", "npx",      "parallel",
+        "runuser",  "script",  "setpriv",  "setsid",  "stdbuf",   "strace", "su",    "sudo",     "taskset",
+        "time",     "timeout", "unbuffer", "unshare", "valgrind", "watch",  "xargs", "xvfb-run", NULL};
+
+    return text_is_one_of(program_name(command->words.items[0]), wrappers);
+}
+
+void script_free(struct script *script)
+{
+    for (size_t i = 0; i < script->count; i++)
+        strings_free(&script->commands[i].words);
+    free(script->commands);
+    *script = (struct script){0};
 }

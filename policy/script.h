@@ -5,7 +5,6 @@
 #pragma once
 
 #include "common/json.h"
-#include "common/map.h"
 
 struct simple_command {
     struct strings words; /* Unquoted, without leading assignments, reserved words or redirections. */
@@ -33,4 +32,3 @@ struct script_match {
 /* The strictest of `rules`, which come from command_rules_to_json. A script that can't be split is matched by
  * no allow rule, and is unclear if it holds the words of another. */
 struct script_match script_match(const cJSON *rules, const char *text);
-struct script_match script_match_split(const cJSON *rules, const char *text, const struct script *script);

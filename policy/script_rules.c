@@ -7,32 +7,6 @@
 #include "policy/policy.h"
 #include "policy/script.h"
 
-const char *program_name(const char *word)
-{
-    const char *slash = strrchr(word, '/');
-
-    return slash ? slash + 1 : word;
-}
-
-bool command_is_wrapper(const struct simple_command *command)
-{
-    static const char *const wrappers[] = {
-        "builtin",  "busybox", "chroot",   "chrt",    "command",  "coproc", "doas",  "env",      "exec",
-        "fakeroot", "find",    "flock",    "ionice",  "ltrace",   "nice",   "nohup", "npx",      "parallel",
-        "runuser",  "script",  "setpriv",  "setsid",  "stdbuf",   "strace", "su",    "sudo",     "taskset",
-        "time",     "timeout", "unbuffer", "unshare", "valgrind", "watch",  "xargs", "xvfb-run", NULL};
-
-    return text_is_one_of(program_name(command->words.items[0]), wrappers);
-}
-
-void script_free(struct script *script)
-{
-    for (size_t i = 0; i < script->count; i++)
-        strings_free(&script->commands[i].words);
-    free(script->commands);
-    *script = (struct script){0};
-}
-
 enum fit {
     FIT_NO,
     FIT_MAYBE, /* An expansion or an option stands where the rule's next word would. */
@@ -106,7 +80,7 @@ static bool holds_words(const char *text, const char *unquoted, const struct com
     return true;
 }
 
-struct script_match script_match_split(const cJSON *rules, const char *text, const struct script *script)
+static struct script_match find_strictest(const cJSON *rules, const char *text, const struct script *script)
 {
     scoped_text unquoted = without_quoting(text);
     struct script_match match = {-1};
@@ -131,4 +105,13 @@ struct script_match script_match_split(const cJSON *rules, const char *text, con
         strings_free(&rule.prefix);
     }
     return match;
+}
+
+struct script_match script_match(const cJSON *rules, const char *text)
+{
+    SCOPED(script_free) struct script script = {0};
+
+    if (cJSON_GetArrayItem(rules, 0))
+        script_split(text, &script);
+    return find_strictest(rules, text, &script);
 }

@@ -107,13 +107,10 @@ struct ask_waiter *approvals_ask_network(struct approvals *approvals, const stru
 /* Writes `identity.decision`. The reason of a refusal names the cure. */
 struct ask_waiter *approvals_ask_identity(struct approvals *approvals, const struct identity_request *request,
                                           approval_handler *on_verdict, void *context, struct approval *ret);
+/* Writes `command.decision` for a script that is refused, or allowed by a grant, without an ask. */
 struct ask_waiter *approvals_ask_script(struct approvals *approvals, struct call *call, const char *script,
                                         struct script_match match, approval_handler *on_verdict,
                                         void *context);
-/* Takes `split`. Writes `command.decision` for a script that is refused, or allowed by a grant, without an
- * ask. */
-struct ask_waiter *approvals_ask_command(struct approvals *approvals, struct call *call, const char *script,
-                                         struct script *split, approval_handler *on_verdict, void *context);
 /* Allowed hosts are grants, or preapprovals, by the time of the verdict; the file rights are the caller's to
  * hand on. Writes `permission.decision` if there is no ask. */
 struct ask_waiter *approvals_ask_permission(struct approvals *approvals,

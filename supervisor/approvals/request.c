@@ -462,16 +462,6 @@ struct ask_waiter *approvals_ask_script(struct approvals *approvals, struct call
     return ask_for_call(waiter_new(approvals, &request, on_verdict, context));
 }
 
-struct ask_waiter *approvals_ask_command(struct approvals *approvals, struct call *call, const char *script,
-                                         struct script *split, approval_handler *on_verdict, void *context)
-{
-    scoped_json rules = command_rules_to_json(live_policy_current(approvals->policy));
-    const struct script_match match = script_match_split(rules, script, split);
-
-    script_free(split);
-    return approvals_ask_script(approvals, call, script, match, on_verdict, context);
-}
-
 struct ask_waiter *approvals_ask_permission(struct approvals *approvals,
                                             const struct permission_request *request,
                                             approval_handler *on_verdict, void *context)
