@@ -112,6 +112,26 @@ Test(locked, a_quick_answer_waits_for_the_systems_hook)
     }
 }
 
+Test(locked, an_answer_to_a_suspended_session_waits_for_the_systems_hook)
+{
+    write_system_policy("{'commands': [{'prefix': ['touch'], 'decision': 'ask'}],"
+                        " 'approvals': {'hooks': [{'command': ['%s'], 'timeout_seconds': 100}]}}",
+                        hook("slow", "until [ -e $LAB/go ]; do sleep .02; done; " SAYS("deny")));
+    model_server_start("[{'round': 0, 'calls': [shell('touch ran')]}, {'text': 'Done.'}]");
+
+    struct serve *serve = serve_start("%s", model_flags("chat"));
+
+    serve_submit(serve, "go");
+
+    const char *ask = json_text(serve_wait(serve, "{'type':'ask.open'}"), "ask");
+
+    serve_call(serve, "session/suspend", "{}");
+    serve_finish(serve);
+    lab_must("postern approvals allow %s && touch $LAB/go && postern resume --last", ask);
+    cr_assert_str_eq(json_text(cJSON_GetArrayItem(lab_audit("ask.close"), 1), "by"), "hook");
+    cr_assert_not(lab_exists("ran"));
+}
+
 Test(locked, nobody_is_asked_for_files_that_are_locked)
 {
     lab_must("mkdir $LAB/data");
