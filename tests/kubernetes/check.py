@@ -120,7 +120,8 @@ def render(tasks, *flags):
 def run_batch():
     """The one edit stands for an image that trusts the model server's certificate."""
     manifest = render(TASKS, "--name", "twenty", "-o", "results", "-j", "4", "--env", "WORD=$(OPENAI_API_KEY)",
-                      "--provider", "chat", "--model", "test-model", "--base-url", f"https://{NODE}/v1")
+                      "--provider", "chat", "--model", "test-model", "--base-url", f"https://{NODE}/v1",
+                      "--api-key-env", "OPENAI_API_KEY")
     pod = manifest["items"][-1]["spec"]["template"]["spec"]
     pod["volumes"].append({"name": "authority", "configMap": {"name": "authority"}})
     pod["containers"][0]["volumeMounts"].append(
