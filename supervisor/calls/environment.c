@@ -77,6 +77,7 @@ int environment_rules(const struct environment *environment, const struct string
                                     .protect = policy->files.protect,
                                     .unprotect = policy->files.unprotect,
                                     .policies = policy->files.policies,
+                                    .copies_all = json_flag(sandbox_walls(environment->sandbox), "copies"),
                                     .can_broker = !environment->is_ready ||
                                                   json_flag(sandbox_walls(environment->sandbox), "broker")};
     return sandbox_find_roots(environment->sandbox, write, &ret->roots, err);

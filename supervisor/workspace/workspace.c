@@ -171,6 +171,7 @@ cJSON *survey_describe_rules(const struct workspace_rules *rules)
     json_set_strings(request, "unprotect", &rules->unprotect);
     json_set_strings(request, "policies", &rules->policies);
     json_set_flag(request, "can_broker", rules->can_broker);
+    json_set_flag(request, "copies_all", rules->copies_all);
     return request;
 }
 

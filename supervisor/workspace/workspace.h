@@ -33,6 +33,7 @@ struct workspace_rules {
     struct strings hide, unhide, protect, unprotect;
     struct strings policies; /* Patterns for files that are protected as .postern is. */
     bool can_broker;         /* Otherwise calls write to layers, which are applied when they pause or end. */
+    bool copies_all; /* Commands can't stand in for the files' owner, so a layer gets a copy of each. */
 };
 
 /* Lets the next workspace's survey load while its spec is worked out. Unused, it ends with this process. */

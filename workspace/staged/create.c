@@ -123,7 +123,7 @@ static int make_upper(struct layer *layer, int root, const struct stamp *stamp)
 }
 
 int layer_create(struct layer *layer, const char *folder, const char *root, const struct map *hidden,
-                 struct error *err)
+                 bool copies_all, struct error *err)
 {
     scoped_fd top = path_open(root, O_PATH);
     struct stamp stamp = {0};
@@ -137,6 +137,8 @@ int layer_create(struct layer *layer, const char *folder, const char *root, cons
     struct creation creation = {layer, hidden, geteuid() ? geteuid() : stamp.user,
                                 geteuid() ? getegid() : stamp.group, .err = err};
 
+    if (copies_all)
+        creation.user = (uid_t)-1;
     err->code = 0;
     if (result == 0 && (result = make_upper(layer, top, &stamp)) == 0 && S_ISDIR(stamp.mode))
         result = walk_folder(top, ".", "", visit, &creation);

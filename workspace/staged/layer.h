@@ -35,7 +35,7 @@ struct layer {
 
 /* Makes an empty layer, which counts only once it is saved. The paths in `hidden` are never copied. */
 int layer_create(struct layer *layer, const char *folder, const char *root, const struct map *hidden,
-                 struct error *err);
+                 bool copies_all, struct error *err);
 /* Puts a file into the layer as if it were the host's. `source` is negative for a folder. */
 int layer_seed(struct layer *layer, const char *below, int source);
 /* Fails with -ENOENT if there is none. A layer of version 1 is converted. */

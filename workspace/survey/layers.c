@@ -50,14 +50,14 @@ static int seed_private_versions(struct layer *layer, const struct findings *fin
 }
 
 static int open_or_create(const struct findings *findings, const char *folder, const char *root,
-                          struct error *err)
+                          bool copies_all, struct error *err)
 {
     scoped_layer layer = NO_LAYER;
     int result = layer_open(&layer, folder, err);
 
     if (result != -ENOENT)
         return result;
-    if (layer_create(&layer, folder, root, &findings->masks, err) < 0)
+    if (layer_create(&layer, folder, root, &findings->masks, copies_all, err) < 0)
         return error_result(err);
     if ((result = seed_redacted(&layer, findings)) < 0 ||
         (result = seed_private_versions(&layer, findings)) < 0)
@@ -95,7 +95,8 @@ int layers_prepare(struct layers *layers, const struct findings *findings, const
 
         if (!folder)
             continue;
-        if ((!map_get(&layers->opened, folder) && open_or_create(findings, folder, root, err) < 0) ||
+        if ((!map_get(&layers->opened, folder) &&
+             open_or_create(findings, folder, root, json_flag(request, "copies_all"), err) < 0) ||
             layer_save_rules(folder, root, rules, err) < 0)
             return error_result(err);
         set_add(&layers->opened, folder);
