@@ -40,7 +40,9 @@ int fd_write_all(int fd, const void *bytes, size_t length)
 int fd_read_all(int fd, size_t limit, struct buffer *into)
 {
     for (size_t total = 0;;) {
-        const size_t room = total < 4096 ? 4096 : 65536;
+        /* Growing copies the whole buffer, so the room that it has comes first. */
+        const size_t left = into->data ? into->capacity - into->length - 1 : 0;
+        const size_t room = total < 4096 ? 4096 : left > 0 && left < 65536 ? left : 65536;
         const ssize_t got = read(fd, buffer_reserve(into, room), room);
 
         if (got == 0)

@@ -2,6 +2,7 @@
 
 #include <ctype.h>
 #include <fnmatch.h>
+#include <limits.h>
 #include <string.h>
 #include <strings.h>
 
@@ -14,11 +15,11 @@ static const struct {
     {SECRET_NONE, (const char *const[]){"*example*", "*sample*", "*template*", "*.tmpl", "*.tpl", "*.dist",
                                         "*.pub", "*.d.ts", NULL}},
     {SECRET_WHOLE,
-     (const char *const[]){".env",      ".env.*",   ".env-*",           ".env_*",      "*.env",
-                           ".envrc",    ".envrc.*", ".dev.vars",        ".dev.vars.*", "[._]netrc",
-                           ".pypirc",   ".pgpass",  ".git-credentials", "*.tfstate",   "*.tfstate.*",
-                           "id_[rd]sa", "id_ecdsa", "id_ed25519",       "*.p12",       "*.pfx",
-                           "*.ppk",     NULL}},
+     (const char *const[]){".env",        ".env.*",    ".env-*",    ".env_*",           "*.env",
+                           ".envrc",      ".envrc.*",  ".dev.vars", ".dev.vars.*",      ".netrc",
+                           "_netrc",      ".pypirc",   ".pgpass",   ".git-credentials", "*.tfstate",
+                           "*.tfstate.*", "id_[rd]sa", "id_ecdsa",  "id_ed25519",       "*.p12",
+                           "*.pfx",       "*.ppk",     NULL}},
     {SECRET_IF_KEY,
      (const char *const[]){"*.pem", "*.key", "*.p8", "id_*", "*_rsa", "*_ed25519", "*_key", NULL}},
     {SECRET_SETTINGS, (const char *const[]){".npmrc", ".yarnrc", ".yarnrc.yml", NULL}},
@@ -27,11 +28,10 @@ static const struct {
 static const char *const BACKUP_ENDINGS[] = {"~",     "#",    ".bak", ".backup", ".old", ".orig",
                                              ".save", ".swp", ".swo", ".swn",    ".un~", ".tmp"};
 
-/* This runs for every name in the workspace, and few patterns need fnmatch. */
 static bool matches(const char *pattern, const char *name, size_t length)
 {
     if (pattern[0] != '*')
-        return (pattern[0] == '[' || pattern[0] == name[0]) && fnmatch(pattern, name, 0) == 0;
+        return pattern[0] == name[0] && fnmatch(pattern, name, 0) == 0;
 
     const size_t rest = strlen(pattern) - 1;
 
@@ -51,12 +51,56 @@ static enum secret_kind look_up(const char *name)
     return SECRET_NONE;
 }
 
+/* What the tables' names can start and end with. A workspace has many names, and this rules out most of them.
+ */
+static struct sieve {
+    bool starts[UCHAR_MAX + 1], ends[UCHAR_MAX + 1];
+    struct strings parts;
+} sieve;
+
+static unsigned char hash_ending(const char *name)
+{
+    const size_t length = strlen(name);
+
+    return (unsigned char)((length > 1 ? name[length - 2] * 31 : 0) + (length > 0 ? name[length - 1] : 0));
+}
+
+static void fill_sieve(void)
+{
+    for (size_t row = 0; row < ARRAY_COUNT(SECRETS); row++)
+        for (const char *const *pattern = SECRETS[row].patterns; *pattern && SECRETS[row].kind; pattern++)
+            if (**pattern != '*')
+                sieve.starts[(unsigned char)**pattern] = true;
+            else if (text_ends_with(*pattern, "*"))
+                strings_add_owned(&sieve.parts, text_copy_part(*pattern + 1, strlen(*pattern) - 2));
+            else
+                sieve.ends[hash_ending(*pattern)] = true;
+    for (size_t i = 0; i < ARRAY_COUNT(BACKUP_ENDINGS); i++)
+        sieve.ends[hash_ending(BACKUP_ENDINGS[i])] = true;
+}
+
+static bool passes_sieve(const char *name)
+{
+    if (!sieve.starts['.'])
+        fill_sieve();
+    for (size_t i = 0; i < sieve.parts.count; i++)
+        if (strstr(name, sieve.parts.items[i]))
+            return true;
+    /* Some endings have only one character. */
+    return sieve.starts[(unsigned char)*name] || sieve.ends[hash_ending(name)] ||
+           sieve.ends[(unsigned char)name[strlen(name) - 1]];
+}
+
 enum secret_kind name_secret_kind(const char *name)
 {
     if (!strpbrk(name, "._"))
         return SECRET_NONE;
 
     scoped_text plain = path_fold(name);
+
+    if (!passes_sieve(plain))
+        return SECRET_NONE;
+
     enum secret_kind kind = look_up(plain);
 
     for (size_t i = 0; i < ARRAY_COUNT(BACKUP_ENDINGS) && !kind; i++) {

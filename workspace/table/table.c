@@ -188,7 +188,11 @@ static bool starts_with_row(const char *rest, bool is_link)
 
 bool table_has_name(const char *name)
 {
-    return starts_with_row(name, true);
+    static char initials[ARRAY_COUNT(RUN_BY_HOST) + 1]; /* The search asks this of every name. */
+
+    for (size_t i = initials[0] ? ARRAY_COUNT(RUN_BY_HOST) : 0; i < ARRAY_COUNT(RUN_BY_HOST); i++)
+        initials[i] = RUN_BY_HOST[i][0];
+    return strchr(initials, *name) && starts_with_row(name, true);
 }
 
 static void judge_names(const struct table *table, const struct root *root, const char *path, mode_t type,
