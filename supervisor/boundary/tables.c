@@ -23,7 +23,7 @@ const struct boundary frontend_boundary = {
     RULES({"open", STATE_STARTING, ""},
           {"call.open", STATE_READY,
            "call:i environment:n tool:n command:t id?:n agent?:n step?:n evidence?:o arguments_digest?:n"},
-          {"call.ask", STATE_READY, "call:i script:t commands?:O opaque?:b rule?:i is_unclear?:b"},
+          {"call.ask", STATE_READY, "call:i script:t rule?:i is_unclear?:b"},
           {"call.permit", STATE_READY, "call:i reason?:t hosts:N read:N write:N"},
           {"call.begin", STATE_READY, "call:i"},
           {"call.launch", STATE_READY,

@@ -5,9 +5,7 @@
 #define CALL(tool, command) \
     "send 0 {\"type\":\"call.open\",\"call\":1,\"environment\":\"main\",\"tool\":\"" tool \
     "\",\"command\":\"" command "\"}\n"
-#define ASK(script) \
-    "send 0 {\"type\":\"call.ask\",\"call\":1,\"script\":\"" script \
-    "\",\"commands\":[],\"opaque\":true,\"rule\":0}\n"
+#define ASK(script) "send 0 {\"type\":\"call.ask\",\"call\":1,\"script\":\"" script "\",\"rule\":0}\n"
 #define VERDICT "await call.verdict\n"
 #define LAUNCH(fields) "send 0 {\"type\":\"call.launch\",\"call\":1" fields "}\nawait call.ended\n"
 #define AGENT "agent --model none --base-url http://127.0.0.1:9/v1 --ephemeral Go"
