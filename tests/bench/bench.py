@@ -1,6 +1,4 @@
 """Measures Postern beside its peers, interleaved, as medians. docs/benchmarks.md gives the method."""
-import hashlib
-import json
 import os
 import shutil
 import subprocess
@@ -10,6 +8,7 @@ import time
 
 import conversation
 import daily
+import logs
 import peers
 import writes
 from batch import batch
@@ -92,6 +91,12 @@ def build():
             before=lambda: shutil.rmtree(copy / "build", ignore_errors=True))
 
 
+def programs():
+    """The worst case for call.programs: programs that do nothing, each of which is counted."""
+    xargs = ["sh", "-c", f"seq 1000 | xargs -n1 -P{os.cpu_count()} true"]
+    compare("1,000 programs that do nothing", 7, {"outside": command(*xargs), "inside": command(*RUN, *xargs)})
+
+
 def rules():
     print(flush=True)
     subprocess.run([BUILD / "tests/bench/decide"], check=True)
@@ -106,39 +111,11 @@ def relay():
     subprocess.run([sys.executable, SOURCE / "tests/acp/bench.py"], check=True)
 
 
-def write_long_log(path, session, count):
-    head = "0" * 64
-    with path.open("w") as log:
-        for seq in range(count):
-            record = {"v": 1, "seq": seq, "time": "2026-01-01T00:00:00.000Z", "session": session,
-                      "event": "net.decision", "prev": head, "environment": "main", "call": "call-1",
-                      "host": f"host{seq % 1000}.example.com", "port": 443, "via": "connect",
-                      "decision": "allow", "by": "rule", "reason": "allowed by a rule", "rule": "*.example.com"}
-            line = json.dumps(record, separators=(",", ":"))
-            head = hashlib.sha256(line.encode()).hexdigest()
-            print(line, file=log)
-
-
-def audit():
-    session = "20260101-000000-00000000"
-    log = LAB / f"long/postern/sessions/{session}/audit.jsonl"
-    log.parent.mkdir(parents=True)
-    write_long_log(log, session, 1_000_000)
-    state = {"XDG_STATE_HOME": str(LAB / "long")}
-    readers = {"show --host": ["show", "--host", "host7.example.com"], "verify": ["verify"]}
-    compare("1,000,000 audit records", 3, {
-        "jq": command("jq", "-c", 'select(.host == "host7.example.com")', log),
-        **{name: command("postern", "audit", *words, **state) for name, words in readers.items()}})
-    for name, words in readers.items():
-        timed = subprocess.run(["time", "-f", "%M", "postern", "audit", *words], env={**os.environ, **state},
-                               stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, check=True)
-        print(f"  {name:28} {int(timed.stderr) / 1024:10.1f} MiB at most")
-
-
 MEASURES = {measure.__name__: measure
             for measure in (start, download, connections, memory, scale, build, writes.install, writes.unpack,
                             writes.remove, writes.diff, writes.growth, writes.idle, daily.git_over_ssh, daily.terminal,
-                            conversation.conversation, conversation.search, rules, resume, relay, audit, batch)}
+                            conversation.conversation, conversation.search, rules, resume, relay, logs.audit,
+                            logs.report, batch, programs)}
 
 if unknown := set(sys.argv[1:]) - set(MEASURES):
     sys.exit(f"no such measure: {', '.join(unknown)}; there are {', '.join(MEASURES)}")
