@@ -205,7 +205,8 @@ static void on_too_long(void *context)
 int fixture_try(const struct trial_sandbox *box, const char *name, const char *argument,
                 const struct sandbox_files *files, struct error *err)
 {
-    const struct workspace_rules rules = {.can_broker = json_flag(sandbox_walls(box->sandbox), "broker")};
+    const struct workspace_rules rules = {.can_broker = json_flag(sandbox_walls(box->sandbox), "broker"),
+                                          .copies_all = json_flag(sandbox_walls(box->sandbox), "copies")};
     struct trial trial = {box->sandbox,
                           {.argv = (const char *[]){"postern-sandbox", "try", name, argument, NULL},
                            .helper = true,

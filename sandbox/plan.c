@@ -46,8 +46,8 @@ static void carry_mounts(struct carrier *carrier, struct mount_list *list)
 static void carry_environment(struct carrier *carrier, void *any)
 {
     struct environment_plan *plan = any;
-    uint64_t *numbers[] = {&plan->identity, &plan->uid, &plan->gid, &plan->tmp_mb, &plan->with_capture};
-    char **texts[] = {&plan->user, &plan->home};
+    uint64_t *numbers[] = {&plan->identity, &plan->uid, &plan->gid, &plan->tmp_mb};
+    char **texts[] = {&plan->user, &plan->workspace, &plan->home};
 
     for (size_t i = 0; i < ARRAY_COUNT(numbers); i++)
         CARRY(carrier, *numbers[i]);
@@ -88,6 +88,7 @@ int environment_plan_unpack(int fd, struct environment_plan *ret, struct error *
 void environment_plan_free(struct environment_plan *plan)
 {
     free(plan->user);
+    free(plan->workspace);
     free(plan->home);
     buffer_free(&plan->home_files);
     mount_list_free(&plan->base);

@@ -115,8 +115,8 @@ struct environment_plan {
     uint64_t identity; /* An enum identity_kind. */
     uint64_t uid, gid; /* As commands see them. */
     uint64_t tmp_mb;
-    uint64_t with_capture;
     char *user;
+    char *workspace;          /* Empty in an environment for one of Postern's helpers. */
     char *home;               /* The lasting home's folder; empty for a throwaway one. */
     struct buffer home_files; /* For private_home_fill. */
     struct mount_list base;   /* What every call has, and so can be mounted before the call is known. */

@@ -16,6 +16,8 @@ struct identity {
     gid_t gid, inner_gid;
     struct owner_mapping *mappings;
     size_t mapping_count;
+    bool works_on_copies; /* The workspace can't be id-mapped, so each layer starts with a copy of every file.
+                           */
 };
 
 /* The first step of identity_enter_environment, which an ordinary user's zygote may take before it has a

@@ -17,6 +17,7 @@
 #include "common/landlock.h"
 #include "sandbox/zygote/broker.h"
 #include "sandbox/zygote/diagnose.h"
+#include "sandbox/zygote/mounts.h"
 #include "sandbox/zygote/network.h"
 #include "sandbox/zygote/say.h"
 #include "sandbox/zygote/stage.h"
@@ -31,12 +32,22 @@ static int report_ready(struct zygote *zygote, const char *broker_fault, struct 
 {
     scoped_fd capture = fd_take(&zygote->capture);
     cJSON *body = json_typed("ready");
+    cJSON *walls = cJSON_AddObjectToObject(body, "walls");
+    const struct init_template *template = &zygote->template;
 
     zygote->is_ready = true;
-    json_set_flag(body, "landlock", zygote->template.landlock_rights != 0);
-    json_set_flag(body, "landlock_sockets", landlock_guards_sockets(zygote->template.landlock_rights));
-    json_set_text(body, "broker_fault", broker_fault);
-    json_set_text(body, "capture_fault", zygote->capture_fault.code ? zygote->capture_fault.text : NULL);
+    json_set_flag(walls, "namespaces", true);
+    json_set_flag(walls, "seccomp", true);
+    json_set_flag(walls, "landlock", template->landlock_rights != 0);
+    json_set_flag(walls, "landlock_sockets", landlock_guards_sockets(template->landlock_rights));
+    json_set_flag(walls, "broker", !broker_fault);
+    json_set_text(walls, "broker_fault", broker_fault);
+    json_set_flag(walls, "capture", capture >= 0);
+    json_set_text(walls, "capture_fault", zygote->capture_fault.code ? zygote->capture_fault.text : NULL);
+    if (template->identity.kind == IDENTITY_SPARE)
+        json_set_flag(walls, "spare_uid", true);
+    if (template->identity.works_on_copies)
+        json_set_flag(walls, "copies", true);
     return plan_say(HELPER_CHANNEL_FD, body, &capture, capture >= 0, err);
 }
 
@@ -82,20 +93,24 @@ static int build_environment(struct zygote *zygote, struct message *message, str
         return error_result(err);
     zygote->home = open(STAGE_HOME, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 
-    const char *obstacle = plan.with_capture ? broker_find_obstacle() : NULL;
+    const char *obstacle = *plan.workspace ? broker_find_obstacle() : NULL;
 
-    template->has_workspace = plan.with_capture;
-    template->can_listen = plan.with_capture && !obstacle;
+    template->has_workspace = *plan.workspace;
+    template->can_listen = *plan.workspace && !obstacle;
     template->landlock_rights = landlock_probe();
     if (template->can_listen && !template->landlock_rights)
         obstacle = "this kernel has no Landlock";
+    if (*plan.workspace && !tree_can_be_written(&template->identity, plan.workspace)) {
+        template->identity.works_on_copies = true;
+        obstacle = "root's workspace lies on a file system that can't be id-mapped";
+    }
     template->base = plan.base;
     plan.base = (struct mount_list){0};
     if (zygote_prepare(zygote, err) <= 0)
         return error_result(err);
     private_home_remove_mount_points(zygote->home);
     private_home_fill(zygote->home, &plan.home_files);
-    if (zygote->network < 0 && build_network(zygote, plan.with_capture, err) < 0)
+    if (zygote->network < 0 && build_network(zygote, *plan.workspace, err) < 0)
         return error_result(err);
     return report_ready(zygote, obstacle, err);
 }

@@ -110,12 +110,14 @@ static int hand_over(struct identity *identity, int tree, const char *source, ui
         return fchownat(tree, "", identity->uid, identity->gid, AT_EMPTY_PATH) < 0
                    ? error_set(err, errno, "give %s to the user", source)
                    : 0;
-    if (!(flags & (MOUNT_WRITABLE | MOUNT_LOWER)))
+    if (!(flags & (MOUNT_WRITABLE | MOUNT_LOWER)) || (flags & MOUNT_LOWER && identity->works_on_copies))
         return 0;
     return error_say(err, EOPNOTSUPP,
                      "%s can't be id-mapped (%s), and commands never run as root; name an ordinary user with "
-                     "--user NAME",
-                     source, strerror(-mapped));
+                     "--user NAME%s",
+                     source, strerror(-mapped),
+                     flags & MOUNT_POSTERNS ? ", or set XDG_STATE_HOME to a folder on ext4, xfs or btrfs"
+                                            : "");
 }
 
 int tree_from_host(struct identity *identity, const char *source, uint64_t flags, struct error *err)
@@ -133,6 +135,16 @@ int tree_from_host(struct identity *identity, const char *source, uint64_t flags
     const int restricted = tree_restrict(tree, attributes, true);
 
     return restricted < 0 ? error_set(err, -restricted, "restrict the mount of %s", source) : fd_take(&tree);
+}
+
+bool tree_can_be_written(struct identity *identity, const char *source)
+{
+    struct error err;
+    scoped_fd tree = identity->kind == IDENTITY_SPARE
+                         ? tree_from_host(identity, source, MOUNT_USERS | MOUNT_WRITABLE, &err)
+                         : -1;
+
+    return tree != -EOPNOTSUPP;
 }
 
 bool is_folder(int place)

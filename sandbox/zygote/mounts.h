@@ -28,6 +28,8 @@ int tree_map(struct identity *identity, int tree, uid_t owner, gid_t group, bool
 int tree_new(const char *type, const char *const *options, uint64_t attributes, struct error *err);
 /* A copy of the mounts at `source`, as `flags` (enum mount_flag) ask. */
 int tree_from_host(struct identity *identity, const char *source, uint64_t flags, struct error *err);
+/* In the zygote: whether commands can stand in for the owner of this folder of the user's. */
+bool tree_can_be_written(struct identity *identity, const char *source);
 /* In the zygote: makes the id mapping that tree_from_host will want in an init. */
 void tree_prepare(struct identity *identity, const char *source, uint64_t flags);
 

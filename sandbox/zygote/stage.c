@@ -6,6 +6,7 @@
 #include <string.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
+#include <sys/xattr.h>
 #include <unistd.h>
 
 #include "common/digest.h"
@@ -68,6 +69,16 @@ char *stage_overlay_path(const char *layer)
     return text_format(STAGE "/overlay-%.16s", digest);
 }
 
+/* Without them the overlay mounts, and later fails with EIO where a folder is replaced. */
+static int check_attributes(struct error *err)
+{
+    return getxattr(STAGE_LAYERS, "user.postern", NULL, 0) < 0 && errno == EOPNOTSUPP
+               ? error_say(err, EOPNOTSUPP,
+                           "Postern's state folder lies on a file system without user.* attributes, such as "
+                           "tmpfs before Linux 6.6; set XDG_STATE_HOME to a folder on another")
+               : 0;
+}
+
 /* The layers are first bound in the stage: that id-maps them, and no option has a path that needs quoting. */
 static int build_overlay(struct identity *identity, const struct mount_entry *entry, struct error *err)
 {
@@ -83,6 +94,7 @@ static int build_overlay(struct identity *identity, const struct mount_entry *en
             0 ||
         attach_at(tree_from_host(identity, entry->source, MOUNT_WRITABLE | MOUNT_POSTERNS, err), STAGE_LAYERS,
                   err) < 0 ||
+        check_attributes(err) < 0 ||
         attach_at(tree_new("overlay", options, MOUNT_ATTR_NODEV, err), path, err) < 0;
 
     syscall(SYS_umount2, STAGE_LOWER, UNMOUNT_DETACH);

@@ -64,20 +64,10 @@ static void on_deadline(void *sandbox)
 static int on_ready(void *context, struct message *ready, UNUSED struct error *err)
 {
     struct sandbox *sandbox = context;
-    cJSON *walls = sandbox->walls = cJSON_CreateObject();
 
+    sandbox->walls = json_copy(json_get(ready->body, "walls"));
     if (ready->fd_count > 0)
         sandbox->capture_listener = fd_take(&ready->fds[0]);
-    json_set_flag(walls, "namespaces", true);
-    json_set_flag(walls, "seccomp", true);
-    json_set_flag(walls, "landlock", json_flag(ready->body, "landlock"));
-    json_set_flag(walls, "landlock_sockets", json_flag(ready->body, "landlock_sockets"));
-    json_set_flag(walls, "broker", !json_text(ready->body, "broker_fault"));
-    json_set_text(walls, "broker_fault", json_text(ready->body, "broker_fault"));
-    json_set_flag(walls, "capture", sandbox->capture_listener >= 0);
-    json_set_text(walls, "capture_fault", json_text(ready->body, "capture_fault"));
-    if (sandbox->account.kind == IDENTITY_SPARE)
-        json_set_flag(walls, "spare_uid", true);
     timer_stop(sandbox->deadline);
     channel_set_state(sandbox->channel, STATE_READY);
     sandbox->on_ready(sandbox->context);
@@ -121,7 +111,7 @@ static int plan_workspace(struct sandbox *sandbox, const struct sandbox_spec *sp
         return error_result(err);
     plan->home = spec->home ? path_real(spec->home) : NULL; /* The zygote follows no link. */
     buffer_append(&plan->home_files, buffer_text(files), files->length);
-    plan->with_capture = true;
+    plan->workspace = text_copy(spec->workspace);
     return 0;
 }
 

@@ -56,6 +56,24 @@ Test(root, is_told_of_user_where_id_mapping_fails)
     expect_inside("-C $LAB/ram/work --user lab", "touch made ~/made && echo done", "done\n");
 }
 
+Test(root, works_on_copies_where_only_the_workspace_cannot_be_mapped)
+{
+    lab_must(
+        "mkdir $LAB/ram && mount -t ramfs ram $LAB/ram && cd $LAB/ram && umask 077 && mkdir -p work/folder &&"
+        " echo old >work/folder/file && echo KEY=hunter2 >work/.env");
+    expect_inside("-C $LAB/ram/work", "! grep hunter2 .env && echo new >>folder/file && touch made && id -un",
+                  "postern\n");
+    lab_expect("old\nnew\nroot\n", "cd $LAB/ram/work && cat folder/file && stat -c %%U made");
+    lab_expect("old\n", "cd $LAB/ram/work && postern undo && test ! -e made && cat folder/file");
+}
+
+Test(root, cannot_stage_where_the_state_keeps_no_attributes)
+{
+    lab_must("mkdir $LAB/ram && mount -t ramfs ram $LAB/ram && chown -R lab: .");
+    lab_setenv("XDG_STATE_HOME", lab_path("ram/state"));
+    expect_refusal("postern run --user lab --staged", "user.* attributes");
+}
+
 Test(root, without_capabilities_is_refused)
 {
     expect_refusal("setpriv --bounding-set -sys_admin postern run", "CAP_SYS_ADMIN");
