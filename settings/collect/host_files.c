@@ -313,12 +313,19 @@ bool host_bring_authority(struct collection *all, const char *path)
     scoped_text real = host_resolve(all, path);
     scoped_text place = inner_path(all, path);
     const char *below = path_below(place, all->job.inner_home);
+    struct stat status;
 
+    /* Whatever it holds is in view anyway, and a system's bundle is long. */
+    if (real && is_shown(all, real) && stat(real, &status) == 0) {
+        if (S_ISREG(status.st_mode))
+            json_list_once(all->logins, "authorities", real);
+        return host_bring(all, path);
+    }
     if (host_read_text(all, path, &text, &(struct error){0}) == 0) {
         /* A folder may hold keys too, so only the files that OpenSSL looks up by their hash come along. */
         scoped_strings names = {0};
 
-        if (real && !is_shown(all, real))
+        if (real)
             (void)folder_list(AT_FDCWD, real, &names);
         for (size_t i = 0; i < names.count; i++) {
             scoped_text entry = path_join(path, names.items[i]);
@@ -326,7 +333,7 @@ bool host_bring_authority(struct collection *all, const char *path)
             if (strspn(names.items[i], "0123456789abcdef") == 8 && names.items[i][8] == '.')
                 host_bring(all, entry);
         }
-        return real && (!is_shown(all, real) || host_bring(all, path));
+        return real != NULL;
     }
     for (const char *first = buffer_text(&text), *last;
          (first = strstr(first, begin)) && (last = strstr(first, end)); first = last)
@@ -334,7 +341,7 @@ bool host_bring_authority(struct collection *all, const char *path)
     if (!real || certificates.length == 0)
         return false;
     json_list_once(all->logins, "authorities", real);
-    if (!holds_private_key(text.data) || is_shown(all, real))
+    if (!holds_private_key(text.data))
         return host_bring(all, path);
     if (below)
         collection_put(all, HOME_FILE, below, certificates.data, certificates.length);

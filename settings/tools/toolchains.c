@@ -56,9 +56,6 @@ static const struct toolchain {
     {"OPAMROOT", ".opam"},
     {"TERMINFO", ".terminfo"}, /* Newer terminals bring their own description. */
     {"LOCALE_ARCHIVE"},
-    {NULL, "/var/lib/dpkg"}, /* Build scripts ask which packages are installed. */
-    {NULL, "/var/lib/rpm"},
-    {NULL, "/var/lib/pacman/local"},
 };
 
 /* Tools install into these even where the host has no such folder yet. */
@@ -126,7 +123,7 @@ static bool add_installs(struct collection *all, const char *folder)
 static void add_toolchain(struct collection *all, const struct toolchain *row)
 {
     const char *set = row->variable ? collection_variable(all, row->variable) : NULL;
-    scoped_text usual = row->usual ? path_normalise(all->job.inner_home, row->usual) : NULL;
+    scoped_text usual = row->usual ? path_join(all->job.inner_home, row->usual) : NULL;
     scoped_text root = set ? host_path(all, set) : text_copy(usual);
 
     if (set && !row->installs)

@@ -1,6 +1,5 @@
 #include "supervisor/sandbox/layout.h"
 
-#include <arpa/inet.h>
 #include <errno.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -263,14 +262,9 @@ static void hide_private_paths(struct layout *layout)
 
 static void add_base(const struct sandbox *sandbox, struct call_plan *plan)
 {
-    const struct in_addr resolver = {
-        htonl(plan->dns_address ? (in_addr_t)plan->dns_address : INADDR_LOOPBACK)};
-    scoped_text resolver_text = text_format("nameserver %s\nsearch .\n", inet_ntoa(resolver));
-
     for (const struct mount_entry *entry = sandbox->base.items;
          entry < sandbox->base.items + sandbox->base.count; entry++)
         mount_list_add(&plan->mounts, entry->kind, entry->flags, entry->source, entry->target);
-    mount_list_add(&plan->mounts, MOUNT_TEXT, 0, resolver_text, "/etc/resolv.conf");
     /* Root's files show as nobody's here, and ssh refuses to start if one that it includes does. */
     mount_list_add(&plan->masks, MASK_HIDE, 0, NULL, "/etc/ssh/ssh_config.d");
 }

@@ -15,6 +15,9 @@ static const struct fixture {
 } fixtures[] = {
     {MOUNT_PROC, MOUNT_WRITABLE, "/proc"},
     {MOUNT_BIND, MOUNT_OPTIONAL, "/sys/devices/system"}, /* Runtimes count processors here. */
+    {MOUNT_BIND, MOUNT_OPTIONAL, "/var/lib/dpkg"},       /* Build scripts ask which packages are installed. */
+    {MOUNT_BIND, MOUNT_OPTIONAL, "/var/lib/rpm"},
+    {MOUNT_BIND, MOUNT_OPTIONAL, "/var/lib/pacman/local"},
     {MOUNT_BIND, MOUNT_WRITABLE | MOUNT_SOCKETS, "/tmp", STAGE_TMP},
     {MOUNT_LINK, 0, "/var/tmp", "/tmp"},
     {MOUNT_BIND, MOUNT_WRITABLE | MOUNT_SOCKETS, "/dev/shm", STAGE_SHM},

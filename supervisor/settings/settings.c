@@ -6,7 +6,6 @@
 #include "common/fd.h"
 #include "common/file.h"
 #include "state/places.h"
-#include "supervisor/base/work.h"
 #include "supervisor/boundary/boundary.h"
 
 enum {
@@ -54,49 +53,6 @@ int settings_load(const char *workspace, const struct strings *writable, char *i
 const struct settings *settings_current(void)
 {
     return current;
-}
-
-struct secret_request {
-    struct channel *channel;
-    void (*on_value)(void *context, const char *value);
-    void *context;
-};
-
-static int on_secret(void *context, struct message *message, UNUSED struct error *err)
-{
-    SCOPED(pointer_drop) struct secret_request *request = context;
-
-    channel_close(request->channel);
-    request->on_value(request->context, message ? json_text(message->body, "value") : NULL);
-    return 0;
-}
-
-static void answer_nothing(void *request)
-{
-    on_secret(request, NULL, NULL);
-}
-
-static void on_no_secret(void *request, UNUSED const struct error *why)
-{
-    answer_nothing(request);
-}
-
-void settings_read_secret(const char *placeholder, void (*on_value)(void *context, const char *value),
-                          void *context)
-{
-    static const struct channel_route routes[] = {{"secret", on_secret}, {0}};
-    struct secret_request *request = NEW(struct secret_request);
-    cJSON *body = json_typed("secret");
-
-    json_set_text(body, "placeholder", placeholder);
-
-    const int helper = settings_ask(&job, body, &(struct error){0});
-
-    *request = (struct secret_request){NULL, on_value, context};
-    if (helper >= 0)
-        request->channel = boundary_open(&settings_boundary, helper, routes, on_no_secret, request);
-    else
-        disk_queue(NULL, answer_nothing, request);
 }
 
 int settings_ask_for_secret(const char *placeholder)

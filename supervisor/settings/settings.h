@@ -10,9 +10,5 @@ int settings_load(const char *workspace, const struct strings *writable, char *i
                   struct error *err);
 const struct settings *settings_current(void); /* Empty until they are loaded. */
 
-/* Has the helper read the secret that a placeholder stands for. The handler always runs, from the loop, with
- * NULL if the secret is gone. */
-void settings_read_secret(const char *placeholder, void (*on_value)(void *context, const char *value),
-                          void *context);
 /* Starts a helper that reads the secret for a placeholder. Returns the socket on which `secret` will come. */
 int settings_ask_for_secret(const char *placeholder);
