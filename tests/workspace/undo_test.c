@@ -157,6 +157,27 @@ Test(undo, redo_gives_a_file_its_second_name_again)
     lab_expect("kept\n", "test ! -e b && cat a");
 }
 
+#define COMMIT_AS "git -c user.name=a -c user.email=a@example.com commit -q --allow-empty -m "
+
+Test(undo, takes_away_a_repository_that_was_made_or_moved_in_a_folder)
+{
+    lab_write("was-a-file", "text\n");
+    inside_must(
+        "rm was-a-file && for folder in new/deep was-a-file; do git init -q $folder && (cd $folder && " COMMIT
+        "one); done");
+    lab_must("postern undo && test ! -e new && test -f was-a-file && postern redo && git -C new/deep fsck");
+    inside_must("mv new moved && cd moved/deep && " COMMIT_AS "two");
+    lab_expect("one\n", "postern undo && test ! -e moved && git -C new/deep log --format=%%s");
+}
+
+Test(undo, leaves_a_new_repository_in_which_the_user_has_worked)
+{
+    inside_must("git init -q new && cd new && " COMMIT_AS "one");
+    lab_must("git -C new branch mine");
+    assert_status(lab_sh("postern undo"), 1);
+    lab_expect("one\n", "git -C new fsck && git -C new log --format=%%s mine");
+}
+
 Test(undo, takes_only_the_named_paths)
 {
     lab_must("%s", TREE_FILES);

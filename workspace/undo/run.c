@@ -70,15 +70,19 @@ static int run_pass(struct run *run, pass_filter *wanted, pass *act, bool backwa
     return 0;
 }
 
-/* The user's later work may refer to a new object, so objects go last, and only if no ref has changed. */
-static bool waits_for_references(const struct step *step)
+/* The user's later work may refer to a new object, so objects go last, and only if no ref has changed. A
+ * repository that goes whole has no such work, and the folder around it may have to go too. */
+static bool waits_for_references(const struct run *run, const struct step *step)
 {
-    return step->git_folder && !step->change->before.mode && (step->is_object || S_ISDIR(step->live.mode));
+    const struct step *whole = step->git_folder ? map_get(&run->reversal->by_path, step->git_folder) : NULL;
+
+    return step->git_folder && !(whole && step_removes(whole)) && !step->change->before.mode &&
+           (step->is_object || S_ISDIR(step->live.mode));
 }
 
-static bool loses_file(UNUSED const struct run *run, const struct step *step)
+static bool loses_file(const struct run *run, const struct step *step)
 {
-    return step->live.mode && !waits_for_references(step) &&
+    return step->live.mode && !waits_for_references(run, step) &&
            (step_removes(step) || !S_ISDIR(step->live.mode));
 }
 
@@ -138,7 +142,7 @@ static bool is_unreferenced(const struct run *run, const struct step *step)
     const char *path = step->change->path;
     const char *objects = step->is_object ? strstr(path + strlen(step->git_folder), "/objects/") : NULL;
 
-    return step->live.mode && waits_for_references(step) &&
+    return step->live.mode && waits_for_references(run, step) &&
            (!objects || S_ISDIR(step->live.mode) ||
             map_find(&run->unchanged, path, (size_t)(objects - path)));
 }
