@@ -135,7 +135,7 @@ char *swap_reveal(const char *header, const cJSON *credentials)
     scoped_text pair = basic_decode(header);
     scoped_text revealed = pair ? reveal_in_pair(pair, credentials) : NULL;
 
-    if (text_equal(revealed, pair))
+    if (!revealed || text_equal(revealed, pair))
         return reveal_in_text(header, credentials);
 
     scoped_text encoded = base64_print(revealed, strlen(revealed));

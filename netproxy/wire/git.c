@@ -15,9 +15,8 @@ enum {
 /* What follows the repository's path. A request that `begins` is the first of a fetch or a push. */
 static const struct shape {
     const char *method, *rest, *use;
-    bool begins;
+    bool begins, uploads;
     enum git_body body;
-    bool uploads;
 } shapes[] = {
     {"GET", "/info/refs[?]service=git-upload-pack", "fetch", true},
     {"GET", "/info/refs[?]service=git-receive-pack", "push", true},

@@ -88,9 +88,11 @@ int inspection_open(struct network *network, struct error *err)
     inspection->binds[0] = (struct sandbox_bind){inspection->folder, TRUST_FOLDER};
     inspection->binds[1] = (struct sandbox_bind){inspection->paths[0], inspection_system_bundle()};
     inspection->lease_watch = signal_watch_new(uv_default_loop(), SIGURG, on_file_opened, network);
-    if (take_lease(inspection->files[0]) && take_lease(inspection->files[1]))
-        return 0;
-    return proxy_process_start_and_wait(network, err); /* NFS, for one, has no leases. */
+    /* NFS, for one, has no leases. */
+    if (!(take_lease(inspection->files[0]) && take_lease(inspection->files[1])) &&
+        proxy_process_ensure(network))
+        LOOP_UNTIL(network->proxy_is_ready || !network->proxy);
+    return 0;
 }
 
 size_t inspection_greet(const struct inspection *inspection, cJSON *trust, int ret_fds[2])

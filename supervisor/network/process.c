@@ -3,20 +3,16 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <sys/resource.h>
-#include <sys/socket.h>
-#include <sys/wait.h>
 
 #include "common/clock.h"
 #include "common/fd.h"
 #include "common/helper.h"
-#include "common/loop.h"
 #include "supervisor/base/recorder.h"
 #include "supervisor/boundary/boundary.h"
 #include "supervisor/network/credentials.h"
 
 enum {
     RETRY_MS = 5000,
-    START_MS = 30 * 1000,
     /* The proxy has two descriptors for each connection. These are for its listeners and pipes, and for
      * clients that are about to be refused. */
     SPARE_DESCRIPTORS = 640,
@@ -49,10 +45,7 @@ static void report_failure(struct network *network, const struct error *why)
 {
     network->retry_at = clock_steady_ms() + RETRY_MS;
     inspection_release_files(network->inspection, NULL);
-    if (network->start_failure)
-        *network->start_failure = *why;
-    else
-        notice("the proxy could not start, so there is no network: %s", why->text);
+    notice("the proxy could not start, so there is no network: %s", why->text);
 }
 
 static void on_proxy_end(void *context, const struct error *why)
@@ -124,24 +117,6 @@ bool proxy_process_ensure(struct network *network)
     channel_send_fds(network->proxy, trust, files, file_count);
     listeners_hand_over(network);
     return true;
-}
-
-static void on_start_too_long(void *network)
-{
-    on_proxy_end(network, &(struct error){ETIMEDOUT, "it did not answer"});
-}
-
-int proxy_process_start_and_wait(struct network *network, struct error *err)
-{
-    struct timer *deadline = timer_new(uv_default_loop(), on_start_too_long, network);
-
-    network->start_failure = err;
-    timer_start(deadline, START_MS);
-    proxy_process_ensure(network);
-    LOOP_UNTIL(network->proxy_is_ready || !network->proxy);
-    timer_close(deadline);
-    network->start_failure = NULL;
-    return network->proxy ? 0 : error_wrap(err, "start the proxy");
 }
 
 bool proxy_process_tell(struct network *network, cJSON *message, int fd)

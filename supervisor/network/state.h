@@ -27,8 +27,7 @@ struct network {
     struct strings placeholders; /* NAME=PLACEHOLDER, for each credential of the policy's. */
 
     pid_t process;
-    struct error *start_failure; /* While the session waits for its first proxy. */
-    struct channel *proxy;       /* NULL while no proxy runs. */
+    struct channel *proxy; /* NULL while no proxy runs. */
     bool proxy_is_ready;
     uint64_t retry_at; /* After a proxy that could not start, no other is tried until then. */
 
@@ -43,8 +42,6 @@ struct network {
 
 /* Starts the proxy unless it runs, and gives it every listener. Says whether there is one now. */
 bool proxy_process_ensure(struct network *network);
-/* The same, but runs the loop until the proxy has made the authority. */
-int proxy_process_start_and_wait(struct network *network, struct error *err);
 void proxy_process_stop(struct network *network);
 /* Takes message, and sends a copy of fd unless that is -1. Says whether it went. */
 bool proxy_process_tell(struct network *network, cJSON *message, int fd);
