@@ -208,9 +208,10 @@ static void redact_shapes(struct scan *scan, cJSON *text)
 static void redact_value(struct scan *scan, cJSON *value, bool is_name)
 {
     /* These hold names, which no choice of a file's name or a variable's value may take off the record. */
-    static const char *const names[] = {
-        "environment", "call",    "by",      "decision", "outcome", "kind",    "user",        "host",
-        "workspace",   "program", "created", "modified", "deleted", "renamed", "quarantined", NULL};
+    static const char *const names[] = {"time",     "session", "event",     "prev",        "environment",
+                                        "call",     "by",      "decision",  "outcome",     "kind",
+                                        "user",     "host",    "workspace", "program",     "created",
+                                        "modified", "deleted", "renamed",   "quarantined", NULL};
 
     if (cJSON_IsString(value))
         redact_known(value, is_name ? VALUE_MIN_IN_NAME : 0);

@@ -28,47 +28,18 @@ cJSON *audit_describe_start(const char *mode)
     return fields;
 }
 
-/* A policy may list 100,000 paths, which no record could hold. */
-static void set_list(cJSON *given, const char *key, const struct strings *list)
-{
-    enum {
-        LISTED_MAX = 200
-    };
-    scoped_text count_key = text_format("%s_count", key);
-
-    json_set_strings(given, key,
-                     &(struct strings){list->items, list->count < LISTED_MAX ? list->count : LISTED_MAX});
-    if (list->count > LISTED_MAX)
-        json_set_integer(given, count_key, (int64_t)list->count);
-}
-
 void audit_describe_policy(cJSON *start, const struct policy *policy)
 {
-    cJSON *given = cJSON_AddObjectToObject(start, "given");
-    scoped_strings variables = {0};
-    scoped_strings credentials = {0};
-    scoped_strings ports = {0};
+    cJSON *given = NULL;
 
-    strings_add_all(&variables, &policy->env.pass);
-    for (char **setting = policy->env.set.items; setting && *setting; setting++) {
-        strings_add_owned(&variables, text_copy_part(*setting, strcspn(*setting, "=")));
-        audit_know_variable(*setting);
-    }
-    for (size_t i = 0; i < policy->credential_count; i++) {
-        strings_add(&credentials, policy->credentials[i].env);
-        audit_know_secret(getenv(policy->credentials[i].env));
-    }
-    for (size_t i = 0; i < policy->network.host_ports.count; i++)
-        strings_add_owned(&ports, text_format("%u", policy->network.host_ports.items[i]));
-    set_list(given, "read", &policy->files.read);
-    set_list(given, "write", &policy->files.write);
-    set_list(given, "env", &variables);
-    set_list(given, "credentials", &credentials);
-    set_list(given, "unhide", &policy->files.unhide);
-    set_list(given, "unprotect", &policy->files.unprotect);
-    set_list(given, "host_ports", &ports);
-    audit_know_secret(policy->agent.api_key_env ? getenv(policy->agent.api_key_env) : NULL);
+    (void)json_parse(policy->audit.given, strlen(policy->audit.given), &given, &(struct error){0});
+    json_set(start, "given", given);
     json_set_text(start, "signed_with", policy->audit.signing_key);
     if (policy->audit.syslog)
         json_set_flag(start, "syslog", true);
+    for (size_t i = 0; i < policy->env.set.count; i++)
+        audit_know_variable(policy->env.set.items[i]);
+    for (size_t i = 0; i < policy->credential_count; i++)
+        audit_know_secret(getenv(policy->credentials[i].env));
+    audit_know_secret(policy->agent.api_key_env ? getenv(policy->agent.api_key_env) : NULL);
 }

@@ -205,3 +205,21 @@ Test(read, secrets_in_a_log_of_an_earlier_release_are_not_shown)
         "for c in show 'show --host a.test' export 'report --last -o -'; do postern audit $c; done >out;"
         "echo $(grep -c sesame out) $(grep -c 'x --password=.redacted' out)");
 }
+
+Test(read, programs_identities_and_approvers_are_shown)
+{
+    forge_log(
+        "20260303-git",
+        "{'time':'2026-03-03T10:00:00.000Z','event':'call.start','call':'c','command':'git push'}\n"
+        "{'time':'2026-03-03T10:00:01.000Z','event':'identity.decision','call':'c','use':'push','program':'/bin/git',"
+        "'remote':'git.test/team/a','refs':[{'name':'refs/heads/b','change':'force'}],'decision':'allow','by':'user'}\n"
+        "{'time':'2026-03-03T10:00:02.000Z','event':'call.programs','call':'c','programs':{'/bin/git':3,'/bin/sh':1}}");
+
+    const char *page = lab_must("postern audit report --last -o - | grep '^<details'");
+
+    assert_contains(lab_must("postern audit show --host git.test"),
+                    "push; from /bin/git; force refs/heads/b");
+    assert_contains(lab_must("postern audit show --event call.programs"), "/bin/git (3 times), /bin/sh");
+    assert_contains(page, "/bin/git (3 times), /bin/sh");
+    assert_contains(page, "1 request for keys or logins");
+}

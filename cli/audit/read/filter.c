@@ -231,6 +231,14 @@ static bool changes_host(const struct audit_filter *filter, const cJSON *change)
            lists_rule_for_host(filter, json_get(change, "removed"));
 }
 
+/* A remote is HOST[:PORT]/PATH. */
+static bool is_remote_on_host(const struct audit_filter *filter, const char *remote)
+{
+    scoped_text host = text_copy_part(remote, strcspn(remote, *remote == '[' ? "/" : ":/"));
+
+    return *host && host_matches(filter, host, -1);
+}
+
 static bool is_about_host(const struct audit_filter *filter, const cJSON *record)
 {
     const cJSON *named, *hosts = json_get(record, "hosts");
@@ -240,7 +248,8 @@ static bool is_about_host(const struct audit_filter *filter, const cJSON *record
     cJSON_ArrayForEach(named, hosts)
         if (names_host(filter, cJSON_GetStringValue(named), PORTS_WEB))
             return true;
-    return host_matches(filter, json_text(record, "host"), json_integer(record, "port", -1));
+    return host_matches(filter, json_text(record, "host"), json_integer(record, "port", -1)) ||
+           is_remote_on_host(filter, json_text_or(record, "remote", ""));
 }
 
 static bool mentions_any(const char *line, const struct strings *words)
@@ -261,7 +270,7 @@ bool audit_filter_may_match(const struct audit_filter *filter, const char *line)
         return true;
     return line_peek(line, "\"host\"", host, sizeof host)
                ? host_matches(filter, host, -1)
-               : strstr(line, "\"host") || strstr(line, "\"policy.change\"");
+               : strstr(line, "\"host") || strstr(line, "\"remote\"") || strstr(line, "\"policy.change\"");
 }
 
 const char *record_decision(const cJSON *record)

@@ -6,6 +6,7 @@
 #include "cli/audit/read/cells.h"
 #include "cli/audit/read/tally.h"
 #include "cli/output.h"
+#include "state/audit_redact.h"
 #include "state/places.h"
 
 enum {
@@ -80,6 +81,9 @@ static void print_asks(struct tally *tally)
         printf("%sAsks without a close: %" PRId64 "\n", tally->asks ? "" : "\n", tally_open_asks(tally));
     MAP_FOREACH(entry, &tally->open_asks) {
         const struct ask_story *story = entry->value;
+
+        audit_redact(story->opened);
+
         const char *session = json_text_or(story->opened, "session", "");
         scoped_text subject = record_subject(story->opened);
         scoped_text line = text_format(
@@ -163,6 +167,7 @@ static void print_objects(void *context)
             cJSON *unclosed = json_typed("unclosed");
 
             json_set_all(unclosed, story->opened);
+            audit_redact(unclosed);
             print_json_line(unclosed);
         }
     }
@@ -179,7 +184,7 @@ int audit_summary(int argc, char **argv)
                                           .on_caught_up = json ? print_objects : print_tables,
                                           .on_log = tally_add_log,
                                           .also = (const char *const[]){TALLY_NEEDS, NULL},
-                                          .redacts = true,
+
                                           .context = &tally};
 
     return status != 0 ? status : audit_query_run(&query, &visitor);

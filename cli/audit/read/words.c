@@ -150,6 +150,17 @@ static char *number_in_words(int64_t number)
     return text_format("%" PRId64, number);
 }
 
+static void add_refs(struct buffer *into, const cJSON *refs)
+{
+    const cJSON *ref;
+
+    cJSON_ArrayForEach(ref, refs) {
+        scoped_text label = text_format("%s ", json_text_or(ref, "change", "update"));
+
+        add_part(into, label, json_text(ref, "name"));
+    }
+}
+
 static void add_missing_walls(struct buffer *into, const cJSON *walls)
 {
     const cJSON *wall;
@@ -173,8 +184,8 @@ char *record_detail(const cJSON *record)
         {"address", "at "},       {"via", "via "},       {"ask", "ask "},
         {"resumes", "resumes "},  {"agent", "agent "},
     };
-    static const char *const lists[] = {"refs",    "added",       "removed", "created", "modified", "deleted",
-                                        "renamed", "quarantined", "left",    "missing", "broken",   NULL};
+    static const char *const lists[] = {"added",       "removed", "created", "modified", "deleted", "renamed",
+                                        "quarantined", "left",    "missing", "broken",   NULL};
     scoped_text given = given_in_words(json_get(record, "given"));
     struct buffer detail = {0};
 
@@ -191,6 +202,7 @@ char *record_detail(const cJSON *record)
         add_part(&detail, texts[i].label, json_text(record, texts[i].key));
     if (!json_get(record, "mode")) /* A session's user heads its table. */
         add_part(&detail, "user ", json_text(record, "user"));
+    add_refs(&detail, json_get(record, "refs"));
     add_lists(&detail, record, lists);
     add_part(&detail, "given ", given);
     add_missing_walls(&detail, json_get(record, "walls"));
