@@ -145,3 +145,11 @@ Test(log, the_stored_sample_of_version_1_opens)
     lab_expect("3\n",
                "postern run -- true && postern run -- true && postern audit verify >out && wc -l <out");
 }
+
+Test(log, the_stored_sample_of_a_signed_and_pruned_chain_opens)
+{
+    lab_expect(
+        "3\n",
+        "cd $SOURCE/tests/samples/audit-signed-v1 && postern audit verify --dir . --signers signers >~/out &&"
+        "grep -c 'signed by lab' ~/out");
+}

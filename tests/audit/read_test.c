@@ -138,7 +138,7 @@ Test(read, the_report_works_in_a_browser_and_stays_text)
         forge_log(
             text_format("20260404-%03d", i),
             text_format("{'time':'2026-04-04T10:00:00.000Z','event':'session.start','model':'m'}\n"
-                        "{'time':'2026-04-04T10:00:01.000Z','event':'turn.start','task':'<task-%03d>'}\n"
+                        "{'time':'2026-04-04T10:00:01.000Z','event':'turn.start','task':'--><task-%03d>'}\n"
                         "{'time':'2026-04-04T10:00:02.000Z','event':'file.changes','modified':['src/a.c']}\n"
                         "{'time':'2026-04-04T10:00:03.000Z','event':'session.end','status':0}",
                         i));
@@ -212,13 +212,13 @@ Test(read, programs_identities_and_approvers_are_shown)
         "20260303-git",
         "{'time':'2026-03-03T10:00:00.000Z','event':'call.start','call':'c','command':'git push'}\n"
         "{'time':'2026-03-03T10:00:01.000Z','event':'identity.decision','call':'c','use':'push','program':'/bin/git',"
-        "'remote':'git.test/team/a','refs':[{'name':'refs/heads/b','change':'force'}],'decision':'allow','by':'user'}\n"
+        "'remote':'git.test/team/a','refs':[{'name':'refs/heads/b','change':'forced'}],'decision':'allow','by':'user'}\n"
         "{'time':'2026-03-03T10:00:02.000Z','event':'call.programs','call':'c','programs':{'/bin/git':3,'/bin/sh':1}}");
 
     const char *page = lab_must("postern audit report --last -o - | grep '^<details'");
 
     assert_contains(lab_must("postern audit show --host git.test"),
-                    "push; from /bin/git; force refs/heads/b");
+                    "push; from /bin/git; forced refs/heads/b");
     assert_contains(lab_must("postern audit show --event call.programs"), "/bin/git (3 times), /bin/sh");
     assert_contains(page, "/bin/git (3 times), /bin/sh");
     assert_contains(page, "1 request for keys or logins");

@@ -34,8 +34,9 @@ static void print_session(struct table *table, const struct audit_entry *entry)
 {
     const cJSON *start = entry->session_start;
     scoped_text title =
-        text_format("Session %s: %s on %s, in %s", entry->session, json_text_or(start, "user", "?"),
-                    json_text_or(start, "machine", "?"), json_text_or(start, "workspace", "?"));
+        text_format("Session %s: %s on %s%s%s", entry->session, json_text_or(start, "user", "?"),
+                    json_text_or(start, "machine", "?"), json_text(start, "workspace") ? ", in " : "",
+                    json_text_or(start, "workspace", ""));
     scoped_text heads =
         text_format("%-*s  %-*s  %-*s  %-*s  %-*s  %s", TIME_WIDTH, "TIME (UTC)", EVENT_WIDTH, "EVENT",
                     RESULT_WIDTH, "RESULT", BY_WIDTH, "BY", SUBJECT_WIDTH, "SUBJECT", "DETAIL");

@@ -155,7 +155,7 @@ static void add_refs(struct buffer *into, const cJSON *refs)
     const cJSON *ref;
 
     cJSON_ArrayForEach(ref, refs) {
-        scoped_text label = text_format("%s ", json_text_or(ref, "change", "update"));
+        scoped_text label = text_format("%s ", json_text_or(ref, "change", "updated"));
 
         add_part(into, label, json_text(ref, "name"));
     }

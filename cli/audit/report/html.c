@@ -23,12 +23,12 @@ void html_text(struct buffer *page, const char *before, const char *text, const 
 
     buffer_add(page, before);
     for (const char *at = safe; *at;) {
-        const size_t plain = strcspn(at, "<>&\n");
+        const size_t plain = strcspn(at, "<>&");
 
         buffer_append(page, at, plain);
         at += plain;
         if (*at)
-            buffer_add(page, *at == '<' ? "&lt;" : *at == '>' ? "&gt;" : *at == '&' ? "&amp;" : "&#10;");
+            buffer_add(page, *at == '<' ? "&lt;" : *at == '>' ? "&gt;" : "&amp;");
         at += *at != '\0';
     }
     buffer_add(page, after);

@@ -1,5 +1,5 @@
 /* cli/audit/report/html.h: the pieces of the page. Every text from a log goes through html_text, and only
- * ever between tags. No piece has a line feed, which parts the rows of a list. */
+ * ever between tags. So no text can end a comment either. */
 #pragma once
 
 #include "cli/audit/read/tally.h"

@@ -136,7 +136,7 @@ static void add_timeline(struct buffer *page, const struct timeline *timeline)
                "</span></figcaption></figure>\n");
 }
 
-/* A browser takes seconds to build 10,000 rows, so all but the first wait as text until the script wants
+/* A browser takes seconds to build 10,000 rows, so all but the first wait in comments until the script wants
  * them. With NULL for `heads`, the rows are no table's. */
 static void add_list(struct buffer *page, const char *id, const char *title, const char *heads,
                      const struct strings *rows, size_t left_out)
@@ -153,10 +153,10 @@ static void add_list(struct buffer *page, const char *id, const char *title, con
         buffer_printf(page, "%s\n", rows->items[i]);
     buffer_add(page, heads ? "</table></div>" : "</div></div>");
     if (shown < rows->count) {
-        buffer_add(page, "<script type=text/plain>");
+        buffer_add(page, "<div class=waiting>");
         for (size_t i = shown; i < rows->count; i++)
-            buffer_printf(page, "%s\n", rows->items[i]);
-        buffer_printf(page, "</script><noscript>%zu more need scripts to be on.</noscript>",
+            buffer_printf(page, "<!--%s-->", rows->items[i]);
+        buffer_printf(page, "</div><noscript>%zu more need scripts to be on.</noscript>",
                       rows->count - shown);
     }
     buffer_add(page, "<button hidden>Show more</button>");

@@ -5,7 +5,7 @@ const [words, decision, unusual] = ["words", "decision", "unusual"].map((id) => 
 // Rows are kept as markup, and only those that are shown become elements.
 const lists = [...document.querySelectorAll("section")].map((section) => {
   const holder = section.querySelector(".rows");
-  const waiting = section.querySelector("script")?.textContent.split("\n").filter(Boolean) ?? [];
+  const waiting = [...(section.querySelector(".waiting")?.childNodes ?? [])].map((comment) => comment.data);
   const rows = [...[...holder.children].map((row) => row.outerHTML), ...waiting].map((html) => ({ html }));
   const list = { section, holder, rows, matching: rows };
 

@@ -206,7 +206,7 @@ static void add_files(struct buffer *page, const struct story *story)
 
     MAP_FOREACH(entry, &story->files) {
         html_text(&rows, "<tr><td class=time>", entry->value, "");
-        html_text(&rows, "<td class='text wide'><code>", entry->key, "</code>");
+        html_text(&rows, "<td class=text><code>", entry->key, "</code>");
     }
     add_table(page, "Changed files", "<th>Change<th>Path", &rows, story->files.count,
               story->files.count + story->files_left_out);
