@@ -9,7 +9,7 @@ TestSuite(log, .init = lab_enter, .fini = lab_leave);
 static const char *run_with_records(void)
 {
     lab_sh("postern run -- curl -s a.test b.test c.test");
-    cr_assert_eq(cJSON_GetArraySize(lab_audit(NULL)), 7);
+    cr_assert_eq(cJSON_GetArraySize(lab_audit(NULL)), 8);
     return lab_last_session();
 }
 
@@ -29,7 +29,7 @@ Test(log, is_private_and_its_chain_holds_for_sha256sum)
         "prev=$(printf %%064d 0) seq=0; while read -r line; do"
         " test \"$(printf %%s \"$line\" | jq -r '\"\\(.v) \\(.seq) \\(.prev)\"')\" = \"1 $seq $prev\" || exit 1;"
         " prev=$(printf %%s \"$line\" | sha256sum | cut -c-64) seq=$((seq + 1)); done <" LOG ";"
-        " postern audit verify | grep \"ok  finished, 7 records, head $prev\"");
+        " postern audit verify | grep \"ok  finished, 8 records, head $prev\"");
 }
 
 Test(log, verify_names_the_first_bad_record)
@@ -38,13 +38,13 @@ Test(log, verify_names_the_first_bad_record)
         {"sed -i '3s/deny/allow/'", "record 2 (line 3) was changed"},
         {"sed -i '1s/\"lab\"/\"root\"/'", "record 0 (line 1) was changed"},
         {"sed -i '3s/\"prev\":\"./\"prev\":\"x/'", "record 2 (line 3) was changed"},
-        {"sed -i '7s/\"status\":/\"status\":1/'", "record 6 (line 7) was changed"},
+        {"sed -i '8s/\"status\":/\"status\":1/'", "record 7 (line 8) was changed"},
         {"sed -i 3d", "record 2 (line 3) was removed or moved"},
         {"sed -i 1d", "record 0 (line 1) was removed or moved"},
         {"sed -i '3{h;d};4G'", "record 2 (line 3) was removed or moved"},
         {"sed -i '4s/^/x/'", "record 3 (line 4) is damaged"},
-        {"sed -i '$d'", "record 6 (line 7) is missing"},
-        {"truncate -s -5", "record 6 (line 7) is missing"},
+        {"sed -i '$d'", "record 7 (line 8) is missing"},
+        {"truncate -s -5", "record 7 (line 8) is missing"},
         {"truncate -s 0", "record 0 (line 1) is missing"},
         {"sed -i 's/$/\\r/'", "record 0 (line 1) has a carriage return"},
         {"rm", "record 0 (line 1) is missing"},

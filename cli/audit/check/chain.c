@@ -302,3 +302,22 @@ void chain_read(struct chain *chain)
         report->state = CHAIN_MISSING;
     }
 }
+
+int chain_check_session(const char *session, struct error *err)
+{
+    SCOPED(catalogue_free) struct catalogue catalogue = {0};
+
+    if (catalogue_open(&catalogue, NULL, err) < 0)
+        return error_result(err);
+
+    struct chain chain = {map_get(&catalogue.by_session, session), NULL, -1};
+
+    if (!chain.log)
+        return error_say(err, ENOENT, "there is no session %s", session);
+    chain_read(&chain);
+
+    scoped_text fault = chain_fault_in_words(&chain.report);
+
+    return chain_fails(&chain.report) ? error_say(err, EBADMSG, "the log of %s is broken: %s", session, fault)
+                                      : 0;
+}

@@ -50,6 +50,9 @@ struct chain {
 /* Reads to the log's end and judges it. A log that has grown can be read on. */
 void chain_read(struct chain *chain);
 
+/* Fails with -EBADMSG, and says why, if the log of one of the user's own sessions is broken. */
+int chain_check_session(const char *session, struct error *err);
+
 const char *chain_state_name(enum chain_state state);
 bool chain_fails(const struct chain_report *report);
 char *chain_fault_in_words(const struct chain_report *report); /* The caller owns it. */

@@ -117,6 +117,10 @@ int audit_verify(int argc, char **argv)
     status = audit_query_run(&query, &(struct audit_visitor){.on_log = print_verdict, .context = &verifying});
     if (status == 0 && query.catalogue.count == 0)
         tell_user("there are no sessions yet");
+    else if (status == 0 && !query.folder && !query.session && !query.catalogue.newest->child &&
+             query.catalogue.logs[query.catalogue.count - 1]->previous)
+        tell_user(
+            "audit.last has gone from the state folder, so a removal of the newest sessions would not show");
     if (status == EXIT_USAGE || !head || verifying.has_head)
         return status;
     tell_user("no record has the head %s: the log was rewritten or cut short, or it is another's", head);
