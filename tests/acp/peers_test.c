@@ -113,3 +113,26 @@ Test(peers, opencode_edits_a_file_and_runs_a_command_through_the_relay)
     assert_task_done(output);
     assert_dialog_fits_the_schema();
 }
+
+/* Gemini CLI has its client read and write each file, and its login is held outside. */
+Test(peers, gemini_works_through_the_relay_by_its_preset)
+{
+    need_peer(SDK);
+    need_peer("@google/gemini-cli");
+    cr_assert_str_eq(
+        process_line(lab_root_start("exec nsenter --net=/run/netns/far $SOURCE/tests/wrap/vendors.py $LAB")),
+        "ready");
+    lab_setenv("SSL_CERT_FILE", lab_path("vendors.pem"));
+    lab_setenv("GEMINI_API_KEY", "key-marker");
+    lab_write(lab_path("command"), "env >by-command");
+
+    const char *output =
+        lab_must("PATH=" PEERS "/.bin:$PATH; " SDK_CLIENT " Work gemini --skip-trust -m gemini-2.5-pro");
+
+    assert_contains(output, "All done");
+    cr_assert_str_eq(lab_read("by-agent"), "edited\n");
+    assert_contains(lab_read("by-command"), "PATH=");
+    assert_lacks(lab_read("by-command"), "marker");
+    assert_contains(json_print(lab_audit("call.start")), "\"tool\":\"write_file\"");
+    assert_dialog_fits_the_schema();
+}
