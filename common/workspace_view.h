@@ -32,7 +32,6 @@ struct workspace_view {
     struct strings borrowed;        /* Folders that git needs to read. */
     char *outside_git;              /* The workspace's git folder, where that lies elsewhere. */
     struct strings layered, layers; /* Writable paths that get an overlay, and the folder of each one's. */
-    char *git_identity;             /* What a new home's .gitconfig holds, or NULL. */
     const char *stand_ins;
 
     /* For the broker; see common/broker.h. */

@@ -69,12 +69,11 @@ const struct boundary review_boundary = {
     "postern-workspace", RULES(EVENT, {"done", ALWAYS, "status:i is_empty:b diff?:t digest?:n count?:i"})};
 const struct boundary survey_boundary = {
     "the search for secrets",
-    RULES(
-        {"view", ALWAYS,
-         "covers:O rules:o borrowed:N warnings:T layered?:N layers?:N outside_git?:t identity?:t needs_broker:b"},
-        {"update", ALWAYS, "covers:O rules:o borrowed:N warnings:T layered?:N layers?:N outside_git?:t"},
-        {"commit", ALWAYS, "commit:n"}, {"opened", ALWAYS, "path:t"}, {"paused", ALWAYS, ""},
-        {"synced", ALWAYS, ""}, FAILED)};
+    RULES({"view", ALWAYS,
+           "covers:O rules:o borrowed:N warnings:T layered?:N layers?:N outside_git?:t needs_broker:b"},
+          {"update", ALWAYS, "covers:O rules:o borrowed:N warnings:T layered?:N layers?:N outside_git?:t"},
+          {"commit", ALWAYS, "commit:n"}, {"opened", ALWAYS, "path:t"}, {"paused", ALWAYS, ""},
+          {"synced", ALWAYS, ""}, FAILED)};
 
 /* sandbox/plan.h. A call's init shares its user with the command, so its word on how the call ended is only
  * reported. */
@@ -103,9 +102,8 @@ const struct boundary policy_boundary = {"postern-policy",
                                          RULES({"built", ALWAYS, "", 1}, {"failed", ALWAYS, "text:t"})};
 
 /* settings/settings.h. It has read the user's own settings. */
-const struct boundary settings_boundary = {
-    "postern-settings",
-    RULES({"built", ALWAYS, "", 1}, {"secret", ALWAYS, "value?:t"}, {"failed", ALWAYS, "text:t"})};
+const struct boundary settings_boundary = {"postern-settings",
+                                           RULES({"built", ALWAYS, "", 1}, {"failed", ALWAYS, "text:t"})};
 
 /* state/control.h. The peer is the user's own `postern approvals`: no sandbox can reach the socket. */
 const struct boundary control_boundary = {

@@ -107,7 +107,6 @@ static void read_view(struct workspace_call *call, const cJSON *answer)
     if (view->layers.count != view->layered.count)
         strings_free(&view->layered);
     view->outside_git = json_bytes(answer, "outside_git");
-    view->git_identity = call->workspace->git_identity;
     view->stand_ins = call->workspace->stand_ins;
     call->has_masks = view->masks.count > 0;
     json_get_strings(answer, "warnings", &warnings);

@@ -43,7 +43,7 @@ struct workspace {
     struct timer *next_turn, *deadline;
     void (*on_closed)(void *context);
     cJSON *asked, *answer; /* The last request, until its answer is taken. */
-    char *git_identity, *commit;
+    char *commit;
 
     unsigned generation; /* Of the layers that calls write to where there is no broker. */
     struct workspace_job *applying;

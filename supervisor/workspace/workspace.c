@@ -120,8 +120,6 @@ static int on_survey_message(void *context, struct message *message, struct erro
     } else if (text_equal(type, "synced")) {
         release_a_call(workspace);
     } else if (workspace->asked) {
-        if (!workspace->git_identity) /* Only the first view has it, and no call may ever take that one. */
-            workspace->git_identity = json_bytes(message->body, "identity");
         set_answer(workspace, TAKE(message->body));
     } else {
         return error_say(err, EPROTO, "%s",
@@ -210,7 +208,6 @@ static void workspace_free(struct workspace *workspace)
     json_drop(&workspace->asked);
     json_drop(&workspace->answer);
     strings_free(&workspace->texts);
-    free(workspace->git_identity);
     free(workspace->commit);
     free(workspace->stand_ins);
     free(workspace->store);

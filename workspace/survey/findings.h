@@ -62,8 +62,6 @@ void settings_apply(struct findings *findings, const struct named_paths *named, 
 void named_paths_free(struct named_paths *named);
 /* Protects what a protected path leads to, if it is a link or holds any. */
 void findings_protect_targets(struct findings *findings, const char *path);
-/* The user's name and address in this workspace, as a git config; NULL if neither is set. */
-char *settings_identity(const char *home, const char *workspace);
 
 void repositories_find_outside(struct findings *findings);
 void repositories_survey(struct findings *findings, const struct map *found);

@@ -296,7 +296,6 @@ static int tell_update(struct survey *survey, struct error *err)
 static int serve_survey(struct survey *survey, const cJSON *request, struct error *err)
 {
     scoped_json view = json_typed("view");
-    scoped_text identity = survey->request ? NULL : settings_identity(survey->home, survey->workspace);
 
     if (take_request(survey, request, err) < 0 || search(survey, err) < 0 ||
         (json_flag(request, "has_calls") && tell_update(survey, err) < 0) ||
@@ -304,7 +303,6 @@ static int serve_survey(struct survey *survey, const cJSON *request, struct erro
         tell_failure(err);
         return 0;
     }
-    json_set_bytes(view, "identity", identity);
     json_set_flag(view, "needs_broker", needs_broker(survey));
     tell_supervisor(TAKE(view));
     scanner_save(&survey->scanner, survey->state);

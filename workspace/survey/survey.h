@@ -7,7 +7,7 @@
  *   to it     open {workspace, home, state, shared, session_state, session}     once, first
  *             survey {write, hide, unhide, protect, unprotect, policies, has_calls, staged?, pending?}
  *             sync                      answered by synced
- *   from it   view {covers, rules, borrowed, outside_git?, layered, layers, identity?, warnings,
+ *   from it   view {covers, rules, borrowed, outside_git?, layered, layers, warnings,
  *                   needs_broker}
  *             failed {code, text}       in place of a view, or as its last message
  *             update {covers, rules}    the host has changed something that running calls must follow
