@@ -6,7 +6,8 @@
 #include "agent/values.h"
 
 enum {
-    WORD_BYTES_MAX = 12, /* A longer run counts as several words. */
+    WORD_BYTES_LEAST = 5, /* Some gateways only estimate their count from the length. */
+    WORD_BYTES_MAX = 12,  /* A longer run counts as several words. */
     /* No context is smaller, so a lower count is no count; and a smaller shortfall proves nothing. */
     TOKENS_LEAST = 1024,
 };
@@ -18,13 +19,14 @@ struct measure {
 
 static int64_t count_words(const char *text)
 {
+    const int64_t most = text ? (int64_t)strlen(text) / WORD_BYTES_LEAST : 0;
     int64_t words = 0;
 
     for (size_t run = 0; text && *text; text++) {
         run = !isascii(*text) || isalnum(*text) ? run + 1 : 0;
         words += run % WORD_BYTES_MAX == 1;
     }
-    return words;
+    return words < most ? words : most;
 }
 
 static struct measure measure_prompt(const struct model_prompt *prompt, int64_t tokens)

@@ -29,7 +29,8 @@ struct driver_front {
     void (*on_interrupt)(void *context);
     /* Optional: stop using the terminal and restore its mode, or take it back. */
     void (*on_terminal)(void *context, bool ours);
-    bool wants_output; /* It gets `call.output` events, with the end of what a running command has printed. */
+    bool wants_output; /* It also gets the events for a live display: call.output, reasoning.delta and usage.
+                        */
     bool outlasts_suspension; /* --ask suspend parks the turns, and leaves the session open. */
     void *context;
 };

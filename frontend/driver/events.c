@@ -111,6 +111,8 @@ int events_from_agent(void *context, struct message *message, struct error *err)
             tell_of_unsent_call(driver, event);
         return 0;
     }
+    if (!driver->front.wants_output && (text_equal(type, "usage") || text_equal(type, "reasoning.delta")))
+        return 0;
     if (text_equal(type, "turn.start"))
         note_turn_start(driver, agent, event);
     else if (text_equal(type, "turn.end"))

@@ -6,8 +6,6 @@
 #pragma once
 
 #include "common/json.h"
-#include "policy/policy.h"
-#include "state/options.h"
 
 /* The texts point into `setup`. A zeroed struct is empty. */
 struct model_settings {
@@ -19,6 +17,4 @@ struct model_settings {
 int model_settings_read(const char *text, struct model_settings *ret, struct error *err);
 void model_settings_free(struct model_settings *settings);
 
-#define model_settings_for_agent(options, policy, ...) \
-    model_settings_read((policy)->model_setups.agent, __VA_ARGS__)
 #define scoped_model_settings SCOPED(model_settings_free) struct model_settings

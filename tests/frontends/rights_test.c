@@ -138,7 +138,7 @@ Test(rights, commands_see_neither_the_key_nor_the_endpoint)
                        "  'calls': [shell('env; cat /proc/*/environ; curl -s %s/models; echo curl=$?')]},"
                        " {'text': 'Done.'}]",
                        model_server_url());
-    lab_must("postern agent %s go", model_flags("chat"));
+    lab_must("postern agent --api-key-env OPENAI_API_KEY %s go", model_flags("chat"));
     assert_contains(json_print(json_get(model_seen(0), "headers")), "sk-the-test-key");
     assert_contains(model_heard_last(), "PATH=");
     assert_contains(model_heard_last(), "curl=7");

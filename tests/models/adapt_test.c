@@ -142,7 +142,7 @@ static void add_words(cJSON *history, int count)
 
     buffer_add(&item, "{'type':'user','text':'");
     for (int i = 0; i < count; i++)
-        buffer_add(&item, "word ");
+        buffer_add(&item, "words ");
     buffer_add(&item, "'}");
     history_add(history, item.data);
 }

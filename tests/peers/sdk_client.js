@@ -22,7 +22,7 @@ async function main() {
     (await client.callTool({ name, arguments: args }, undefined, options)).content[0].text;
 
   assert.deepEqual((await client.listTools()).tools.map((tool) => tool.name), ["shell", "shell_input",
-    "read_file", "write_file", "edit_file", "apply_patch", "fetch", "request_permissions"]);
+    "read_file", "search", "write_file", "edit_file", "apply_patch", "fetch", "request_permissions"]);
   await call("write_file", { path: "note", content: "from the SDK\n" });
   assert.equal(await call("shell", { command: "cat note" }), "from the SDK\nExit status: 0\n");
 

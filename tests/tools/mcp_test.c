@@ -34,7 +34,7 @@ Test(mcp, lives_on_after_malformed_messages)
     mcp_call(2, "no_such_tool", "{}");
     cr_assert_eq(next_error(), -32602);
     mcp_send("{'jsonrpc':'2.0','id':3,'method':'tools/list'}");
-    cr_assert_eq(cJSON_GetArraySize(json_get(json_get(mcp_next(), "result"), "tools")), 8);
+    cr_assert_eq(cJSON_GetArraySize(json_get(json_get(mcp_next(), "result"), "tools")), 9);
     cr_assert_eq(process_finish(mcp).status, 0);
 }
 
