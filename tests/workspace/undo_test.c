@@ -163,7 +163,7 @@ Test(undo, takes_away_a_repository_that_was_made_or_moved_in_a_folder)
 {
     lab_write("was-a-file", "text\n");
     inside_must(
-        "rm was-a-file && for folder in new/deep was-a-file; do git init -q $folder && (cd $folder && " COMMIT
+        "rm was-a-file && for folder in new/deep was-a-file; do git init -q $folder && (cd $folder && " COMMIT_AS
         "one); done");
     lab_must("postern undo && test ! -e new && test -f was-a-file && postern redo && git -C new/deep fsck");
     inside_must("mv new moved && cd moved/deep && " COMMIT_AS "two");
