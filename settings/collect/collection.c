@@ -1,8 +1,10 @@
 #include "settings/collect/collection.h"
 
+#include <errno.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <time.h>
+#include <unistd.h>
 
 #include "common/file.h"
 
@@ -31,11 +33,16 @@ const char *collection_variable(struct collection *all, const char *name)
 void collection_watch(struct collection *all, const char *path)
 {
     static int64_t began_ms;
+    scoped_text folder = path_parent(path);
     struct timespec now;
     struct stat status;
 
     if (!began_ms && clock_gettime(CLOCK_REALTIME, &now) == 0)
         began_ms = now.tv_sec * 1000 + now.tv_nsec / 1000000;
+    if (stat(path, &status) < 0 && errno == ENOENT && *path == '/' && access(folder, F_OK) < 0) {
+        collection_watch(all, folder); /* One look at a missing folder does for all that it would hold. */
+        return;
+    }
     if (!map_put(&all->watched, path, all))
         strings_add(&all->settings.files_read, path);
     if (stat(path, &status) < 0)

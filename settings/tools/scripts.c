@@ -10,9 +10,26 @@
 #include "settings/collect/setting.h"
 #include "settings/tools/tools.h"
 
-/* A shell's start-up file runs what a sandbox lacks, and its aliases and exports may hold any secret. */
-int line_editing_filter(UNUSED struct collection *all, const char *text, struct buffer *into,
-                        UNUSED struct error *err)
+/* Any word of an alias may be a password, as in `mysql -pWORD`, so only those for programs that take none
+ * pass. */
+static bool is_plain_alias(const char *line)
+{
+    static const char plain[] =
+        "*([ \t])alias +([A-Za-z0-9_.-])[= ]?([\"'])@(ls|eza|exa|tree|cd|pushd|popd|cp|mv|rm|mkdir|du|df|cat|bat|batcat|"
+        "less|?([ef])grep|rg|fd|fdfind|find|diff|clear|git|tig|make|cargo|go|npm|pnpm|yarn|python?(3)|pip?(3)|pytest|uv|"
+        "vi|vim|nvim|nano|emacs|hx)?( *([A-Za-z0-9 ./=~_-]))?([\"'])*( )";
+    scoped_text words = text_lower(line);
+    size_t quotes = 0;
+
+    for (const char *c = line; (c = strpbrk(c, "\"'")); c++)
+        quotes++;
+    return quotes % 2 == 0 && fnmatch(plain, line, FNM_EXTMATCH) == 0 && !text_holds_secret(line) &&
+           !name_is_secret(words, "?");
+}
+
+/* A shell's start-up file runs what a sandbox lacks, and its exports may hold any secret. */
+int shell_filter(UNUSED struct collection *all, const char *text, struct buffer *into,
+                 UNUSED struct error *err)
 {
     static const char kept[] =
         "*([ \t])@(set -o @(vi|emacs)|bindkey -[ve]|bind '\"*([!'])\":*( )+([a-z-])'|bind 'set +([a-z -])'|"
@@ -20,9 +37,21 @@ int line_editing_filter(UNUSED struct collection *all, const char *text, struct 
     scoped_text copy = text_copy(text);
 
     for (char *rest = copy, *line; (line = strsep(&rest, "\n"));)
-        if (strlen(line) < 200 && fnmatch(kept, line, FNM_EXTMATCH) == 0)
+        if (strlen(line) < 200 && (fnmatch(kept, line, FNM_EXTMATCH) == 0 || is_plain_alias(line)))
             buffer_printf(into, "%.*s\n", (int)strcspn(line, strchr(line, '\'') ? "" : "#"), line);
     return 0;
+}
+
+/* Debian's .bashrc reads this second file, by a line that doesn't come along. */
+int bashrc_filter(struct collection *all, const char *text, struct buffer *into, struct error *err)
+{
+    scoped_text path = host_path(all, "~/.bash_aliases");
+    scoped_buffer aliases = {0};
+
+    shell_filter(all, text, into, err);
+    return strstr(text, ".bash_aliases") && host_read_text(all, path, &aliases, err) > 0
+               ? shell_filter(all, buffer_text(&aliases), into, err)
+               : 0;
 }
 
 int inputrc_filter(struct collection *all, const char *text, struct buffer *into, UNUSED struct error *err)

@@ -51,9 +51,9 @@ static const struct row {
     {"ssh", ".ssh/known_hosts"},
     {"readline", ".inputrc", NULL, "INPUTRC", NULL, inputrc_filter},
     {"libedit", ".editrc", NULL, "EDITRC"},
-    {"bash", ".bashrc", .filter = line_editing_filter},
-    {"zsh", ".zshrc", NULL, "ZDOTDIR", ".zshrc", line_editing_filter},
-    {"fish", ".config/fish/config.fish", .filter = line_editing_filter},
+    {"bash", ".bashrc", .filter = bashrc_filter},
+    {"zsh", ".zshrc", NULL, "ZDOTDIR", ".zshrc", shell_filter},
+    {"fish", ".config/fish/config.fish", .filter = shell_filter},
 };
 
 /* A sandbox sees these where they are, so one that holds a secret or a proxy is covered. */
@@ -116,7 +116,10 @@ static void carry_file(struct collection *all, const struct row *row, const char
             report_carried(all, row->tool, NULL);
     } else if (read_row(all, row, source, &text)) {
         collection_put(all, HOME_FILE, path, text.data, text.length);
-        report_carried(all, row->tool, row->filter == line_editing_filter ? "only its line editing" : NULL);
+        report_carried(all, row->tool,
+                       row->filter == shell_filter || row->filter == bashrc_filter
+                           ? "only its line editing and plain aliases"
+                           : NULL);
     }
 }
 

@@ -16,7 +16,7 @@ void cover_file(struct collection *all, const char *tool, const char *path, cons
 
 /* These turn a script's text into what may come along. */
 typedef int script_filter(struct collection *all, const char *text, struct buffer *into, struct error *err);
-script_filter gradle_script_filter, line_editing_filter, inputrc_filter;
+script_filter gradle_script_filter, shell_filter, bashrc_filter, inputrc_filter;
 
 /* The first program of that name on PATH that no sandbox can have put there, or NULL. The caller owns it. */
 char *find_on_path(struct collection *all, const char *name);

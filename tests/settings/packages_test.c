@@ -57,6 +57,9 @@ static const struct sample {
      "machine netrc.test login me password postern-", "netrc.test:443"},
     {".inputrc", "$include /etc/inputrc\nset editing-mode vi\n", "set editing-mode vi\n"},
     {".zshrc", "export TOKEN=marker\nalias db='mysql -pmarker'\nbindkey -v # marker\n", "bindkey -v"},
+    {".bashrc",
+     "alias ll=\"ls -l\"\nalias up='npm publish --otp=1 --_authToken marker'\n  alias ..='cd ..'\n",
+     "alias ll=\"ls -l\"\n  alias ..='cd ..'\n"},
     {".ssh/known_hosts", "git.test ssh-ed25519 AAAA\n", "git.test ssh-ed25519 AAAA\n"},
 };
 
