@@ -1,4 +1,4 @@
-/* SHA-256 (FIPS 180-4) of sixteen lines at once, one in each lane of a vector.
+/* SHA-256 (FIPS 180-4) of eight lines at once, one in each lane of a vector.
  *
  * Every reader hashes every line. Libraries hash one message at a time, which is several times slower on
  * short lines. Writers use libmd, so a fault here would show as a broken log.
@@ -10,7 +10,7 @@
 #include "cli/audit/check/lines.h"
 
 enum {
-    LANES = 16,
+    LANES = 8,
     BLOCK = 64,
 };
 
@@ -29,7 +29,7 @@ static const uint32_t initial[8] = {0x6a09e667, 0xbb67ae85, 0x3c6ef372, 0xa54ff5
                                     0x510e527f, 0x9b05688c, 0x1f83d9ab, 0x5be0cd19};
 
 struct hasher {
-    vector state[8], words[16];
+    _Alignas(sizeof(vector)) vector state[8], words[16];
     struct hashed_line *lines[LANES]; /* NULL for an idle lane. */
     size_t done[LANES];               /* Bytes, with the padding. */
 };
@@ -62,7 +62,7 @@ __attribute__((always_inline)) static inline void compress(struct hasher *hasher
 }
 
 #ifdef __x86_64__
-__attribute__((target("avx512f"))) static void compress_avx512(struct hasher *hasher)
+__attribute__((target("avx512vl"))) static void compress_avx512(struct hasher *hasher)
 {
     compress(hasher);
 }
@@ -77,7 +77,7 @@ static void compress_lanes(struct hasher *hasher)
 {
 #ifdef __x86_64__
     if (__builtin_cpu_supports("avx2")) {
-        (__builtin_cpu_supports("avx512f") ? compress_avx512 : compress_avx2)(hasher);
+        (__builtin_cpu_supports("avx512vl") ? compress_avx512 : compress_avx2)(hasher);
         return;
     }
 #endif
