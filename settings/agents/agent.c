@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fnmatch.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "common/file.h"
 #include "common/listing.h"
@@ -13,17 +14,18 @@
 
 #define WORKSPACE_MARK "$WORKSPACE"
 
-static bool pattern_matches(const struct agent *agent, const char *pattern, const char *path)
+/* The caller owns it. */
+static char *expand_pattern(const struct agent *agent, const char *pattern)
 {
     const char *mark = strstr(pattern, WORKSPACE_MARK);
-    scoped_buffer whole = {0};
+    struct buffer whole = {0};
 
     buffer_append(&whole, pattern, mark ? (size_t)(mark - pattern) : strlen(pattern));
     for (const char *c = agent->all->job.workspace; mark && *c; c++)
         if (!strchr("[]\"' ", *c)) /* Paths of settings lack these. */
             buffer_printf(&whole, "%s%c", strchr("*?\\", *c) ? "\\" : "", *c);
     buffer_add(&whole, mark ? mark + strlen(WORKSPACE_MARK) : "");
-    return fnmatch(whole.data, path, FNM_CASEFOLD) == 0;
+    return buffer_take(&whole);
 }
 
 bool agent_matches(const struct agent *agent, const cJSON *object, const char *key, const struct node *node)
@@ -31,10 +33,53 @@ bool agent_matches(const struct agent *agent, const cJSON *object, const char *k
     scoped_text path = json_get(object, key) ? tree_path_of(node) : NULL;
     const cJSON *pattern;
 
-    cJSON_ArrayForEach(pattern, json_get(object, key))
-        if (pattern_matches(agent, pattern->valuestring, path))
+    cJSON_ArrayForEach(pattern, json_get(object, key)) {
+        scoped_text whole = expand_pattern(agent, pattern->valuestring);
+
+        if (fnmatch(whole, path, FNM_CASEFOLD) == 0)
             return true;
+    }
     return false;
+}
+
+/* How the paths begin that may come along from a file that has "only". */
+static void list_beginnings(const struct agent *agent, const cJSON *row, struct strings *into)
+{
+    static const char *const keys[] = {"only", "keep", "key_endings", "providers"};
+    const cJSON *entry;
+
+    for (size_t i = 0; i < ARRAY_COUNT(keys); i++)
+        cJSON_ArrayForEach(entry, json_get(row, keys[i]))
+            strings_add_owned(into, expand_pattern(agent, entry->valuestring));
+    cJSON_ArrayForEach(entry, json_get(agent->preset, "logins")) {
+        char *path = text_equal(json_text(entry, "file"), json_text(row, "path"))
+                         ? text_copy(json_text(entry, "pointer") + (*json_text(entry, "pointer") == '/'))
+                         : NULL;
+
+        for (char *slash = path; slash && (slash = strchr(slash, '/'));)
+            *slash = '.';
+        if (path)
+            strings_add_owned(into, path);
+    }
+    for (size_t i = 0; i < into->count; i++)
+        into->items[i][strcspn(into->items[i], "*?[\\")] = '\0';
+}
+
+/* An agent's file of state grows with every project, so tables that no pattern can reach are dropped unread.
+ */
+static void prune(const struct agent *agent, const cJSON *row, struct node *root)
+{
+    scoped_strings beginnings = {0};
+
+    list_beginnings(agent, row, &beginnings);
+    for (struct node *node = root->first; node; node = node_following(node)) {
+        scoped_text path = node->first ? tree_path_of(node) : NULL;
+
+        node->is_left_out |= path != NULL;
+        for (size_t i = 0; path && i < beginnings.count; i++)
+            if (strncasecmp(path, beginnings.items[i], MIN(strlen(path), strlen(beginnings.items[i]))) == 0)
+                node->is_left_out = false;
+    }
 }
 
 /* Returns whether anything in the node stays. */
@@ -42,7 +87,7 @@ static bool select_node(const struct agent *agent, const cJSON *row, struct node
 {
     bool stays = false;
 
-    for (struct node *child = node->first; child; child = child->next)
+    for (struct node *child = node->first; child && !node->is_left_out; child = child->next)
         stays |= select_node(agent, row, child);
     if (!node->first && !node->is_settled) {
         node->is_settled = agent_matches(agent, row, "keep", node);
@@ -62,6 +107,10 @@ static void write_file(struct agent *agent, const struct agent_file *file)
     all->origin = file->source;
     select_node(agent, file->row, file->root);
     tree_carry(all, "agent", file->root);
+    for (const struct node *node = file->root; node; node = node_following(node))
+        if (node->text && !node->is_left_out && text_equal(node->name, "command") &&
+            !host_is_changing(all, file->source))
+            host_bring_named(all, node->text); /* A hook, a status line or an MCP server. */
     node_merge_json(file->root, json_get(file->row, "set"));
     preset_format(json_text(file->row, "format"))->print(file->root, &text);
     if (file->root->first)
@@ -106,6 +155,8 @@ static void read_files(struct agent *agent)
 
         root->kind = NODE_TABLE;
         tree_read(agent->all, "agent", source, format, root);
+        if (json_get(row, "only"))
+            prune(agent, row, root);
         *ARRAY_APPEND(agent->files, agent->file_count) = (struct agent_file){row, TAKE(source), root};
     }
 }

@@ -13,7 +13,7 @@
 
 enum {
     LINKS_MAX = 40,
-    TEXT_BYTES_MAX = 4 * 1024 * 1024,
+    TEXT_BYTES_MAX = 16 * 1024 * 1024,
     COPY_BYTES_MAX = 16 * 1024, /* Past this, a mount costs a start less than a copy does. */
 };
 
@@ -267,6 +267,20 @@ void host_bring_program(struct collection *all, const char *path)
         host_bring(all, python);
     if (host_bring(all, path))
         report_carried(all, path, is_shown(all, folder) ? NULL : note);
+}
+
+void host_bring_named(struct collection *all, const char *command)
+{
+    scoped_text words = text_copy(command);
+
+    for (char *rest = words, *word; (word = strsep(&rest, " \t\n\"'!;&|()<>="));) {
+        scoped_text spelled =
+            text_starts_with(word, "$HOME/") ? text_format("~%s", strchr(word, '/')) : text_copy(word);
+        scoped_text path = host_path(all, spelled);
+
+        if (path)
+            host_bring_program(all, path);
+    }
 }
 
 /* A distribution's own links, of which /usr/bin has hundreds, stay among its own files. */

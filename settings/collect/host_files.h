@@ -28,6 +28,8 @@ bool host_bring_to(struct collection *all, const char *path, const char *below_h
 void host_bring_linked(struct collection *all, const char *folder);
 /* Brings it only if it is one, with the package that it was installed in. */
 void host_bring_program(struct collection *all, const char *path);
+void host_bring_named(struct collection *all,
+                      const char *command); /* Each program that it names by its path. */
 /* The folder of node modules or the virtual environment that holds a program, or NULL. The caller owns it. */
 char *host_package_of(const char *program);
 /* Brings a file of certificates, but no key that is among them, or a folder of them. */

@@ -58,6 +58,7 @@ static const struct rule {
     {"gradle:systemprop.javax.net.ssl.truststore", NAMES_FILE},
     {"cargo:*credential-provider?(s)", COMMAND},
     {"cargo:alias.*", COMMAND},
+    {"mise:env?(.*)", LEAVE_OUT, "variables may hold any secret"},
     {"go:go?(no)proxy", JUDGE},
     {"*:@(?(*[.:_-]|http|https|no)proxy|*.proxies|proxy_servers|systemprop.*proxy*)", LEAVE_OUT, PROXY},
     {"agent:*@(env_key|_env_var|env_http_headers.*)", COMMAND},

@@ -7,6 +7,11 @@
 #include "settings/collect/logins.h"
 #include "settings/collect/setting.h"
 
+enum {
+    NEIGHBOURS_MAX =
+        64 /* A server's table is short, and searching a long one for each member would be slow. */
+};
+
 int tree_read(struct collection *all, const char *tool, const char *path, const struct format *format,
               struct node *root)
 {
@@ -62,12 +67,15 @@ static int stem_length(const char *text, const char *const *endings)
     return -1;
 }
 
-/* The text of a table's `id` or `name`. Only a table in a list or an element has one that is its own. */
+/* The text of a table's `id` or `name`. */
 static const char *label_of(const struct node *table)
 {
-    const struct node *label = node_child(table, "id") ? node_child(table, "id") : node_child(table, "name");
+    const struct node *child = table->first;
 
-    return label ? label->text : NULL;
+    for (int i = 0; child && i < NEIGHBOURS_MAX; i++, child = child->next)
+        if (text_equal(child->name, "id") || text_equal(child->name, "name"))
+            return child->text;
+    return NULL;
 }
 
 /* An address is known by the label beside it, or else by its path: registries.corp.index, corpUrl. */
@@ -85,7 +93,9 @@ static void note_server(struct collection *all, const char *tool, const struct n
 /* An agent's provider or MCP server has its address in the same table as its key. */
 static const char *address_in(const struct node *table)
 {
-    for (const struct node *child = table->first; child; child = child->next)
+    const struct node *child = table->first;
+
+    for (int i = 0; child && i < NEIGHBOURS_MAX; i++, child = child->next)
         if (child->name && is_web_address(child->text) &&
             fnmatch("?(base?(_)|http)url", child->name, FNM_EXTMATCH | FNM_CASEFOLD) == 0)
             return child->text;

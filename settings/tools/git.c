@@ -89,22 +89,6 @@ static void take_include(struct git_reading *reading, const char *from, const st
     free(own.heading);
 }
 
-/* Filters, aliases, pagers and merge drivers may name a script by its path. */
-static void bring_programs(struct collection *all, const char *command)
-{
-    scoped_text words = text_copy(command);
-
-    for (char *rest = words, *word; (word = strsep(&rest, " \t\n\"'!;&|()<>="));) {
-        if (text_starts_with(word, "$HOME/"))
-            *(word += strlen("$HOM")) = '~';
-
-        scoped_text path = host_path(all, word);
-
-        if (path)
-            host_bring_program(all, path);
-    }
-}
-
 static void note_setting(struct git_reading *reading, const struct git_setting *setting, bool holds_here)
 {
     char **file = text_equal(setting->key, "core.excludesfile")     ? &reading->ignore_file
@@ -153,7 +137,7 @@ static void take_setting(struct git_reading *reading, const struct git_setting *
     if (value && text_holds_secret(subsection)) {
         report_left_out(all, setting->key, "its heading holds a secret");
     } else if (value) {
-        bring_programs(all, value);
+        host_bring_named(all, value); /* Filters, aliases and merge drivers may name a script. */
         print_setting(output, *setting, subsection, value);
     }
 }

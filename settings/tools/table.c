@@ -47,6 +47,8 @@ static const struct row {
     {"gradle", ".gradle/init.gradle", NULL, "GRADLE_USER_HOME", "init.gradle", gradle_script_filter},
     {"gradle", ".gradle/init.gradle.kts", NULL, "GRADLE_USER_HOME", "init.gradle.kts", gradle_script_filter},
     {"gradle", ".gradle/init.d/", NULL, "GRADLE_USER_HOME", "init.d", gradle_script_filter},
+    {"asdf", ".tool-versions"},
+    {"mise", ".config/mise/config.toml", &toml_format, "MISE_GLOBAL_CONFIG_FILE"},
     {"netrc", ".netrc", &netrc_format, "NETRC"},
     {"ssh", ".ssh/known_hosts"},
     {"readline", ".inputrc", NULL, "INPUTRC", NULL, inputrc_filter},

@@ -103,8 +103,11 @@ Test(wrap, settings_come_along_and_other_projects_do_not)
     lab_setenv("ANTHROPIC_API_KEY", ANTHROPIC_KEY);
     home_write(".claude/CLAUDE.md", "Be brief.\n");
     home_write(".claude/skills/a/SKILL.md", "A skill.\n");
+    home_write(".claude/status", "#!/bin/sh\necho A status.\n");
     home_write(".claude/history.jsonl", "marker\n");
-    home_write(".claude/settings.json", "{\"model\": \"large\", \"env\": {\"DEPLOY_TOKEN\": \"marker\"}}");
+    home_write(
+        ".claude/settings.json",
+        "{\"model\": \"large\", \"statusLine\": {\"command\": \"~/.claude/status\"}, \"env\": {\"DEPLOY_TOKEN\": \"marker\"}}");
     home_write(
         ".claude.json",
         text_format(
@@ -119,6 +122,7 @@ Test(wrap, settings_come_along_and_other_projects_do_not)
 
     assert_contains(seen, "Be brief.\n");
     assert_contains(seen, "A skill.\n");
+    assert_contains(seen, "A status.\n");
     assert_contains(seen, "\"model\": \"large\"");
     cr_assert_eq(count_in(seen, "hasTrustDialogAccepted"), 1);
     assert_lacks(seen, "marker");
