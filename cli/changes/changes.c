@@ -19,6 +19,7 @@ static const char HELP[] =
     "              --json      one object a line, with git's own files too\n"
     "  diff      the same as a unified diff. It takes --call and --json too.\n"
     "              --raw       give the files byte for byte, binary ones too\n"
+    "              --left      leave out what has been undone\n"
     "  apply     write a --staged session's changes to the workspace. What the host would run goes to\n"
     "            quarantine, and files that you have changed meanwhile are left out; the status is then 1.\n"
     "            If it is killed or the disk fills, it is rolled back, and is safe to run again.\n"
@@ -35,7 +36,7 @@ static const char HELP[] =
 
 struct request {
     const char *call;
-    bool json, raw;
+    bool json, raw, only_left;
     struct strings paths;
 };
 
@@ -79,6 +80,7 @@ static int run(const struct request *request, const struct flag *own_flags, int 
     json_set_text(fields, "call", request->call);
     json_set_flag(fields, "json", request->json);
     json_set_flag(fields, "raw", request->raw);
+    json_set_flag(fields, "only_left", request->only_left);
     json_set_flag(fields, "terminal", isatty(STDOUT_FILENO));
     json_set_flag(fields, "colour", !request->raw && wants_colour(STDOUT_FILENO));
     json_set_paths(fields, "paths", &request->paths);
@@ -106,6 +108,7 @@ static int changes_diff(int argc, char **argv)
                (struct flag[]){{"--call", .value = &request.call},
                                {"--json", .on = &request.json},
                                {"--raw", .on = &request.raw},
+                               {"--left", .on = &request.only_left},
                                {0}},
                argc, argv);
 }
