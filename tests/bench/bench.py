@@ -7,9 +7,11 @@ import tempfile
 import time
 
 import conversation
+import credentials
 import daily
 import logs
 import peers
+import settings
 import writes
 from batch import batch
 from rig import BUILD, HOME, LAB, PORT, RUN, SOURCE, Mcp, family, name_of, start_server, status_field
@@ -115,7 +117,8 @@ MEASURES = {measure.__name__: measure
             for measure in (start, download, connections, memory, scale, build, writes.install, writes.unpack,
                             writes.remove, writes.diff, writes.growth, writes.idle, daily.git_over_ssh, daily.terminal,
                             conversation.conversation, conversation.search, rules, resume, relay, logs.audit,
-                            logs.report, batch, programs)}
+                            logs.report, batch, programs, credentials.token, credentials.git_over_https,
+                            settings.settings)}
 
 if unknown := set(sys.argv[1:]) - set(MEASURES):
     sys.exit(f"no such measure: {', '.join(unknown)}; there are {', '.join(MEASURES)}")
