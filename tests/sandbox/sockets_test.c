@@ -60,6 +60,7 @@ static void check_giving(const char *wrapper)
 
     lab_must("ln -s /run/service ../link");
     lab_expect("1\n", "%s %s", wrapper, sandboxed("--write here/stream", CASES "reach here"));
+    assert_contains(json_print(json_get(lab_audit_one("session.start"), "given")), "here/stream");
     lab_expect("7\n", "%s %s", wrapper,
                sandboxed("--write ~/link/stream --write ~/link/packets --write ~/link/datagrams",
                          CASES "reach ~/link"));
