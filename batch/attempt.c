@@ -31,7 +31,7 @@ struct attempt {
     char *folder;
     struct copy copy;
     struct sink output, errors, patch;
-    char *clone_session, *session;
+    struct strings sessions, patch_sessions; /* The first has the clone's, and then the task's own. */
     cJSON *result;
 };
 
@@ -49,8 +49,8 @@ static void attempt_free(struct attempt *attempt)
     sink_close(&attempt->errors);
     sink_close(&attempt->patch);
     free(attempt->folder);
-    free(attempt->clone_session);
-    free(attempt->session);
+    strings_free(&attempt->sessions);
+    strings_free(&attempt->patch_sessions);
     json_drop(&attempt->result);
 }
 
@@ -106,14 +106,12 @@ static int clone_repository(struct attempt *attempt, struct error *err)
 {
     scoped_text typed = repository_path(attempt);
     scoped_text path = typed ? path_real(typed) : NULL;
-    scoped_text mark = session_new_id();
     scoped_sink output = {memfd_create("commit", MFD_CLOEXEC), COMMIT_BYTES_MAX};
     /* A path that is missing is left to git, so that this failure has a log like any other. */
     const int status = copy_clone(&attempt->copy, path ? path : json_text(attempt->task, "repository"),
                                   path && access(path, F_OK) == 0 ? path : NULL,
                                   json_text_or(attempt->task, "ref", ""), &output, &attempt->errors, err);
 
-    attempt->clone_session = log_find_session(attempt->copy.workspace, mark);
     if (status < 0)
         return status;
 
@@ -133,7 +131,6 @@ static int run_work(struct attempt *attempt, struct error *err)
 {
     const char *command = json_text(attempt->task, "command");
     scoped_strings arguments = {0};
-    scoped_text mark = session_new_id();
 
     copy_arguments(&attempt->copy, command ? "run" : "agent", &arguments);
     if (command) {
@@ -143,21 +140,25 @@ static int run_work(struct attempt *attempt, struct error *err)
         strings_add_all(&arguments, &attempt->batch->settings->for_agent);
     }
     strings_add(&arguments, command ? command : "-");
-
-    const int status = child_run(
+    return child_run(
         &(struct child){&arguments, json_text(attempt->task, "task"), &attempt->output, &attempt->errors},
         err);
+}
 
-    attempt->session = log_find_session(attempt->copy.workspace, mark);
-    return status;
+/* A task that got no further than its clone has that session for its own. */
+static const char *own_session(const struct attempt *attempt)
+{
+    return attempt->sessions.count ? attempt->sessions.items[attempt->sessions.count - 1] : NULL;
 }
 
 /* A task whose changes are not all in its patch has failed, since its copy is about to go. */
 static int write_patch(struct attempt *attempt, struct sink *patch, struct error *err)
 {
     scoped_sink errors = {memfd_create("errors", MFD_CLOEXEC), MIB};
+    scoped_text mark = session_new_id();
     const int status = copy_diff(&attempt->copy, json_text(attempt->result, "commit"), patch, &errors, err);
 
+    log_find_sessions(attempt->copy.workspace, mark, &attempt->patch_sessions);
     if (status < 0 || sink_check(patch, attempt, err) < 0)
         return error_result(err);
     if (status == 0 && !patch->was_cut)
@@ -187,7 +188,7 @@ static int write_patches(struct attempt *attempt, const struct log_summary *summ
             return error_result(err);
 
         const int status =
-            child_run_quietly((const char *const[]){"changes", "discard", attempt->session, NULL}, err);
+            child_run_quietly((const char *const[]){"changes", "discard", own_session(attempt), NULL}, err);
 
         if (status != 0)
             return status < 0 ? status : error_say(err, EIO, "the quarantined files could not be discarded");
@@ -203,22 +204,24 @@ static void summary_free(struct log_summary *summary)
     strings_free(&summary->refused);
 }
 
-static int do_work(struct attempt *attempt, struct error *err)
+/* `mark` is older than the clone. */
+static int do_work(struct attempt *attempt, const char *mark, struct error *err)
 {
     const off_t errors_start = lseek(attempt->errors.fd, 0, SEEK_CUR);
     const bool is_agent = json_get(attempt->task, "task");
     const int status = run_work(attempt, err);
     SCOPED(summary_free) struct log_summary summary = {0};
 
+    log_find_sessions(attempt->copy.workspace, mark, &attempt->sessions);
     if (status < 0)
         return status;
-    if (!attempt->session || (is_agent && status == EXIT_USAGE)) {
+    if (attempt->sessions.count < 2 || (is_agent && status == EXIT_USAGE)) {
         scoped_text said = last_words(&attempt->errors, errors_start);
 
         conclude(attempt, OUTCOME_NOT_RUN, EXIT_NOTHING_RAN, said);
         return 0;
     }
-    if (log_summarise(attempt->session, &summary, err) < 0)
+    if (log_summarise(own_session(attempt), &summary, err) < 0)
         return error_result(err);
     conclude(attempt, status == 0 ? OUTCOME_OK : summary.timed_out ? "timed out" : "failed", status, NULL);
     json_set_strings(attempt->result, "refused", &summary.refused);
@@ -228,17 +231,26 @@ static int do_work(struct attempt *attempt, struct error *err)
     return write_patches(attempt, &summary, err);
 }
 
-/* A task that got no further than its clone has that session for its own. */
+static int copy_log_to(const struct attempt *attempt, const char *session, const char *name,
+                       struct error *err)
+{
+    scoped_text folder = path_join(attempt->folder, name);
+
+    return log_copy(session, folder, err);
+}
+
+/* Git may run the repository's filters while it makes a patch, so those sessions belong to the trail too. */
 static int copy_logs(struct attempt *attempt, struct error *err)
 {
-    scoped_text clone_folder = path_join(attempt->folder, "clone");
+    const char *own = own_session(attempt);
 
-    if (!attempt->session)
-        attempt->session = TAKE(attempt->clone_session);
-    json_set_text(attempt->result, "session", attempt->session);
-    if (attempt->clone_session && log_copy(attempt->clone_session, clone_folder, err) < 0)
+    json_set_text(attempt->result, "session", own);
+    if (attempt->sessions.count > 1 && copy_log_to(attempt, attempt->sessions.items[0], "clone", err) < 0)
         return error_result(err);
-    return attempt->session ? log_copy(attempt->session, attempt->folder, err) : 0;
+    for (size_t i = 0; i < attempt->patch_sessions.count; i++)
+        if (copy_log_to(attempt, attempt->patch_sessions.items[i], i ? "patch-2" : "patch", err) < 0)
+            return error_result(err);
+    return own ? log_copy(own, attempt->folder, err) : 0;
 }
 
 static int open_attempt(struct attempt *attempt, struct error *err)
@@ -266,10 +278,13 @@ int attempt_task(const struct batch *batch, const cJSON *task, struct error *err
     if (open_attempt(&attempt, err) < 0)
         return error_result(err);
 
+    scoped_text mark = session_new_id();
     int result = clone_repository(&attempt, err);
 
     if (result == 0 && json_get(attempt.result, "commit"))
-        result = do_work(&attempt, err);
+        result = do_work(&attempt, mark, err);
+    else
+        log_find_sessions(attempt.copy.workspace, mark, &attempt.sessions);
     if (copy_logs(&attempt, err) < 0 || result < 0 || sink_check(&attempt.output, &attempt, err) < 0 ||
         sink_check(&attempt.errors, &attempt, err) < 0)
         return error_result(err);

@@ -18,7 +18,9 @@
  * to quarantine. --no-local leaves behind what no branch holds, such as a stash. The source may be another
  * user's, as on a shared volume. */
 EMBED_TEXT(clone_script, "batch/clone.txt");
-/* Git writes its index and objects to /tmp, so the workspace stays as the task left it. */
+/* Git writes its index and objects to /tmp, so the workspace stays as the task left it. The index keeps its
+ * time, by which git knows the files that it must read again. Git takes a repository within the copy for a
+ * submodule, and leaves out its files, unless the index has an entry below it. */
 EMBED_TEXT(diff_script, "batch/diff.txt");
 
 static char *private_home(const struct copy *copy)
@@ -134,12 +136,10 @@ static int run_script(struct strings *arguments, const char *script, const char 
 int copy_clone(const struct copy *copy, const char *address, const char *path, const char *ref,
                struct sink *output, struct sink *errors, struct error *err)
 {
-    const struct strings *hosts = &copy->settings->clone_allow;
     scoped_strings arguments = {0};
 
     copy_arguments(copy, "run", &arguments);
-    for (size_t i = 0; i < hosts->count; i++)
-        strings_add_owned(&arguments, text_format("--allow=%s", hosts->items[i]));
+    settings_add_for_clone(copy->settings, &arguments);
     if (path)
         strings_add_owned(&arguments, text_format("--read=%s", path));
     return run_script(&arguments, clone_script, (const char *[]){"clone", path ? path : address, ref}, output,

@@ -57,14 +57,14 @@ static int compare_texts(const void *a, const void *b)
     return strcmp(*(char *const *)a, *(char *const *)b);
 }
 
-char *log_find_session(const char *workspace, const char *mark)
+void log_find_sessions(const char *workspace, const char *mark, struct strings *into)
 {
     scoped_text path = place_session("");
     scoped_strings later = {0};
     DIR *folder = opendir(path);
 
     if (!folder)
-        return NULL;
+        return;
     for (const struct dirent *entry; (entry = readdir(folder));)
         if (strcmp(entry->d_name, mark) > 0)
             strings_add(&later, entry->d_name);
@@ -76,9 +76,8 @@ char *log_find_session(const char *workspace, const char *mark)
 
         (void)each_record(later.items[i], take_workspace, &found, &(struct error){0});
         if (text_equal(found, workspace))
-            return text_copy(later.items[i]);
+            strings_add(into, later.items[i]);
     }
-    return NULL;
 }
 
 static bool add_to_summary(const cJSON *record, void *context)
@@ -87,7 +86,7 @@ static bool add_to_summary(const cJSON *record, void *context)
     const char *event = json_text(record, "event"), *host = json_text(record, "host");
 
     summary->has_quarantined |= text_equal(event, "file.quarantine");
-    summary->has_changes |= text_equal(event, "file.changes");
+    summary->has_changes |= text_equal(event, "file.changes") || text_equal(event, "file.warning");
     if (text_equal(event, "call.end") && text_equal(json_text(record, "tool"), "run"))
         summary->timed_out = json_get(record, "limit") && json_integer(record, "status", 0) == EXIT_TIMED_OUT;
     if (text_equal(event, "net.decision") && text_equal(json_text(record, "decision"), "deny") && host &&

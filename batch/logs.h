@@ -11,8 +11,8 @@ struct log_summary {
     struct strings refused; /* The first few hosts. */
 };
 
-/* The first session in `workspace` whose id sorts after `mark`; NULL if none started. The caller owns it. */
-char *log_find_session(const char *workspace, const char *mark);
+/* Adds, in order, the sessions in `workspace` whose ids sort after `mark`. */
+void log_find_sessions(const char *workspace, const char *mark, struct strings *into);
 int log_summarise(const char *session, struct log_summary *into, struct error *err);
 /* Has the log closed first, if its supervisor was killed. */
 int log_copy(const char *session, const char *folder, struct error *err);

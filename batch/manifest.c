@@ -45,19 +45,19 @@ static void add_argument(cJSON *container, const char *flag, const char *value)
     cJSON_AddItemToArray(at(container, "args"), cJSON_CreateString(buffer_text(&word)));
 }
 
-static void add_arguments(cJSON *container, const char *flag, const struct strings *values)
+static void add_arguments(cJSON *container, const struct strings *values)
 {
     for (size_t i = 0; i < values->count; i++)
-        add_argument(container, flag, values->items[i]);
+        add_argument(container, "", values->items[i]);
 }
 
 static void set_arguments(cJSON *container, const struct job_spec *spec, const struct settings *settings)
 {
     add_argument(container, settings->folder ? "-o=/results/" : "-o=/results",
                  settings->folder ? settings->folder : "");
-    add_arguments(container, "", &settings->shared);
-    add_arguments(container, "", &settings->for_agent);
-    add_arguments(container, "--clone-allow=", &settings->clone_allow);
+    add_arguments(container, &settings->shared);
+    add_arguments(container, &settings->for_agent);
+    add_arguments(container, &settings->for_clone);
     if (settings->retries_failed)
         add_argument(container, "--retry-failed", "");
     if (spec->policies.count == ARRAY_COUNT(layers))

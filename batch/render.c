@@ -90,8 +90,7 @@ static int check_policy(const struct settings *settings, struct error *err)
     strings_add(&arguments, "check");
     strings_add_owned(&arguments, text_format("-C=%s", no_project));
     strings_add_all(&arguments, &settings->shared);
-    for (size_t i = 0; i < settings->clone_allow.count; i++)
-        strings_add_owned(&arguments, text_format("--allow=%s", settings->clone_allow.items[i]));
+    settings_add_for_clone(settings, &arguments);
     if (settings->policy_file)
         strings_add_owned(&arguments, text_format("--policy=%s", settings->policy_file));
 

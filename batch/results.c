@@ -1,6 +1,7 @@
 #include "batch/results.h"
 
 #include <errno.h>
+#include <ftw.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -19,6 +20,7 @@
 enum {
     RESULTS_VERSION = 1,
     ID_LENGTH = 12,
+    OPEN_FOLDERS_MAX = 2,
 };
 
 static char *task_folder(const struct results *results, const cJSON *task)
@@ -125,21 +127,32 @@ int results_begin(const struct results *results, const cJSON *task, char **ret, 
     return 0;
 }
 
-/* Otherwise a power cut could leave a result with an empty patch, which no later run would mend. */
+static int start_writing(const char *path, const struct stat *status, int kind, struct FTW *place)
+{
+    scoped_fd file = kind == FTW_F && status->st_size > 0 ? open(path, O_RDONLY | O_CLOEXEC) : -1;
+
+    (void)place;
+    if (file >= 0)
+        sync_file_range(file, 0, 0, SYNC_FILE_RANGE_WRITE);
+    return 0;
+}
+
+static int finish_writing(const char *path, const struct stat *status, int kind, struct FTW *place)
+{
+    scoped_fd file = open(path, O_RDONLY | O_CLOEXEC);
+
+    (void)kind, (void)place;
+    return file < 0 || (status->st_size > 0 && fsync(file) < 0) ? -1 : 0;
+}
+
+/* Otherwise a power cut could leave a result with an empty patch, which no later run would mend. All writes
+ * start before the first wait, so that they share one commit of the file system's journal. */
 static int sync_folder(const char *folder, struct error *err)
 {
-    scoped_strings names = {0};
-    const int listed = folder_list(AT_FDCWD, folder, &names);
-
-    for (size_t i = 0; i < names.count; i++) {
-        scoped_text path = path_join(folder, names.items[i]);
-        scoped_fd file = open(path, O_RDONLY | O_CLOEXEC);
-        struct stat status;
-
-        if (file < 0 || fstat(file, &status) < 0 || (status.st_size > 0 && fsync(file) < 0))
-            return error_set(err, errno, "write %s", path);
-    }
-    return listed < 0 ? error_set(err, -listed, "list %s", folder) : 0;
+    return nftw(folder, start_writing, OPEN_FOLDERS_MAX, FTW_PHYS) < 0 ||
+                   nftw(folder, finish_writing, OPEN_FOLDERS_MAX, FTW_PHYS | FTW_DEPTH) < 0
+               ? error_set(err, errno, "write %s", folder)
+               : 0;
 }
 
 /* It goes back to the name that it had. So of two attempts that both would replace it, only one moves
@@ -158,14 +171,12 @@ static int set_aside(const struct results *results, const cJSON *task, const cJS
 
 int results_commit(const struct results *results, const char *attempt, cJSON *result, struct error *err)
 {
-    scoped_text clone_log = path_join(attempt, "clone");
     scoped_text path = path_join(attempt, RESULT_FILE);
     scoped_text folder = task_folder(results, result);
 
     json_set_text(result, "run", results->run);
     json_set_text(result, "attempt", attempt + strlen(attempt) - ID_LENGTH);
-    if ((access(clone_log, F_OK) == 0 && sync_folder(clone_log, err) < 0) || sync_folder(attempt, err) < 0 ||
-        write_json(path, result, err) < 0)
+    if (write_json(path, result, err) < 0 || sync_folder(attempt, err) < 0)
         return error_result(err);
     for (int tries = 0; rename(attempt, folder) < 0; tries++) {
         scoped_json earlier = NULL;

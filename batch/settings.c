@@ -2,15 +2,23 @@
 
 #include <ctype.h>
 #include <errno.h>
+#include <string.h>
+#include <sys/stat.h>
 
 #include "common/csv.h"
 #include "common/embed.h"
 
 EMBED_TEXT(options_help, "batch/options_help.txt");
 
+enum audience {
+    EVERY_SESSION,
+    AGENT,
+    CLONE,
+};
+
 static const struct {
     const char *name;
-    bool is_for_agent;
+    enum audience audience;
 } handed_on[] = {
     {"--allow"},
     {"--allow-private"},
@@ -22,13 +30,15 @@ static const struct {
     {"--host-port"},
     {"--ask-timeout"},
     {"--timeout"},
-    {"--provider", true},
-    {"--model", true},
-    {"--base-url", true},
-    {"--api-key-env", true},
-    {"--effort", true},
-    {"--max-steps", true},
-    {"--max-tokens", true},
+    {"--provider", AGENT},
+    {"--model", AGENT},
+    {"--base-url", AGENT},
+    {"--api-key-env", AGENT},
+    {"--effort", AGENT},
+    {"--max-steps", AGENT},
+    {"--max-tokens", AGENT},
+    {"--clone-allow", CLONE},
+    {"--clone-allow-private", CLONE},
 };
 
 /* What is typed, before it is checked. */
@@ -46,6 +56,9 @@ static void typed_free(struct typed *typed)
 
 static int settle(struct typed *typed, struct settings *into, struct error *err)
 {
+    struct strings *const lists[] = {&into->shared, &into->for_agent, &into->for_clone};
+    struct stat policy;
+
     if (into->words.count == 0)
         return error_say(err, EINVAL, "name the task file; see --help");
     if (typed->jobs && (!text_to_number(typed->jobs, CSV_ROWS_MAX, &into->jobs) || into->jobs == 0))
@@ -59,11 +72,14 @@ static int settle(struct typed *typed, struct settings *into, struct error *err)
     strings_add_all(&into->words, &typed->policy_files);
     into->tasks = into->words.items[0];
     into->policy_file = into->words.items[1];
+    if (into->policy_file && stat(into->policy_file, &policy) == 0 && S_ISFIFO(policy.st_mode))
+        return error_say(err, EINVAL,
+                         "each task reads the policy again, so --policy takes a file, not a pipe");
     into->queues_asks = text_equal(typed->ask, "queue");
     strings_add_owned(&into->shared, text_format("--ask=%s", typed->ask));
     for (size_t row = 0; row < ARRAY_COUNT(handed_on); row++)
         for (size_t i = 0; i < typed->values[row].count; i++)
-            strings_add_owned(handed_on[row].is_for_agent ? &into->for_agent : &into->shared,
+            strings_add_owned(lists[handed_on[row].audience],
                               text_format("%s=%s", handed_on[row].name, typed->values[row].items[i]));
     return 0;
 }
@@ -88,7 +104,6 @@ int settings_parse(const char *help, const struct flag *own_flags, int argc, cha
         {"--retry-failed", .on = &ret->retries_failed},
         {"--policy", .values = &typed.policy_files},
         {"--ask", .value = &typed.ask},
-        {"--clone-allow", .values = &ret->clone_allow},
     };
     struct flag flags[ARRAY_COUNT(common) + ARRAY_COUNT(handed_on) + 1] = {0}, *next = flags;
     scoped_text whole_help = text_format("%s%s", help, options_help);
@@ -104,11 +119,17 @@ int settings_parse(const char *help, const struct flag *own_flags, int argc, cha
     return settle(&typed, ret, err);
 }
 
+void settings_add_for_clone(const struct settings *settings, struct strings *into)
+{
+    for (size_t i = 0; i < settings->for_clone.count; i++)
+        strings_add_owned(into, text_format("--%s", settings->for_clone.items[i] + strlen("--clone-")));
+}
+
 void settings_free(struct settings *settings)
 {
     strings_free(&settings->shared);
     strings_free(&settings->for_agent);
-    strings_free(&settings->clone_allow);
+    strings_free(&settings->for_clone);
     strings_free(&settings->line);
     strings_free(&settings->words);
 }

@@ -11,13 +11,14 @@ struct settings {
     const char *policy_file, *user;
     uint64_t jobs; /* 0 if not given. */
     bool retries_failed, queues_asks;
-    struct strings shared, for_agent; /* As --flag=value: for every session; for the agent as well. */
-    struct strings clone_allow;
-    struct strings line, words; /* These hold what the flags point to. */
+    struct strings shared, for_agent, for_clone; /* As --flag=value. Every session gets the first. */
+    struct strings line, words;                  /* These hold what the flags point to. */
 };
 
 /* `own_flags` are the subcommand's. --help prints `help`, and then the options that are read here. */
 int settings_parse(const char *help, const struct flag *own_flags, int argc, char **argv,
                    struct settings *ret, struct error *err);
+/* Adds --clone-allow and its kin under the names that `postern` knows. */
+void settings_add_for_clone(const struct settings *settings, struct strings *into);
 void settings_free(struct settings *settings);
 #define scoped_settings SCOPED(settings_free) struct settings

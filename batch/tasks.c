@@ -8,10 +8,12 @@
 #include "common/file.h"
 #include "common/map.h"
 #include "common/shorten.h"
+#include "state/audit_redact.h"
 
 enum {
     NAME_BYTES_MAX = 200,    /* The name of an attempt's folder is a little longer. */
     CELL_BYTES_MAX = 100000, /* The kernel takes 128 KiB in one argument. */
+    HEX_TOKEN_MIN = 32,
 };
 
 static const char *const columns[] = {"name", "repository", "ref", "command", "task"};
@@ -41,13 +43,18 @@ static bool is_plain_line(const char *text)
     return text_equal(escaped, text);
 }
 
-static bool has_password(const char *repository)
+/* Forges put a plain user name in the addresses that they show, and take a token in its place. */
+static bool has_secret(const char *repository)
 {
     const char *scheme_end = strstr(repository, "://");
     const char *login = scheme_end ? scheme_end + strlen("://") : "";
-    const size_t length = strcspn(login, "@/");
+    const char *end = memrchr(login, '@', strcspn(login, "/"));
+    scoped_text user = text_copy_part(login, end ? (size_t)(end - login) : 0);
+    scoped_json shown = cJSON_CreateString(user);
 
-    return login[length] == '@' && memchr(login, ':', length);
+    audit_redact(shown);
+    return strchr(user, ':') || !text_equal(shown->valuestring, user) ||
+           strspn(user, "0123456789abcdef") >= HEX_TOKEN_MIN;
 }
 
 static int check_name(const char *name, struct error *err)
@@ -82,11 +89,11 @@ int task_check(const cJSON *task, struct error *err)
             err, EINVAL,
             "it has both a command and a task; keep one, and put quotes around a value that holds "
             "the separator");
-    if (has_password(repository))
+    if (has_secret(repository))
         return error_say(
             err, EINVAL,
-            "the repository's address holds a password, which the results and the audit log would "
-            "keep; use the policy's `credentials`");
+            "the repository's address holds a password or a token, which the task and the results would "
+            "get; use the policy's `credentials`");
     if (ref[0] == '-' || strchr(ref, ':') || !is_plain_line(ref))
         return error_say(err, EINVAL, "the ref \"%s\" is no branch, tag or commit", ref);
     return check_name(json_text(task, "name"), err);

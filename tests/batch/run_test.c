@@ -31,6 +31,7 @@ Test(run, each_task_has_its_own_copy_and_its_result)
     lab_must("cmp results/edit/audit.jsonl %s/sessions/%s/audit.jsonl", lab.state,
              json_text(result_of("edit"), "session"));
     assert_contains(lab_read("results/edit/clone/audit.jsonl"), "git clone");
+    assert_contains(lab_read("results/edit/patch/audit.jsonl"), "GIT_INDEX_FILE");
     assert_contains(lab_read("results/gone/audit.jsonl"), "git clone");
 }
 
@@ -70,8 +71,9 @@ Test(run, a_ref_is_a_branch_a_tag_a_commit_or_any_other)
 Test(run, the_patch_has_commits_and_binary_files_but_nothing_ignored_or_quarantined)
 {
     lab_must("cd shop && mkdir .vscode && echo {} >.vscode/tasks.json && echo kept >data.secret && "
+             "mkdir keys && echo kept >keys/one && "
              "git add -A && git commit -qm more");
-    lab_write("policy.json", "{\"files\": {\"hide\": [\"*.secret\"]}}");
+    lab_write("policy.json", "{\"files\": {\"hide\": [\"*.secret\", \"keys\"]}}");
     lab_write("tasks.csv", HEADER "a,shop,,git mv README READ; git commit -qm moved; printf '\\0\\1' >blob; "
                                   "mkdir build; touch build/out; echo run >.envrc; echo A=1 >.env.test\n"
                                   "b,shop,,cat .vscode/tasks.json\n"
@@ -80,8 +82,42 @@ Test(run, the_patch_has_commits_and_binary_files_but_nothing_ignored_or_quaranti
     lab_expect("A  .env.test\nR  README -> READ\nA  blob\n",
                "cd shop && git apply --index ../results/a/changes.patch && git status --short --ignored");
     assert_contains(lab_read("results/a/with-quarantined.patch"), "+++ b/.envrc");
+    assert_contains(lab_must("postern audit verify --dir results"), "a/patch-2");
     lab_expect("{}\n", "cat results/b/stdout.txt results/b/stderr.txt");
     assert_contains(json_text(result_of("c"), "error"), "the patch is not complete");
+}
+
+Test(run, the_patch_has_inner_repositories_and_forced_files_or_says_what_it_lacks)
+{
+    lab_must("cd shop && git clone -q . lib && git submodule -q add ./lib lib && git commit -qm lib");
+    lab_write("tasks.csv",
+              HEADER "a,shop,,git clone -q . in && git init -q in/deep && echo new >in/deep/file\n"
+                     "b,shop,,mkdir build; echo kept >build/out; git add -f build/out\n"
+                     "d,shop,,git clone -q . lib; git -C lib checkout -q HEAD~; echo two >>lib/README\n"
+                     "e,shop,,echo owe >README\n");
+    lab_expect("a ok 0\nb ok 0\nd failed 1\ne ok 0\n", RUN OUTCOMES);
+    assert_contains(json_text(result_of("d"), "error"), "submodule");
+    lab_expect("one\nnew\nkept\nowe\n", "cd shop && cat ../results/[abe]/changes.patch | git apply && "
+                                        "cat in/README in/deep/file build/out README");
+}
+
+Test(run, there_is_a_patch_without_a_broker_too)
+{
+    lab_write("tasks.csv", HEADER "a,shop,,echo two >>README; echo run >.envrc\n");
+    lab_must("$BUILD/tests/probes/without landlock " RUN);
+    lab_expect("false\n", "head -n1 results/a/audit.jsonl | jq .walls.broker");
+    lab_expect("+++ b/README\n+++ b/.envrc\n+++ b/README\n", "grep -h '^+++' results/a/*.patch");
+}
+
+Test(run, a_private_git_server_can_be_opened_to_clones_alone)
+{
+    lab_start_hosts();
+    lab_must("git clone -q --bare shop $LAB/www/shop.git && git -C $LAB/www/shop.git update-server-info");
+    lab_write("tasks.csv",
+              HEADER "a,http://git.private.test/shop.git,,curl -sf http://git.private.test/shop.git/HEAD\n");
+    lab_expect("a not cloned 125\n", RUN " --clone-allow git.private.test" OUTCOMES);
+    lab_expect("a failed 22\n", RUN " --clone-allow-private git.private.test" OUTCOMES);
+    lab_expect("a ok 0\n", RUN " --allow-private git.private.test --retry-failed" OUTCOMES);
 }
 
 Test(run, the_policy_decides_hosts_for_the_clone_and_for_the_task)
@@ -192,6 +228,7 @@ Test(run, nothing_runs_after_a_fault_in_the_options_or_the_folder)
                                    "--policy absent.json", "-o .", NULL};
          *flags; flags++)
         assert_status(lab_sh(RUN " %s", *flags), 2);
+    assert_contains(lab_sh("echo {} | " RUN " --policy /dev/stdin").err, "not a pipe");
     lab_expect("one\n", "find . -name result.json; cat shop/README");
 }
 

@@ -48,11 +48,15 @@ Test(tasks, a_fault_is_named_with_its_row)
         {HEADER "a,r,,echo a,b\n", "both a command and a task"},
         {HEADER "a,r,--upload-pack=x,true\n", "no branch, tag or commit"},
         {HEADER "a,https://me:word@git.example.com/r,,true\n", "holds a password"},
+        {HEADER "a,https://me@example.com:word@git.example.com/r,,true\n", "holds a password"},
+        {HEADER "a,https://glpat-0000000000example0000@git.example.com/r,,true\n", "or a token"},
+        {HEADER "a,https://00112233445566778899aabbccddeeff@git.example.com/r,,true\n", "or a token"},
         {HEADER, "no rows"},
     };
 
     for (size_t i = 0; i < ARRAY_COUNT(faults); i++)
         assert_contains(parsed(faults[i][0]), faults[i][1]);
+    assert_contains(parsed(HEADER "a,https://me@git.example.com:8443/r@1,,true\n"), "\"repository\"");
     assert_contains(parsed(text_format(HEADER "%0201d,r,,true\n", 0)), "limit of 200 bytes");
     assert_contains(parsed(text_format(HEADER "a,r,,%0100001d\n", 0)), "limit of 100000 bytes");
 }

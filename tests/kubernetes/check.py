@@ -142,6 +142,8 @@ def output_of(name):
 
 def check_results():
     results = [json.loads(path.read_text()) for path in RESULTS.rglob("result.json")]
+    for name in sorted(result["name"] for result in results if result["status"]):
+        print(f"{name} said: {(RESULTS / name / 'stderr.txt').read_text()!r}")
     expect("each task has one result", sorted(result["name"] for result in results),
            sorted(task["name"] for task in TASKS))
     expect("three failed, each in its own way",
