@@ -1,39 +1,39 @@
 # shellcheck shell=bash
 # Commands and options are read from --help, so they can't fall behind the program.
 
+_postern_commands() {
+    postern "$@" --help 2>/dev/null | sed -nE '/^Examples/q; s/^  ([a-z]+)(,( [a-z]+))? .*/\1\3/p'
+}
+
 _postern_words() {
     local -a path=()
     local word
 
     for word in "${COMP_WORDS[@]:1:COMP_CWORD-1}"; do
-        [[ $word == -* || ${#path[@]} == 2 || ${path[0]-} =~ ^(run|agent|resume|acp|mcp|serve|undo|redo)$ ]] && break
+        _postern_commands "${path[@]}" | grep -qwFe "$word" || break
         path+=("$word")
     done
     case $2 in
     --ask) echo terminal queue suspend never ;;
     --provider) echo responses chat anthropic ;;
+    --effort) echo none minimal low medium high xhigh max ;;
     --scope) echo once session always ;;
     --decision) echo allow deny ;;
     --by) echo rule default grant hook guardian user system ;;
     --format) echo csv ;;
-    -C | -o | --policy | --read | --write | --unhide | --path | --call | --since) ;;
+    -C | -o | --policy | --read | --write | --unhide | --path | --dir | --signers | --image | --output-schema) ;;
     *)
         if [[ $1 == -* ]]; then
             postern "${path[@]}" --help 2>/dev/null | grep -oE -e '--[a-z][a-z-]+'
-        elif [[ ${#path[@]} == 0 ]]; then
-            postern --help | sed -n '/^Examples/q; s/^  \([a-z]*\)  .*/\1/p'
-        else
-            case "${path[*]}" in
-            approvals) echo list allow deny grants revoke ;;
-            audit) echo show summary verify export report ;;
-            batch) echo run render ;;
-            changes) echo list diff apply discard restore ;;
-            policy) echo init check show trust explain allow deny suggest ;;
-            resume | undo | "audit "* | "changes "* | "policy suggest")
-                ls "${XDG_STATE_HOME:-$HOME/.local/state}/postern/sessions" 2>/dev/null
-                ;;
-            esac
+            return
         fi
+        case "${path[*]}" in
+        wrap | acp) postern wrap --list 2>/dev/null | cut -d' ' -f1 ;;
+        exec | resume | undo | "audit "* | "changes "* | "policy suggest")
+            ls "${XDG_STATE_HOME:-$HOME/.local/state}/postern/sessions" 2>/dev/null
+            ;;
+        *) _postern_commands "${path[@]}" ;;
+        esac
         ;;
     esac
 }

@@ -61,8 +61,8 @@ An unknown or repeated key, or a wrong type, stops Postern before anything runs.
 	*postern undo* keeps for a workspace, 2048 by default.
 
 *approvals*
-	*timeout_seconds*, *hooks*, and *guardian*: its *model*, *provider*,
-	*base_url* and *api_key_env*.
+	*timeout_seconds*; *hooks*, each with a *command* and its own timeout; and
+	*guardian*, with *model*, *provider*, *base_url* and *api_key_env*.
 
 *credentials*
 	Each has *env* and *hosts*, and may have *programs*. The sandbox holds a
@@ -78,7 +78,8 @@ An unknown or repeated key, or a wrong type, stops Postern before anything runs.
 
 *agent*
 	*provider*, *model*, *base_url*, *api_key_env*, *fallback_model*,
-	*context_tokens* and *mcp_servers*.
+	*context_tokens* and *mcp_servers*, each with *command* and *env*, or with
+	*url* and *headers*.
 
 *tests*
 	Each has *host*, *expect* (allow, ask or deny) and perhaps *program*.

@@ -7,6 +7,7 @@ postern - run a coding agent on a repository that you don't trust
 # SYNOPSIS
 
 *postern run* [_options_] -- _command_ [_argument_...]++
+*postern wrap* [_options_] _preset_ [_argument_...]++
 *postern agent* [_options_] [_task_]++
 *postern* _command_ *--help*
 
@@ -30,6 +31,17 @@ has *--json*. *--last* may stand wherever _session_ does.
 *run* [_options_] -- _command_ [_argument_...]
 	One command in the sandbox.
 
+*shell* [_options_]
+	Your shell in the sandbox. Your tools' settings come along, and git uses your
+	keys from outside.
+
+*exec* [_session_] [-- _command_ [_argument_...]]
+	One more command, or a shell, in a live session's sandbox.
+
+*wrap* [_options_] _preset_ [_argument_...]
+	Another coding agent in the sandbox, with your settings and login for it:
+	claude, codex, gemini, opencode or a preset of yours. *--list* shows them.
+
 *agent* [_options_] [_task_]
 	The coding agent. Without a task, a conversation.
 
@@ -38,27 +50,47 @@ has *--json*. *--last* may stand wherever _session_ does.
 
 *batch* run _tasks.csv_ *-o* _folder_ [*-j* _n_] [_options_]
 	A command or the agent on each of many repositories, each in a copy of its
-	own. Run again, it skips what has finished.
+	own. Run again, it skips what has finished, unless that failed and you give
+	*--retry-failed*. *--clone-allow* _pattern_ allows hosts for cloning only.
 
 *batch* render _tasks.csv_ *--image* _image_ *--volume* _claim_ [*-j* _n_] [_options_]
-	Prints the same tasks as a Kubernetes Job.
+	Prints the same tasks as a Kubernetes Job. It also takes *--name*,
+	*--secret*, *--cpu*, *--memory*, *--disk* and *--seccomp*.
 
-*sessions*
-	Lists sessions.
+*sessions* [*--agent*]
+	Lists sessions, or only those that can be resumed.
 
 *approvals* list | allow _ask_ | deny _ask_ | grants | revoke _grant_
 	Answers open asks from another terminal, for *--scope* once, session or
-	always. Lists and revokes what was granted.
+	always, or *--for* a time. Lists and revokes what was granted.
 
-*policy* init | check | show | trust | explain | allow | deny | suggest
-	Writes, checks and explains policy. See *postern-policy*(5).
+*policy* init [*--yes*] | check [_file_] [*--system*] | show | suggest [_session_]
+	Writes a policy, reports its faults, prints the merged layers, or prints the
+	smallest one that allows what a session used. See *postern-policy*(5).
 
-*audit* show | summary | verify | export | report [_session_]
+*policy* trust [*--yes* | *--revoke*]
+	Lets the workspace's policy, as it is now, loosen yours.
+
+*policy* explain _host_[:_port_] [*--program* _path_]
+	Says what would happen to a connection, and why.
+
+*policy* allow | deny _pattern_ [*--private*] [*--for* _time_] [*--everywhere*] [*--reason* _text_]
+	Saves a grant or a refusal.
+
+*audit* show | summary | export *--format* csv | report *-o* _file_ [_session_]
 	Reads the audit log, filtered by *--host*, *--decision*, *--by*, *--event*
-	and *--since*.
+	and *--since*. The first two can *--follow* it.
+
+*audit* verify [_session_] [*--dir* _folder_] [*--signers* _file_] [*--head* _hash_]
+	Checks that no record or session was changed or removed. The readers take
+	the first two options too, for logs collected from other machines.
+
+*audit* prune *--older-than* _days_ [*--dry-run*]
+	Removes old sessions with their logs, and records that.
 
 *changes* list | diff _session_ [*--call* _id_]
-	What a session changed, staged and put in quarantine.
+	What a session changed, staged and put in quarantine. For a diff, *--raw*
+	gives the files byte for byte, and *--left* leaves out what was undone.
 
 *changes* apply _session_
 	Writes the changes of a *--staged* session to the workspace.
@@ -67,7 +99,7 @@ has *--json*. *--last* may stand wherever _session_ does.
 	Lets quarantined files in, or drops them. Without *--path*, discard drops
 	staged changes too.
 
-*undo* [_session_] [*--call* _id_] [*--since* _time_] [*--path* _path_] [*--dry-run*]
+*undo* [_session_] [*--call* _id_] [*--since* _time_] [*--until* _time_] [*--path* _path_] [*--dry-run*]
 	Puts back what a session changed; by default this workspace's newest that
 	has changes left. A file that you have changed since is left alone and
 	named, and the status is then 1.
@@ -82,14 +114,15 @@ has *--json*. *--last* may stand wherever _session_ does.
 *mcp* [_options_]
 	The sandboxed tools, as an MCP server on stdio.
 
-*serve* [_options_]
+*serve* [*--resume* _session_] [_options_]
 	The agent, as JSON-RPC on stdio.
 
 *doctor*
 	Tries each wall, and names the cause and the cure of each failure.
 
-*clean* [*--older-than* _days_]
-	Removes private homes and old sessions.
+*clean* [*--homes*] [*--undo*] [*--older-than* _days_] [*--dry-run*]
+	Removes the caches in private homes; if asked, also whole homes, and what
+	undo keeps for workspaces that are gone.
 
 # OPTIONS
 
@@ -107,7 +140,8 @@ has *--json*. *--last* may stand wherever _session_ does.
 	Network rules. Repeatable.
 
 *--read* _path_, *--write* _path_, *--env* _name_[=_value_]
-	More files and variables for the sandbox. Repeatable.
+	More files and variables for the sandbox. Repeatable. Your machine's Unix
+	sockets are out of reach, unless *--write* names the socket itself.
 
 *--unhide* _pattern_
 	Shows files that are hidden as secrets. Repeatable.
@@ -131,13 +165,37 @@ has *--json*. *--last* may stand wherever _session_ does.
 *--staged*
 	Keep writes out of the workspace until *postern changes apply*.
 
+# AGENT OPTIONS
+
 *--provider* responses | chat | anthropic, *--model* _name_, *--base-url* _url_
-	The agent's model.
+	The model.
+
+*--api-key-env* _name_
+	The variable with the key for *--base-url*.
+
+*--effort* none | minimal | low | medium | high | xhigh | max
+	How much the model reasons.
+
+*--max-steps* _n_, *--max-tokens* _n_
+	End a task after that many model requests, or tokens.
+
+*--image* _file_
+	Attach an image to the first message. Repeatable.
+
+*--output-schema* _file_
+	Ask for an answer that fits this JSON Schema.
+
+*--plan*, *--no-plan*
+	Enter or leave plan mode, in which the workspace is read-only.
+
+*--ephemeral*
+	Store no history; the session can't be resumed.
 
 # EXIT STATUS
 
-Of *run*: the command's own; 128+N for signal N; 124 timed out; 125 Postern
-failed or refused, and nothing ran; 126 not executable; 127 not found.
+Of *run*, *shell*, *exec* and *wrap*: the command's own; 128+N for signal N; 124
+timed out; 125 Postern failed or refused, and nothing ran; 126 not executable;
+127 not found.
 
 Of *agent* and *resume*: 0 completed, 1 failed, 2 bad usage or policy, 3
 suspended, 130 cancelled.
@@ -149,6 +207,9 @@ Of the rest: 0 fine, 1 failed or "no", 2 bad usage or input.
 *OPENAI_API_KEY*, *ANTHROPIC_API_KEY*
 	The model's key. No command in a sandbox sees it.
 
+*POSTERN_MODEL*
+	The model, where no option or policy names one.
+
 *HTTPS_PROXY*, *HTTP_PROXY*, *NO_PROXY*, *SSL_CERT_FILE*
 	An upstream proxy, and the authorities that servers are verified against.
 
@@ -159,6 +220,12 @@ Of the rest: 0 fine, 1 failed or "no", 2 bad usage or input.
 
 _$XDG_CONFIG_HOME/postern/policy.json_
 	Your policy.
+
+_/etc/postern/policy.json_
+	The machine's policy.
+
+_$XDG_CONFIG_HOME/postern/presets/NAME.json_
+	Your presets for *wrap*.
 
 _$XDG_STATE_HOME/postern/sessions/SESSION/audit.jsonl_
 	A session's audit log.
