@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "common/fd.h"
 #include "state/places.h"
@@ -85,10 +86,12 @@ int environment_rules(const struct environment *environment, const struct string
 
 void environment_expect_call(struct environment *environment)
 {
-    struct workspace_rules rules;
+    struct workspace_rules rules = {0};
 
-    if (environment_rules(environment, &environment->all->policy->files.write, &rules, &(struct error){0}) ==
-        0)
+    /* Root's staged layer can be made only once the zygote has said whether it must hold copies. */
+    if ((!environment->all->staged || geteuid() != 0) &&
+        environment_rules(environment, &environment->all->policy->files.write, &rules, &(struct error){0}) ==
+            0)
         workspace_expect_call(environment->files, &rules);
     strings_free(&rules.roots);
 }
