@@ -1,8 +1,8 @@
 #include "netproxy/confine.h"
 
+#include <cap-ng.h>
 #include <errno.h>
 #include <grp.h>
-#include <linux/capability.h>
 #include <sched.h>
 #include <signal.h>
 #include <stdbool.h>
@@ -58,13 +58,11 @@ static int isolate(struct error *err)
 
 int proxy_confine(struct error *err)
 {
-    struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
-    const struct __user_cap_data_struct none[_LINUX_CAPABILITY_U32S_3] = {0};
-
     closefrom(NETPROXY_CHANNEL_FD + 1);
+    capng_clear(CAPNG_SELECT_CAPS);
     if (isolate(err) < 0)
         return error_result(err);
-    if (syscall(SYS_capset, &header, none) < 0)
+    if (capng_apply(CAPNG_SELECT_CAPS) < 0)
         return error_set(err, errno, "drop its capabilities");
     /* Both come last, as a change of user undoes them. If the parent has died already, the channel says so.
      */
