@@ -71,8 +71,12 @@ static const char *likely_cause(const struct error *err)
     const bool in_namespaces = strstr(err->text, "namespace");
     struct utsname system;
 
-    if (uname(&system) == 0 && strverscmp(system.release, "5.15") < 0)
+    if (uname(&system) < 0)
+        return NULL;
+    if (strverscmp(system.release, "5.15") < 0)
         return "this kernel is too old; Postern needs Linux 5.15 or later (Debian 11 has 6.1 as linux-image-6.1-amd64)";
+    if (strverscmp(system.release, "5.19") < 0 && at_start.is_root && strstr(err->text, "overlay"))
+        return "before Linux 5.19 an overlay takes no id-mapped folder; start Postern as an ordinary user";
     switch (err->code) {
     case EPERM:
     case EACCES:

@@ -164,6 +164,9 @@ static int add_mount(struct view *view, const struct mount_entry *entry, struct 
 
     if (is_given_socket(entry) && !S_ISSOCK(status.st_mode))
         return error_say(err, ENOTSOCK, "%s is no longer a socket", entry->source);
+    /* A read-only mount does not stop a connection, and no overlay can be laid on one file. */
+    if (view->must_shut_out_sockets && S_ISSOCK(status.st_mode) && !is_given_socket(entry))
+        return error_say(err, EPERM, "%s is a socket, which only --write gives", entry->source);
 
     scoped_fd dir = open_parent(view->root, entry->target, clear);
     scoped_fd place = dir < 0 ? dir : open_or_make(dir, strrchr(entry->target, '/') + 1, folder, clear);

@@ -82,3 +82,16 @@ Test(sockets, write_gives_one_without_landlock_too)
 {
     check_giving(WITHOUT "landlock");
 }
+
+Test(sockets, read_gives_none)
+{
+    static const char connect[] =
+        "python3 -ISc 'import socket; socket.socket(socket.AF_UNIX).connect(\"../read/stream\")'";
+    struct process *host = serve("../read");
+
+    expect_wall("--read ../read/stream", connect);
+    assert_contains(lab_sh(WITHOUT "landlock postern run --read ../read/stream -- %s", connect).err,
+                    "Permission denied");
+    expect_refusal(WITHOUT "landlock " WITHOUT "killable_wait postern run --read ../read/stream", "--write");
+    cr_assert_str_eq(process_finish(host).out, "up\n1\n");
+}
