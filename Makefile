@@ -10,7 +10,7 @@ FOLDERS := supervisor frontend cli doctor hook identity settings streams batch s
 
 # ---- Flags
 
-PACKAGES := libcjson libuv libidn2 libmd libedit libcap-ng libnl-route-3.0 libnftnl libmnl libcurl openssl libgit2
+PACKAGES := libcjson libuv libidn2 nettle libedit libcap-ng libnl-route-3.0 libnftnl libmnl libcurl openssl libgit2
 LLHTTP_PACKAGED := $(shell pkg-config --exists libllhttp 2>/dev/null && echo yes)
 LLHTTP_SOURCES := /usr/share/llhttp
 
@@ -32,7 +32,7 @@ LINK = $(CC) -pie -Wl,-z,relro,-z,now,-z,noexecstack,--as-needed,--gc-sections $
 
 # Loading these as shared libraries would add half to a run's start-up, so they are linked in where the
 # distribution has archives of them. SHARED=1 loads them all, as a distribution's own package would want.
-SMALL_LIBRARIES := uv idn2 unistring md pcre2-8 md4c yaml csv nl-route-3 nl-3 nftnl cap-ng
+SMALL_LIBRARIES := uv idn2 unistring nettle pcre2-8 md4c yaml csv nl-route-3 nl-3 nftnl cap-ng
 archive_of = $(if $(SHARED)$(SANITIZE),,$(filter /%,$(foreach name,$(1) $(1)_a, \
              $(shell $(CC) -print-file-name=lib$(name).a 2>/dev/null))))
 

@@ -1,11 +1,10 @@
 #include "common/git_push.h"
 
 #include <errno.h>
-#include <sha1.h>
-#include <sha2.h>
 #include <string.h>
 
 #include "common/buffer.h"
+#include "common/hash.h"
 
 #define HEX "0123456789abcdef"
 
@@ -96,6 +95,7 @@ void git_push_add_commit(struct git_push *push, const char *content, size_t leng
 {
     scoped_buffer object = {0};
     char id[GIT_ID_SIZE];
+    struct hash hash;
 
     buffer_printf(&object, "commit %zu", length);
     buffer_append(&object, "", 1);
@@ -103,8 +103,10 @@ void git_push_add_commit(struct git_push *push, const char *content, size_t leng
     const size_t header = object.length;
 
     buffer_append(&object, content, length);
-    (push->count && strlen(push->updates[0].new) == SHA1_DIGITS ? SHA1Data : SHA256Data)(
-        (uint8_t *)object.data, object.length, id);
+    hash_start(&hash,
+               push->count && strlen(push->updates[0].new) == SHA1_DIGITS ? &nettle_sha1 : &nettle_sha256);
+    hash_add(&hash, object.data, object.length);
+    hash_end_hex(&hash, id);
     if (map_get(&push->parents, id))
         return;
 

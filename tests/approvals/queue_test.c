@@ -271,7 +271,7 @@ Test(queue, a_thousand_hosts_meet_the_bound_while_allowed_traffic_flows)
 Test(queue, a_full_disk_denies_and_the_log_catches_up)
 {
     const struct outcome mounted = lab_root_sh(
-        "mkdir $LAB/small && mount -t tmpfs -o size=256k,uid=%u none $LAB/small", (unsigned)lab.uid);
+        "mkdir $LAB/small && mount -t tmpfs -o size=2m,uid=%u none $LAB/small", (unsigned)lab.uid);
 
     assert_status(mounted, 0);
     lab_setenv("XDG_STATE_HOME", lab_path("small"));

@@ -57,7 +57,7 @@ Test(install, the_deb_loads_its_libraries_and_depends_on_them)
         {"libuv1", "uv_run"},
         {"libidn2-", "idn2_strerror"},
         {"libunistring", "u8_casecmp"},
-        {"libmd0", "SHA256Init"},
+        {"libnettle", "nettle_base16_encode_update"},
         {"libcsv3", "csv_parse"},
         {"libnl-3-", "nl_connect"},
         {"libnl-route-3-", "rtnl_route_add"},

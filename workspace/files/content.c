@@ -1,7 +1,6 @@
 #include "workspace/files/content.h"
 
 #include <linux/fs.h>
-#include <sha2.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/ioctl.h>
@@ -12,6 +11,7 @@
 
 #include "common/fd.h"
 #include "common/file.h"
+#include "common/hash.h"
 #include "workspace/files/paths.h"
 
 enum {
@@ -88,16 +88,16 @@ int content_digest(int handle, char into[DIGEST_SIZE])
     scoped_fd fd = target ? -1 : content_open(handle);
     scoped_text chunk = must_allocate(1, CHUNK_SIZE);
     ssize_t length = 0;
-    SHA2_CTX digest;
+    struct hash hash;
 
     if (!target && fd < 0)
         return fd;
-    SHA256Init(&digest);
+    hash_start(&hash, &nettle_sha256);
     if (target)
-        SHA256Update(&digest, (const uint8_t *)target, strlen(target) + 1);
+        hash_add(&hash, target, strlen(target) + 1);
     while (!target && (length = read(fd, chunk, CHUNK_SIZE)) > 0)
-        SHA256Update(&digest, (const uint8_t *)chunk, (size_t)length);
-    SHA256End(&digest, into);
+        hash_add(&hash, chunk, (size_t)length);
+    hash_end_hex(&hash, into);
     return length < 0 ? -errno : 0;
 }
 

@@ -1,12 +1,11 @@
 /* A secret is a file that the user has and the repository doesn't, under a name from the table. */
 #include <ctype.h>
-#include <sha1.h>
-#include <sha2.h>
 #include <stdio.h>
 #include <string.h>
 
 #include "common/fd.h"
 #include "common/file.h"
+#include "common/hash.h"
 #include "common/listing.h"
 #include "workspace/files/content.h"
 #include "workspace/files/paths.h"
@@ -127,24 +126,16 @@ static const struct index *index_above(struct findings *findings, const char *pa
 static bool hashes_to(const struct index *index, const struct git_tracked *file, const char *bytes,
                       size_t length)
 {
-    uint8_t hash[GIT_SHA256_SIZE] = {0};
+    uint8_t id[GIT_SHA256_SIZE] = {0};
     char header[32];
     const size_t header_size = (size_t)snprintf(header, sizeof header, "blob %zu", length) + 1;
-    SHA1_CTX sha1;
-    SHA2_CTX sha256;
+    struct hash hash;
 
-    if (index->hash_size == GIT_SHA1_SIZE) {
-        SHA1Init(&sha1);
-        SHA1Update(&sha1, (const uint8_t *)header, header_size);
-        SHA1Update(&sha1, (const uint8_t *)bytes, length);
-        SHA1Final(hash, &sha1);
-    } else {
-        SHA256Init(&sha256);
-        SHA256Update(&sha256, (const uint8_t *)header, header_size);
-        SHA256Update(&sha256, (const uint8_t *)bytes, length);
-        SHA256Final(hash, &sha256);
-    }
-    return memcmp(hash, file->hash, sizeof hash) == 0;
+    hash_start(&hash, index->hash_size == GIT_SHA1_SIZE ? &nettle_sha1 : &nettle_sha256);
+    hash_add(&hash, header, header_size);
+    hash_add(&hash, bytes, length);
+    hash_end(&hash, id);
+    return memcmp(id, file->hash, sizeof id) == 0;
 }
 
 /* Git may have turned its line ends into CRLF. */

@@ -12,9 +12,6 @@ struct hashed_line {
     char hash[DIGEST_SIZE];
 };
 
-/* Gives each line the hash that digest_hex would. */
-void lines_hash(struct hashed_line *lines, size_t count);
-
 typedef bool line_handler(void *context, const struct hashed_line *line); /* False stops the reading. */
 
 /* Hands over each whole line, with a NUL for its newline. Returns how many bytes follow the last one, or
