@@ -10,6 +10,7 @@
 #define UPPER "ABCDEFGHIJKLMNOPQRSTUVWXYZ"
 #define WORD UPPER "abcdefghijklmnopqrstuvwxyz0123456789_-"
 #define QUOTING "'\"\\"
+#define ADDRESS_ENDS " \t\r\n`'\"|<>("
 #define OPERATORS ";|&<>()"
 #define ONE_OF(word, patterns) (fnmatch("@(" patterns ")", word, FNM_EXTMATCH | FNM_CASEFOLD) == 0)
 
@@ -26,6 +27,7 @@ static struct strings known;
 
 struct scan {
     const char *password_flag; /* The short flag with which the current program takes a password. */
+    char quote; /* One that was opened after that program's name, so that a ; in it ends no command. */
     bool in_cookie, after_set;
     bool awaits_value; /* The text ended after a flag, so the next one is its value. */
 };
@@ -36,19 +38,22 @@ struct span {
 
 static bool is_secret_name(const char *name)
 {
-    static const char *const endings[] = {"password",  "passwd",    "passphrase", "secret",      "token",
-                                          "auth",      "signature", "credential", "credentials", "_key",
-                                          "-key",      "apikey",    "accesskey",  "secretkey",   "privatekey",
-                                          "_key_base", "_pass",     "-pass",      "_pwd",        "_pat"};
+    static const char *const endings[] = {
+        "password",   "passwd",      "passphrase", "secret", "token",  "auth",      "signature",
+        "credential", "credentials", "_key",       "-key",   "apikey", "accesskey", "secretkey",
+        "privatekey", "_key_base",   "pass",       "_pwd",   "_pat",   "-bearer",   "-cookie"};
     const size_t length = strlen(name);
 
     for (size_t i = 0; i < ARRAY_COUNT(endings); i++) {
         const size_t ending = strlen(endings[i]);
 
         if (length >= ending && strcasecmp(name + length - ending, endings[i]) == 0)
-            return !text_equal(name, "--key");
+            return !ONE_OF(name, "--key|*bypass|*askpass");
     }
-    return text_equal(name, "sig");
+    if (*name != '-' && (strcasestr(name, "password_") || strcasestr(name, "secret_") ||
+                         strcasestr(name, "token_") || strcasestr(name, "api_key_")))
+        return !ONE_OF(name, "*_@(file|path|dir|url|uri|endpoint|id|name|env|type|length|limit|count|ttl)");
+    return text_is_one_of(name, (const char *const[]){"sig", "KEY", "Pwd", NULL});
 }
 
 void audit_know_secret(const char *value)
@@ -66,35 +71,58 @@ void audit_know_variable(const char *setting)
         audit_know_secret(value + 1);
 }
 
+/* Past what separates two words of a command, which may go on in the next line. */
+static const char *skip_gap(const char *at)
+{
+    while (*at == ' ' || *at == '\t' || (*at == '\\' && (at[1] == '\n' || at[1] == ' ')))
+        at += 1 + (*at == '\\');
+    return at;
+}
+
+static bool is_variable(const char *at)
+{
+    const char *after = at + 1 + strspn(at + 1, UPPER "_{}");
+
+    return !isalnum((unsigned char)*after) && !text_starts_with(after, ":-");
+}
+
 /* `closers` end a value whose quote was opened earlier, or are NULL. */
 static struct span value_at(const char *at, const char *closers)
 {
+    at += text_starts_with(at, "$'");
+
     const char *start = at + strspn(at, QUOTING), *end = start;
     const char quote[] = {start > at && start[-1] != '\\' ? start[-1] : '\0', '\0'};
+    const char *escaped = start == at ? " " OPERATORS : start == at + 1 && *at == '"' ? " \"" : " ";
     const char *first_operator = NULL;
     bool has_space = false;
 
-    if (strchr(" \t;", *start) || (*start == '$' && *quote != '\'' &&
-                                   !isalnum((unsigned char)start[1 + strspn(start + 1, UPPER "_{}")])))
-        return (struct span){0}; /* There is no value, or only the name of a variable. */
+    if (strchr(" \t;", *start) || (*start == '$' && *quote != '\'' && is_variable(start)))
+        return (struct span){0};
     if (!(closers = *quote ? quote : closers))
         closers = " \t'\"" OPERATORS;
     for (; *end && !strchr(closers, *end) && !strchr("`\r\n", *end) && !text_starts_with(end, "$("); end++) {
         if (!first_operator && strchr(OPERATORS, *end))
             first_operator = end;
         has_space |= *end == ' ' || *end == '\t';
-        end += *end == '\\' && end[1] == ' ';
+        end += *end == '\\' && end[1] && (end[1] == '\\' || strchr(escaped, end[1]));
         if (first_operator && (has_space || end - first_operator > LOOK_AHEAD_MAX))
             return (struct span){start, first_operator};
     }
     return (struct span){start, end - (end > start && end[-1] == '\\')};
 }
 
-/* What stands between the scheme and the last @ of an address's authority. */
+/* What stands between the scheme and the last @ of an address's authority. Where what follows a colon is no
+ * port, it is a password, and may hold a slash. */
 static struct span user_information(const char *scheme, const char *start)
 {
-    const char *at = memrchr(start, '@', strcspn(start, "/ \t\r\n`'\"|<>("));
-    const bool is_login_name = at && strstr(scheme, "ssh") && !memchr(start, ':', (size_t)(at - start));
+    const char *colon = start + strcspn(start, ":[@/" ADDRESS_ENDS);
+    const char *at = memrchr(start, '@', strcspn(start, "/" ADDRESS_ENDS));
+
+    if (!at && *colon == ':' && !strchr("/$", colon[1 + strspn(colon + 1, "0123456789")]))
+        at = memchr(colon, '@', 1 + strcspn(colon + 1, ":" ADDRESS_ENDS));
+
+    const bool is_login_name = at && strstr(scheme, "ssh") && colon >= at;
 
     return (struct span){start, at && !is_login_name ? at : start};
 }
@@ -114,28 +142,32 @@ static struct span assigned_value(struct scan *scan, const char *name, char befo
     if (ONE_OF(name, "*authorization"))
         return value_at(value, *sign == ':' ? "'\"" : NULL);
     scan->in_cookie |= ONE_OF(name, "cookie|set-cookie");
-    if (!(scan->in_cookie || is_secret_name(name)) || (*sign == ':' && value == sign + 1 && !is_quoted))
+    if (!(scan->in_cookie || is_secret_name(name) ||
+          (text_equal(name, "key") && (before == '?' || before == '&'))) ||
+        (*sign == ':' && value == sign + 1 && !is_quoted && !text_equal(name, "pass")))
         return (struct span){0};
     return value_at(value, is_quoted && *name == '-' ? (char[]){before, '\0'} : NULL);
 }
 
 static struct span secret_at(struct scan *scan, const char *word, size_t length, char before)
 {
-    const char *after = word + length, *next = after + strspn(after, " ");
+    const char *after = word + length, *next = skip_gap(after);
     const bool follows_set = scan->after_set;
     char name[NAME_MAX_LENGTH + 1] = "";
 
     memcpy(name, word, length < NAME_MAX_LENGTH ? length : NAME_MAX_LENGTH);
-    scan->after_set = text_equal(name, "set");
+    scan->after_set = text_equal(name, "set") || text_equal(name, "setenv");
     if (text_starts_with(after, "://"))
         return user_information(name, after + 3);
-    if (length >= TOKEN_MIN && strpbrk(name, "0123456789") &&
-        ONE_OF(name, "gh[pousr]_*|github_pat_*|glpat-*|sk-*|[sr]k_live_*|xox?-*|A[KS]IA*|AIza*|eyJ*"))
+    if (length >= TOKEN_MIN && (strpbrk(name, "0123456789") || strpbrk(name, UPPER)) &&
+        ONE_OF(
+            name,
+            "gh[pousr]_*|github_pat_*|glpat-*|sk-*|[sr]k_live_*|xox?-*|A[KS]IA!(*_*)|AIza*|eyJ*|pypi-Ag*|@(hf|npm)_!(*_*)"))
         return (struct span){word, word + strspn(word, WORD ".")};
-    if (text_equal(name, "KEY-----") && before == ' ' && *after == '\n')
-        return (struct span){after + 1, after + strspn(after, WORD "+/=\n")};
-    if (text_is_one_of(name,
-                       (const char *const[]){"mysql", "mysqldump", "mariadb", "sshpass", "login", NULL}))
+    if (text_equal(name, "KEY-----") && before == ' ' && (*after == '\n' || *after == '\\'))
+        return (struct span){after + (*after == '\n'), after + strspn(after, WORD "+/=\\\n")};
+    if (text_is_one_of(name, (const char *const[]){"mysql", "mysqldump", "mariadb", "mongosh", "twine",
+                                                   "sshpass", "login", NULL}))
         scan->password_flag = "-p";
     else if (text_equal(name, "curl") || text_equal(name, "redis-cli"))
         scan->password_flag = *name == 'c' ? "-u" : "-a";
@@ -144,7 +176,7 @@ static struct span secret_at(struct scan *scan, const char *word, size_t length,
 
     const bool is_short = scan->password_flag && text_starts_with(name, scan->password_flag);
     const bool is_user =
-        text_equal(scan->password_flag, "-u") && *name == '-' && text_ends_with(name, "-user");
+        text_equal(scan->password_flag, "-u") && *name == '-' && ONE_OF(name, "-*-user|--user|-+([fiklsv])u");
 
     if ((is_short && (length > 2 || (*after && *after != ' '))) || (is_user && *after == '='))
         return value_at(is_short ? word + 2 : after + 1, NULL);
@@ -194,13 +226,18 @@ static void redact_shapes(struct scan *scan, cJSON *text)
             length ? secret_at(scan, at, length, at > text->valuestring ? at[-1] : '\0') : (struct span){0};
 
         scan->in_cookie &= !strchr("'\"\n", *at);
-        scan->password_flag = strchr(";|\n", *at) || text_starts_with(at, "&&") ? NULL : scan->password_flag;
+        if (!scan->password_flag || *at == scan->quote)
+            scan->quote = '\0';
+        else if (!scan->quote && strchr("'\"", *at))
+            scan->quote = *at;
+        else if (!scan->quote && (strchr(";|\n", *at) || text_starts_with(at, "&&")))
+            scan->password_flag = NULL;
         if (secret.end > secret.start) {
             buffer_append(&changed, kept, (size_t)(secret.start - kept));
             buffer_add(&changed, REDACTED);
             kept = secret.end;
         }
-        at = kept > at ? kept : at + (length ? length : 1);
+        at = kept > at ? kept : at + (length ? length : text_starts_with(at, "\\\n") ? 2 : 1);
     }
     replace(text, &changed, kept);
 }

@@ -17,7 +17,8 @@ static void add_file(const struct sources *sources, enum source_kind kind, const
 
     if (pieces && kind == SOURCE_WORKSPACE)
         draft_add_pieces(draft, &layer, pieces);
-    else if (!draft_add_text(draft, &layer, buffer_text(bytes), bytes->length) && kind == SOURCE_OPTION)
+    else if (!draft_add_text(draft, &layer, buffer_text(bytes), bytes->length) &&
+             (kind == SOURCE_OPTION || kind == SOURCE_SYSTEM))
         diagnostics_add(&draft->diagnostics, DIAGNOSTIC_FAULT, source->name,
                         "the file is empty; write {} to add nothing");
 }

@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "cli/audit/check/chain.h"
 #include "cli/confined.h"
 #include "cli/policy/cli.h"
 #include "common/fd.h"
@@ -244,7 +245,7 @@ int policy_command_suggest(int argc, char **argv)
         session_find(words.count ? words.items[0] : NULL, last || !words.count, &session, &err) < 0)
         return command_fail(EXIT_USAGE, &err);
     become_reader();
-    if (read_usage(session, &usage, &err) < 0)
+    if (read_usage(session, &usage, &err) < 0 || chain_check_session(session, &err) < 0)
         return command_fail(EXIT_NO, &err);
     print_policy(&usage);
     return 0;

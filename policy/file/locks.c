@@ -6,6 +6,7 @@
 /* Locking the first of each pair would mean nothing while the second could be loosened. */
 static const char *const implied[][2] = {
     {"network.allow", "network.default"},
+    {"files.read", "files.write"},
     {"files.hide", "files.unhide"},
     {"files.protect", "files.unprotect"},
 };

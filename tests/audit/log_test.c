@@ -113,6 +113,20 @@ Test(log, answers_are_synced_first_and_the_rest_soon)
     assert_contains(strstr(closed, "session.end"), "fdatasync");
 }
 
+/* Each sync is held up for longer than the test may take, so a start that waited for one would never come. */
+Test(log, a_start_waits_for_no_disk_although_it_joins_the_chain)
+{
+    lab_must("postern run -- true");
+
+    const char *earlier = lab_last_session();
+    struct process *run = lab_start(
+        "exec strace -f -qq -o /dev/null -e inject=fsync,fdatasync,sync,syncfs,sync_file_range:delay_enter=3600s "
+        "postern run -- sh -c 'echo began; exec cat'");
+
+    cr_assert_str_eq(process_line(run), "began");
+    cr_assert_str_eq(json_text(json_get(lab_audit_one("session.start"), "previous"), "session"), earlier);
+}
+
 Test(log, follow_prints_records_as_they_come)
 {
     struct process *run = start_waiting_run();

@@ -190,6 +190,12 @@ Test(read, every_reader_marks_an_edited_log)
             assert_contains(outcome.err, "20260101-old is broken: record 4 (line 5) was changed");
         }
     }
+
+    const struct outcome suggested = lab_sh("postern policy suggest 20260101-old");
+
+    assert_status(suggested, 1);
+    cr_assert_str_empty(suggested.out);
+    assert_contains(suggested.err, "20260101-old is broken: record 4");
     lab_expect("6\n", "postern audit export | grep -c '\"broken\"'");
 }
 

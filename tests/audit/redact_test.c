@@ -43,6 +43,16 @@ static const char *const secrets[][2] = {
     {"aws configure set aws_secret_access_key k", "aws configure set aws_secret_access_key " R},
     {"npm config set //a.test/:_authToken=t", "npm config set //a.test/:_authToken=" R},
     {"echo ghp_0123456789abcdefghij | x", "echo " R " | x"},
+    {"curl -s \\\n -u \\\n me:pw a.test", "curl -s \\\n -u \\\n " R " a.test"},
+    {"curl -H 'a: b; c' -fsSLu me:pw a.test; sort -u a", "curl -H 'a: b; c' -fsSLu " R " a.test; sort -u a"},
+    {"x --token\tt -storepass p --cookie c=d", "x --token\t" R " -storepass " R " --cookie " R},
+    {"DB_PASSWORD_PROD=p API_KEY_2=k SSHPASS=s x", "DB_PASSWORD_PROD=" R " API_KEY_2=" R " SSHPASS=" R " x"},
+    {"git clone https://me:a/b@example.com/a", "git clone https://" R "@example.com/a"},
+    {"PASS=a\\&b KEY=\"a\\\"b\" TOKEN=$'a' x", "PASS=" R " KEY=\"" R "\" TOKEN=$'" R "' x"},
+    {"TOKEN=${TOKEN:-t} x -passin pass:p", "TOKEN=" R " x -passin pass:" R},
+    {"curl 'a.test/?key=k&page=2'", "curl 'a.test/?key=" R "&page=2'"},
+    {"x hf_abcdefghijKLMNOPQRSTUV", "x " R},
+    {"\"-----BEGIN PRIVATE KEY-----\\nab\\ncd\"", "\"-----BEGIN PRIVATE KEY-----" R "\""},
     {"-----BEGIN RSA PRIVATE KEY-----\nab+/\ncd==\n-----END RSA",
      "-----BEGIN RSA PRIVATE KEY-----\n" R " RSA"},
 };
@@ -57,16 +67,19 @@ Test(redact, replaces_what_looks_like_a_secret_once)
 
 Test(redact, leaves_the_rest)
 {
-    static const char *const plain[] = {"git clone ssh://git@example.com/a git@example.com:b",
-                                        "x --max-tokens 5 --password-stdin a --token-file b --no-password c",
-                                        "git push origin fix-token:main",
-                                        "docker run -u 1000:1000 -p 80:80 a",
-                                        "sort --key 2 a",
-                                        "API_TOKEN=$OTHER x --token \"${T}\" --password --verbose",
-                                        "npm i https://example.com/@scope/a",
-                                        "passwd root; token == x; auth::check",
-                                        "curl my-auth:443",
-                                        ""};
+    static const char *const plain[] = {
+        "git clone ssh://git@example.com/a git@example.com:b",
+        "x --max-tokens 5 --password-stdin a --token-file b --no-password c",
+        "git push origin fix-token:main",
+        "docker run -u 1000:1000 -p 80:80 a",
+        "sort --key 2 a",
+        "API_TOKEN=$OTHER x --token \"${T}\" --password --verbose",
+        "npm i https://example.com/@scope/a",
+        "passwd root; token == x; auth::check",
+        "curl my-auth:443",
+        "npm i http://a.test:4873/@scope/a http://[::1]/@a http://a.test:$PORT/@b",
+        "MAX_TOKENS=5 TOKEN_FILE=a GIT_ASKPASS=b npm_config_python3_binary=c x",
+        ""};
 
     for (size_t i = 0; i < ARRAY_COUNT(plain); i++)
         cr_expect_str_eq(redacted(plain[i]), plain[i], "%s", redacted(plain[i]));
@@ -80,6 +93,7 @@ Test(redact, hides_no_command)
                                           "TOKEN= wipe disk",
                                           "TOKEN='' wipe disk",
                                           "TOKEN=a;wipe disk",
+                                          "TOKEN=a\\\\;wipe disk",
                                           "echo 'password='; wipe disk; echo 'x'",
                                           "echo 'password='x&&wipe disk; echo 'x'",
                                           "echo 'password='x\nwipe disk\n'x'",
@@ -119,8 +133,9 @@ Test(redact, reads_an_array_as_a_command_and_knows_values)
 /* A scan that went back over the text would take hours for each of these. */
 Test(redact, a_long_text_takes_one_pass, .timeout = 120)
 {
-    static const char *const pieces[] = {"token=",          "a://", "token: ",          "'",
-                                         "Authorization:$", "sk-1", "authorization:a&", "--token "};
+    static const char *const pieces[] = {"token=",           "a://",    "token: ", "'",
+                                         "Authorization:$",  "sk-1",    "a://b:c", "\\ a",
+                                         "authorization:a&", "--token "};
 
     for (size_t i = 0; i < ARRAY_COUNT(pieces); i++) {
         struct buffer text = {0};

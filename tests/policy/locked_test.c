@@ -135,6 +135,9 @@ Test(locked, an_answer_to_a_suspended_session_waits_for_the_systems_hook)
 Test(locked, nobody_is_asked_for_files_that_are_locked)
 {
     lab_must("mkdir $LAB/data");
+    lab_expect("ran\n", "postern run --write $LAB/data -- echo ran");
+    write_system_policy("{'locked': ['files.read']}"); /* What can be written can be read. */
+    assert_refused(lab_sh("postern run --write $LAB/data -- echo ran"));
     write_system_policy("{'locked': ['files.write']}");
     assert_refused(lab_sh("postern run --write $LAB/data -- echo ran"));
     model_server_start(
@@ -151,9 +154,12 @@ Test(locked, nobody_is_asked_for_files_that_are_locked)
 
 Test(locked, a_system_policy_that_cannot_be_read_stops_everything)
 {
-    static const char *const damage[] = {
-        "chmod 600 policy.json", "chmod 700 .", "echo '{\"locked\": [' >policy.json",
-        "echo '{\"locked\": [\"netwrok\"]}' >policy.json", "ln -sf gone policy.json"};
+    static const char *const damage[] = {"chmod 600 policy.json",
+                                         "chmod 700 .",
+                                         "echo '{\"locked\": [' >policy.json",
+                                         "echo '{\"locked\": [\"netwrok\"]}' >policy.json",
+                                         ": >policy.json",
+                                         "ln -sf gone policy.json"};
 
     for (size_t i = 0; i < ARRAY_COUNT(damage); i++) {
         write_system_policy("{}");

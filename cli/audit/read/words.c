@@ -114,6 +114,8 @@ char *programs_in_words(const cJSON *record)
     }
     if (json_integer(record, "more", 0) > 0)
         buffer_printf(&words, " and %" PRId64 " more", json_integer(record, "more", 0));
+    if (json_flag(record, "partial"))
+        buffer_add(&words, "; what that started was not recorded");
     return buffer_take(&words);
 }
 

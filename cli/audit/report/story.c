@@ -51,7 +51,8 @@ static void add_call(struct story *story, const struct audit_entry *entry)
 {
     scoped_text key = text_format("%s %s", json_text_or(entry->record, "agent", ""),
                                   json_text_or(entry->record, "call", ""));
-    static const char *const later[] = {"status", "duration_ms", "limit", "interrupted", "programs", "more"};
+    static const char *const later[] = {"status",   "duration_ms", "limit",  "interrupted",
+                                        "programs", "more",        "partial"};
 
     story->limits += json_text(entry->record, "limit") != NULL;
     if (text_equal(entry->event, "call.start")) {
