@@ -20,7 +20,7 @@ def until(condition, seconds=120):
 
 
 def records(event):
-    log = max((HOME / ".local/state/postern/sessions").iterdir()) / "audit.jsonl"
+    log = max(HOME.glob(".local/state/postern/sessions/*/audit.jsonl"))
     with log.open() as lines:
         return [json.loads(line) for line in lines if f'"event":"{event}"' in line and line.endswith("\n")]
 
@@ -100,21 +100,27 @@ def tree():
     return subprocess.check_output([BUILD / "tests/probes/describe_tree", "."])
 
 
+def check_undo(before):
+    assert tree() != before
+    subprocess.run(["postern", "undo"], check=True, capture_output=True)
+    assert tree() == before
+
+
 def writes():
     """One call, and so one broker, writes all the time. Its journal grows, but on the disk."""
     before, samples = tree(), []
     script = ("while read -r _; do for i in $(seq 2000); do echo $i >new; echo $i >>log; : >.envrc; done;"
               "mkdir d; (cd d; seq 2000 | xargs touch); mv d e; rm -r e new; echo done; done")
-    run = subprocess.Popen([*RUN, "sh", "-c", script], stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0)
+    run = subprocess.Popen([*RUN, "sh", "-c", script], stdin=subprocess.PIPE, stdout=subprocess.PIPE,
+                           stderr=subprocess.DEVNULL, bufsize=0)
     for _ in range(5):
         run.stdin.write(b"\n")
         assert run.stdout.readline() == b"done\n"
         samples.append(usage(run.pid))
     run.stdin.close()
-    assert run.wait(120) == 0 and tree() != before
+    assert run.wait(120) == 0
     check_flat("50,000 writes in one call", samples)
-    subprocess.run(["postern", "undo"], check=True)
-    assert tree() == before
+    check_undo(before)
     check_log()
 
 
@@ -127,8 +133,7 @@ def writing_calls():
     mcp.close()
     check_flat("1,000 calls that write", samples)
     assert len(records("file.changes")) == 1000
-    subprocess.run(["postern", "undo"], check=True)
-    assert tree() == before
+    check_undo(before)
 
 
 def start_model(command):
@@ -232,6 +237,7 @@ def git():
 
 def kill_during_an_ask(victim):
     mcp = Mcp("--ask", "queue", "--ask-timeout", "30", stderr=subprocess.DEVNULL)
+    mcp.shell("true")
     for turn in range(1, 11):
         mcp.send("curl -fsS http://unlisted.test/")
         until(lambda: len(records("ask.open")) == turn)
@@ -267,8 +273,7 @@ def kill_the_broker():
         assert not mcp.result()[0]
         mcp.shell("touch next")
     mcp.close()
-    subprocess.run(["postern", "undo"], check=True)
-    assert tree() == before
+    check_undo(before)
     check_log()
     print("the broker killed 10 times: each call failed, the next one wrote, and all was undone", flush=True)
 
@@ -280,12 +285,12 @@ def broker_of(supervisor):
 
 def kill_the_front_end():
     for _ in range(10):
-        subprocess.run([*RUN, "true"], check=True)
         mcp = Mcp("--ask", "queue", stderr=subprocess.DEVNULL)
+        mcp.shell("true")
         mcp.send("curl -fsS http://unlisted.test/")
         until(lambda: records("ask.open"))
         os.kill(own(mcp.server.pid, "postern-fronten")[0], signal.SIGKILL)
-        assert mcp.server.wait(30) != 0 and records("call.end")
+        assert mcp.server.wait(30) != 0 and len(records("call.end")) == 2
         check_log()
     print("the front end killed 10 times: each session ended with its call, and its ask closed", flush=True)
 
