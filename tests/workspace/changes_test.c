@@ -1,3 +1,4 @@
+#include "common/landlock.h"
 #include "tests/workspace/trees.h"
 
 TestSuite(changes, .init = lab_enter, .fini = lab_leave);
@@ -120,5 +121,20 @@ Test(changes, a_link_is_shown_and_not_followed)
         change_and_take_back(WAYS[i], "ln -sf ../private README");
         assert_contains(lab_read("../patch"), "+../private\n");
         assert_lacks(lab_read("../patch"), "sesame");
+    }
+}
+
+Test(changes, the_survey_and_the_review_run_under_landlock)
+{
+    static const char *const commands[][2] = {{"run -- touch new", "survey"}, {"undo", "review"}};
+
+    if (!landlock_probe() || lab_sh("command -v strace").status != 0)
+        cr_skip_test("it needs Landlock and strace");
+    for (size_t i = 0; i < ARRAY_COUNT(commands); i++) {
+        lab_must("strace -ff -o $LAB/trace%zu -e trace=execve,execveat,landlock_restrict_self postern %s", i,
+                 commands[i][0]);
+        lab_must(
+            "grep -E '^landlock_restrict_self.* = 0$' $(grep -l '^execve.*\"%s\"' $LAB/trace%zu.*) </dev/null",
+            commands[i][1], i);
     }
 }

@@ -2,6 +2,7 @@
 #include <errno.h>
 #include <linux/fs.h>
 #include <sys/ioctl.h>
+#include <sys/prctl.h>
 
 #include "common/filter_export.h"
 
@@ -25,6 +26,13 @@ static const struct filter_rule rules[] = {
     {0},
 };
 
+static const struct filter_rule helper_rules[] = {
+    {"landlock_create_ruleset landlock_add_rule landlock_restrict_self",
+     "give up the paths that it won't need"},
+    {"prctl", "the same", 1, {EQUAL(0, PR_SET_NO_NEW_PRIVS)}},
+    {0},
+};
+
 static const struct filter_rule broker_rules[] = {
     {"process_vm_readv process_vm_writev pidfd_open pidfd_getfd", "reach a command's arguments"},
     {"bind connect getsockopt", "use a command's socket; the broker can make none"},
@@ -41,6 +49,5 @@ static int print_filter(const char *name, const struct filter_rule *more)
 
 int main(void)
 {
-    return print_filter("workspace_filter", &(struct filter_rule){0}) ||
-           print_filter("broker_filter", broker_rules);
+    return print_filter("workspace_filter", helper_rules) || print_filter("broker_filter", broker_rules);
 }
