@@ -16,23 +16,28 @@ enum {
     LOCK_RETRY_US = 2000,
 };
 
-int store_read(int dir, const char *path, cJSON **ret, struct error *err)
+int store_read_versions(int dir, const char *path, int newest, size_t limit, cJSON **ret, struct error *err)
 {
     scoped_buffer text = {0};
     scoped_json content = NULL;
-    const int result = file_read(dir, path, STORE_BYTES_MAX, &text, err);
 
     *ret = NULL;
-    if (result < 0)
-        return result == -ENOENT || result == -ENOTDIR ? 0 : result;
+    if (file_read(dir, path, limit, &text, err) < 0)
+        return error_result(err);
     if (json_parse(buffer_text(&text), text.length, &content, err) < 0)
         return error_wrap(err, "%s is damaged; mend or remove it", path);
-    if (json_integer(content, "version", 0) != STORE_VERSION)
+    if (json_integer(content, "version", 0) < 1 || json_integer(content, "version", 0) > newest)
         return error_say(err, EBADMSG,
-                         "%s is not of version %d; use a later version of Postern, or remove it", path,
-                         STORE_VERSION);
+                         "%s is of an unknown version; use a later version of Postern, or remove it", path);
     *ret = TAKE(content);
     return 0;
+}
+
+int store_read(int dir, const char *path, cJSON **ret, struct error *err)
+{
+    const int result = store_read_versions(dir, path, STORE_VERSION, STORE_BYTES_MAX, ret, err);
+
+    return result == -ENOENT || result == -ENOTDIR ? 0 : result;
 }
 
 int store_write(int dir, const char *path, cJSON *content, struct error *err)

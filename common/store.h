@@ -3,7 +3,9 @@
 
 #include "common/json.h"
 
-/* Gives NULL for a file that is absent. Fails with -EBADMSG for one that is damaged or of a later version. */
+/* Fails with -EBADMSG for a file that is damaged, or of a version after `newest`. */
+int store_read_versions(int dir, const char *path, int newest, size_t limit, cJSON **ret, struct error *err);
+/* The same for version 1 and 16 MiB, but it gives NULL for a file that is absent. */
 int store_read(int dir, const char *path, cJSON **ret, struct error *err);
 /* Sets the version, makes the folder, and replaces the file durably. */
 int store_write(int dir, const char *path, cJSON *content, struct error *err);

@@ -336,19 +336,11 @@ Test(staged, and_so_it_is_as_root, .init = lab_enter_as_root)
 }
 
 /* A ramfs can't be id-mapped. */
-Test(staged, root_without_id_mapping_works_or_is_refused, .init = lab_enter_as_root)
+Test(staged, root_can_stage_without_id_mapping, .init = lab_enter_as_root)
 {
     lab_must("mkdir ../ram && mount -t ramfs ram ../ram && echo old >../ram/a");
-
-    const struct outcome outcome =
-        lab_sh("postern run -C ../ram --staged -- sh -c 'echo began; echo new >>a'");
-
-    if (outcome.status == 0) {
-        lab_expect("old\nold\nnew\n", "cat ../ram/a && postern changes apply --last && cat ../ram/a");
-        return;
-    }
-    assert_status(outcome, 125);
-    assert_text(outcome.out, "");
+    lab_must("postern run -C ../ram --staged -- sh -c 'echo new >>a'");
+    lab_expect("old\nold\nnew\n", "cat ../ram/a && postern changes apply --last && cat ../ram/a");
 }
 
 static char *empty_layer(void)
@@ -381,7 +373,7 @@ Test(staged, a_layer_of_the_second_format_is_applied)
     assert_contains(lab_sh("postern changes apply --last").err, "left out since deleted");
     lab_expect("?? new\n", "git status -s");
     lab_must("sed -i 's/\"version\": *2/\"version\": 3/' %s/origin.json", layer);
-    assert_contains(lab_sh("postern changes apply --last").err, "newer Postern");
+    assert_contains(lab_sh("postern changes apply --last").err, "later version");
 }
 
 Test(staged, bad_usage_is_refused)

@@ -2,7 +2,11 @@
 #pragma once
 
 #include "common/buffer.h"
-#include "common/json.h"
+#include "common/store.h"
+
+enum {
+    RECORD_BYTES_MAX = 256 * 1024 * 1024
+};
 
 /* File names need not be UTF-8 or one line, so their other bytes are written as %XX. */
 void bytes_encode(struct buffer *into, const char *bytes);
@@ -15,6 +19,5 @@ void json_get_paths(const cJSON *object, const char *key, struct strings *into);
 
 /* Replaces a file in one step, without waiting for the disk. Returns 0 or a negative errno. */
 int file_publish(int dir, const char *path, const void *bytes, size_t length);
-/* Records carry a "version". One that is newer than `newest` is refused. */
+/* A record carries a "version", and is read with store_read_versions. */
 int record_write(int dir, const char *path, const cJSON *record);
-int record_read(int dir, const char *path, int newest, cJSON **ret, struct error *err);

@@ -4,14 +4,9 @@
 #include <unistd.h>
 
 #include "common/fd.h"
-#include "common/file.h"
 #include "common/random.h"
 #include "workspace/files/paths.h"
 #include "workspace/files/record.h"
-
-enum {
-    RECORD_BYTES_MAX = 256 * 1024 * 1024
-};
 
 int file_publish(int dir, const char *path, const void *bytes, size_t length)
 {
@@ -35,20 +30,4 @@ int record_write(int dir, const char *path, const cJSON *record)
     scoped_text text = json_print(record);
 
     return file_publish(dir, path, text, strlen(text));
-}
-
-int record_read(int dir, const char *path, int newest, cJSON **ret, struct error *err)
-{
-    scoped_buffer text = {0};
-    scoped_json record = NULL;
-
-    if (file_read(dir, path, RECORD_BYTES_MAX, &text, err) < 0)
-        return error_result(err);
-    if (json_parse(buffer_text(&text), text.length, &record, err) < 0 ||
-        json_integer(record, "version", 0) < 1)
-        return error_say(err, EBADMSG, "%s is damaged", path);
-    if (json_integer(record, "version", 0) > newest)
-        return error_say(err, ENOTSUP, "%s was written by a newer Postern; use that one", path);
-    *ret = TAKE(record);
-    return 0;
 }

@@ -30,7 +30,7 @@ int legacy_find(struct review *review, const char *environment, struct error *er
 
         if (item < 0)
             continue;
-        if (record_read(AT_FDCWD, about_path, 1, &about, err) < 0)
+        if (store_read_versions(AT_FDCWD, about_path, 1, RECORD_BYTES_MAX, &about, err) < 0)
             return error_result(err);
 
         scoped_text path = json_bytes(about, "path");

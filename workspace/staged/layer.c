@@ -107,7 +107,7 @@ int layer_open(struct layer *layer, const char *folder, struct error *err)
     scoped_text upper = path_join(folder, LAYER_UPPER);
     scoped_json origin = NULL;
 
-    if (record_read(AT_FDCWD, path, LAYER_VERSION, &origin, err) < 0)
+    if (store_read_versions(AT_FDCWD, path, LAYER_VERSION, RECORD_BYTES_MAX, &origin, err) < 0)
         return error_result(err);
 
     const bool is_old = json_integer(origin, "version", 0) == 1;

@@ -71,7 +71,8 @@ char *workspace_of_environment(const char *session_state)
     char *workspace = link_target(AT_FDCWD, link);
 
     /* Version 1 made no link. */
-    if (!workspace && record_read(AT_FDCWD, origin_path, INT32_MAX, &origin, &(struct error){0}) == 0)
+    if (!workspace && store_read_versions(AT_FDCWD, origin_path, INT32_MAX, RECORD_BYTES_MAX, &origin,
+                                          &(struct error){0}) == 0)
         workspace = json_bytes(json_get(origin, "rules"), "workspace");
     return workspace;
 }

@@ -41,7 +41,7 @@ static int read_record(int folder, const char *file, struct private_version *ret
     scoped_json record = NULL;
 
     *ret = (struct private_version){0};
-    if (record_read(folder, file, QUARANTINE_VERSION, &record, err) < 0)
+    if (store_read_versions(folder, file, QUARANTINE_VERSION, RECORD_BYTES_MAX, &record, err) < 0)
         return error_result(err);
     *ret = (struct private_version){.path = json_bytes(record, "path"),
                                     .session = text_copy(json_text_or(record, "session", "")),
