@@ -1,6 +1,5 @@
 """Measures Postern beside its peers, interleaved, as medians. docs/benchmarks.md gives the method."""
 import os
-import shutil
 import subprocess
 import sys
 import tempfile
@@ -83,16 +82,6 @@ def scale():
             slow={"100,000 files, never seen": lambda: run_in("large", XDG_STATE_HOME=tempfile.mkdtemp(dir=LAB))()})
 
 
-def build():
-    """Without optimising, so that more of the time goes to starting processes and opening files."""
-    copy = HOME / "copy"
-    shutil.copytree(SOURCE, copy, ignore=shutil.ignore_patterns("build", ".git"))
-    make = ["make", "-s", "-C", copy, f"-j{os.cpu_count()}", "BUILD=build", "CFLAGS=-O0"]
-    compare("A parallel build of this project", 11,
-            {"outside": command(*make), "inside": command("postern", "run", "-C", copy, "--", *make)},
-            before=lambda: shutil.rmtree(copy / "build", ignore_errors=True))
-
-
 def programs():
     """The worst case for call.programs: programs that do nothing, each of which is counted."""
     xargs = ["sh", "-c", f"seq 1000 | xargs -n1 -P{os.cpu_count()} true"]
@@ -114,7 +103,7 @@ def relay():
 
 
 MEASURES = {measure.__name__: measure
-            for measure in (start, download, connections, memory, scale, build, writes.install, writes.unpack,
+            for measure in (start, download, connections, memory, scale, writes.build, writes.install, writes.unpack,
                             writes.remove, writes.diff, writes.growth, writes.idle, daily.git_over_ssh, daily.terminal,
                             conversation.conversation, conversation.search, rules, resume, relay, logs.audit,
                             logs.report, batch, programs, credentials.token, credentials.git_over_https,

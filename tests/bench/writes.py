@@ -1,11 +1,12 @@
 """What the write broker costs, beside the same command with no sandbox."""
 import json
+import os
 import pathlib
 import shutil
 import subprocess
 import time
 
-from rig import HOME, as_root, family, name_of, status_field
+from rig import HOME, SOURCE, as_root, family, name_of, status_field
 from timing import command, compare
 
 ROUNDS = 9
@@ -58,6 +59,15 @@ def install():
             before=lambda: shutil.rmtree(folder / "node_modules", ignore_errors=True))
 
 
+def build():
+    """Without optimising, so that more of the time goes to starting processes and opening files."""
+    copy = HOME / "copy"
+    shutil.copytree(SOURCE, copy, ignore=shutil.ignore_patterns("build", ".git"))
+    make = ["make", "-s", f"-j{os.cpu_count()}", "BUILD=build", "CFLAGS=-O0", "build/archives/workspace.a"]
+    compare("A parallel build of workspace/", ROUNDS, both_ways(copy, *make),
+            before=lambda: shutil.rmtree(copy / "build", ignore_errors=True))
+
+
 def compare_with_undo(title, folder, words, reset):
     contenders = both_ways(folder, *words)
 
@@ -93,21 +103,26 @@ def diff():
                                               "postern changes diff": command("postern", "changes", "diff", "--last")})
 
 
+def journal_bytes():
+    return sum(path.stat().st_size for path in HOME.glob(".local/state/postern/workspaces/*/store/undo/*/journal"))
+
+
 def growth():
     print("\nUnpacking, and undoing that, for each file")
     for count in (10_000, 100_000):
         folder = workspace(f"growth-{count}")
         shutil.copy(archive(count), folder / "files.tar")
-        began = time.perf_counter()
+        earlier, began = journal_bytes(), time.perf_counter()
         with subprocess.Popen(["postern", "run", "-C", folder, "--", "sh", "-c", "tar -xf files.tar; echo; exec cat"],
                               stdin=subprocess.PIPE, stdout=subprocess.PIPE) as run:
             run.stdout.readline()
             with as_root():
                 peak = sum(status_field(pid, "VmHWM", "status") for pid in family(run.pid) if name_of(pid) != "cat")
         done = time.perf_counter()
+        stored = journal_bytes() - earlier
         quietly("postern", "undo", "-C", folder)
-        print(f"  {count:7,} files {(done - began) / count * 1e6:10.0f} µs, {peak * 1024 / count:6.0f} bytes;"
-              f" undo {(time.perf_counter() - done) / count * 1e6:.0f} µs", flush=True)
+        print(f"  {count:7,} files {(done - began) / count * 1e6:10.0f} µs, {peak * 1024 / count:6.0f} bytes of memory,"
+              f" {stored / count:.0f} of journal; undo {(time.perf_counter() - done) / count * 1e6:.0f} µs", flush=True)
 
 
 def idle():
