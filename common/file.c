@@ -127,17 +127,18 @@ const char *path_holder(const char *path, const struct strings *folders)
 
 char *path_normalise(const char *base, const char *path)
 {
-    scoped_text names = text_format("%s/%s", path[0] == '/' ? "" : base, path);
-    scoped_buffer result = {0};
-    char *rest = names;
+    scoped_text names = path_join(path[0] == '/' ? "" : base, path);
+    char *result = must_allocate(strlen(names) + 2, 1), *end = result, *rest = names;
 
     for (const char *name; (name = strsep(&rest, "/"));) {
-        if (text_equal(name, "..") && result.length > 0)
-            buffer_truncate(&result, (size_t)(strrchr(result.data, '/') - result.data));
+        if (text_equal(name, "..") && end > result)
+            *(end = strrchr(result, '/')) = '\0';
         else if (*name && !text_equal(name, ".") && !text_equal(name, ".."))
-            buffer_printf(&result, "/%s", name);
+            end = stpcpy(stpcpy(end, "/"), name);
     }
-    return result.length > 0 ? buffer_take(&result) : text_copy("/");
+    if (end == result)
+        stpcpy(result, "/");
+    return result;
 }
 
 const char *program_path(void)

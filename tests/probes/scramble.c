@@ -357,10 +357,7 @@ static int do_attribute(struct worker *worker)
     const char *name = ONE_OF(worker, const char *, "user.one", "user.two"), *value = any_name(worker);
     const int flags = (int)logged(worker, ONE_OF(worker, int, 0, 0, XATTR_CREATE, XATTR_REPLACE, 4));
 
-    struct stat status;
-
-    /* Undo leaves the attributes of a file that its owner may not read. */
-    if (is_spared(path.dir, path.text) || (stat(path.text, &status) == 0 && !(status.st_mode & S_IRUSR)))
+    if (is_spared(path.dir, path.text))
         return -2;
     return flags == 4 ? lremovexattr(path.text, name)
                       : setxattr(path.text, name, value, strlen(value), flags);

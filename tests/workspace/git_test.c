@@ -1,5 +1,6 @@
-/* Git works whole: each script runs in a sandbox and, without one, on a copy, and both must end alike. */
-#include "tests/workspace/inside.h"
+/* Git works whole: each script runs in a sandbox and, without one, on a copy, and both must end alike.
+ * Undo and redo must then be exact. */
+#include "tests/workspace/trees.h"
 
 static void enter_with(void (*enter)(void))
 {
@@ -39,7 +40,17 @@ static void assert_alike(const char *script)
 
     lab_must(
         "find . -mindepth 1 -delete && cp -a \"$LAB/before/.\" . && rm -rf \"$LAB/before\" && git status");
+
+    const char *before = tree_listing_with_git();
+
     assert_text(assert_passes(whole), out);
+
+    const char *after = tree_listing_with_git();
+
+    lab_must("postern undo");
+    assert_text(tree_listing_with_git(), before);
+    lab_must("postern redo");
+    assert_text(tree_listing_with_git(), after);
     assert_text(lab_sh("%s", STATE).out, state);
 }
 

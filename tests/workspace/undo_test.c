@@ -178,6 +178,54 @@ Test(undo, leaves_a_new_repository_in_which_the_user_has_worked)
     lab_expect("one\n", "git -C new fsck && git -C new log --format=%%s mine");
 }
 
+#define ADD_SUBMODULE \
+    "git -c protocol.file.allow=always submodule -q add \"$PWD/lib\" sub && git commit -qm sub"
+
+Test(undo, takes_a_new_submodule_away_whole_unless_the_user_has_worked_in_it)
+{
+    lab_must("git init -q lib && cd lib && " COMMIT_AS "one && echo lib >../.git/info/exclude");
+
+    const char *before = tree_listing_with_git();
+
+    inside_must(ADD_SUBMODULE);
+    lab_must("postern undo");
+    assert_text(tree_listing_with_git(), before);
+    lab_must("postern redo && git -C sub branch mine");
+    assert_left("undo", ".git/modules/sub");
+    lab_expect("one\n", "git --git-dir .git/modules/sub --work-tree . log --format=%%s mine");
+}
+
+Test(undo, a_look_at_a_split_index_is_no_change)
+{
+    inside_must("git update-index --split-index && echo 1 >new && git add new");
+    lab_expect("", "git status >/dev/null && postern undo && git status -s && find .git -name 'shared*'");
+}
+
+Test(undo, takes_back_changes_to_an_unreadable_file_that_keep_its_size_and_time)
+{
+#define SET(value) "python3 -c 'import os; os.setxattr(\"f\", \"user.one\", b\"" value "\")'"
+    static const char *const changes[][4] = {
+        {SET("new")},
+        {"chmod 600 f", SET("new"), "chmod 200 f"},
+        {"echo new >f && touch -d @1000 f"},
+    };
+
+    for (size_t i = 0; i < ARRAY_COUNT(changes); i++) {
+        lab_must("rm -f f && echo old >f && " SET("old") " && touch -d @1000 f && chmod 200 f");
+
+        const char *before = lab_root_sh("$BUILD/tests/probes/describe_tree").out;
+
+        for (size_t call = 0; changes[i][call]; call++)
+            inside_must(changes[i][call]);
+        cr_assert_str_neq(lab_root_sh("$BUILD/tests/probes/describe_tree").out, before);
+        /* The diff reads the file, which takes a chmod. */
+        lab_must("postern changes diff --last");
+        for (size_t call = 0; changes[i][call]; call++)
+            lab_must("postern undo");
+        assert_text(lab_root_sh("$BUILD/tests/probes/describe_tree").out, before);
+    }
+}
+
 Test(undo, takes_only_the_named_paths)
 {
     lab_must("%s", TREE_FILES);

@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/sysmacros.h>
@@ -61,9 +60,17 @@ void stamp_apply_time(const struct stamp *stamp, int dir, const char *name)
               AT_SYMLINK_NOFOLLOW | AT_EMPTY_PATH);
 }
 
+/* Returns the end of the digits. This runs many times for each file, where printf is too slow. */
+static char *put_hex(char *into, uint64_t number)
+{
+    for (int shift = (63 - __builtin_clzll(number | 1)) / 4 * 4; shift >= 0; shift -= 4)
+        *into++ = "0123456789abcdef"[number >> shift & 0xf];
+    return into;
+}
+
 void stamp_key(const struct stamp *stamp, char into[STAMP_KEY_SIZE])
 {
-    snprintf(into, STAMP_KEY_SIZE, "%" PRIx64 "-%" PRIx64, stamp->id.inode, stamp->changed);
+    *put_hex(stpcpy(put_hex(into, stamp->id.inode), "-"), stamp->changed) = '\0';
 }
 
 bool stamp_is_placeholder(const struct stamp *stamp)
@@ -83,7 +90,10 @@ bool stamp_is_file(const struct stamp *stamp)
 
 void number_print(struct buffer *into, uint64_t number)
 {
-    buffer_printf(into, "%" PRIx64 " ", number);
+    char text[STAMP_KEY_SIZE];
+
+    stpcpy(put_hex(text, number), " ");
+    buffer_add(into, text);
 }
 
 bool number_parse(char **text, uint64_t *ret)
@@ -99,10 +109,10 @@ bool number_parse(char **text, uint64_t *ret)
 
 void stamp_print(struct buffer *into, const struct stamp *stamp)
 {
-    number_print(into, stamp->mode);
-    if (stamp->mode)
-        buffer_printf(into, "%" PRIx64 " %" PRIx64 " %" PRIx64 " %" PRIx64 " ", stamp->id.inode, stamp->size,
-                      stamp->modified, stamp->changed);
+    const uint64_t fields[] = {stamp->mode, stamp->id.inode, stamp->size, stamp->modified, stamp->changed};
+
+    for (size_t i = 0; i < (stamp->mode ? ARRAY_COUNT(fields) : 1); i++)
+        number_print(into, fields[i]);
 }
 
 bool stamp_parse(char **text, struct stamp *ret)

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "common/fd.h"
+#include "common/file.h"
 #include "common/text.h"
 #include "workspace/files/content.h"
 
@@ -145,4 +146,9 @@ uint64_t git_index_fingerprint(int dir, const char *name)
             return fingerprint;
     }
     return 0;
+}
+
+bool git_is_shared_index(const char *path)
+{
+    return text_starts_with(path_name(path), "sharedindex.");
 }

@@ -30,3 +30,6 @@ bool git_index_read(int handle, size_t hash_size, git_index_visitor *visit, void
 uint64_t git_index_fingerprint(int dir, const char *name);
 /* Fingerprints notice the user's changes. They are no defence against a chosen collision. */
 void fingerprint_add(uint64_t *fingerprint, const void *bytes, size_t length);
+
+/* Whether the file is the lasting part of a split index, whose time git renews at each use. */
+bool git_is_shared_index(const char *path);

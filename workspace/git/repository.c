@@ -120,7 +120,8 @@ static int add_reference(void *fingerprint, int dir, const char *path, const str
     for (size_t i = 0; i < ARRAY_COUNT(others); i++)
         if (text_equal(path, others[i]))
             return WALK_SKIP;
-    if (S_ISDIR(stamp->mode) || stamp->size == 0 || text_ends_with(name, ".lock"))
+    if (S_ISDIR(stamp->mode) || stamp->size == 0 || text_ends_with(name, ".lock") ||
+        git_is_shared_index(name))
         return 0;
 
     const uint64_t staged = git_index_fingerprint(dir, name);

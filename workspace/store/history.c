@@ -15,6 +15,12 @@ struct content {
     char *kept;
 };
 
+/* When one inode was about to be changed in place. */
+struct writes {
+    uint64_t *ticks;
+    size_t count;
+};
+
 static struct content *leader_of(struct history *history, const char *key)
 {
     struct content *content = map_get(&history->contents, key);
@@ -40,21 +46,51 @@ static void join(struct history *history, const char *first, const char *second)
     b->next = next;
 }
 
+static void add_write(struct history *history, const struct journal_note *note)
+{
+    struct writes *writes = map_find(&history->writes, &note->number, sizeof note->number);
+
+    if (!writes)
+        map_store(&history->writes, &note->number, sizeof note->number, writes = NEW(struct writes));
+    *ARRAY_APPEND(writes->ticks, writes->count) = note->tick;
+}
+
 /* Two things give a file another stamp and are on no record: a write to a named pipe, and the chmod that it
- * takes to read a file that its owner may not. */
-static void join_unrecorded(struct history *history, const struct stamp *stamp)
+ * takes to read a file that its owner may not. So such a file counts as the same from one recorded write to
+ * the next, while it has one size and time. `tick` is when the stamp was taken. */
+static void join_unrecorded(struct history *history, const struct stamp *stamp, uint64_t tick)
 {
     const bool is_pipe = S_ISFIFO(stamp->mode);
+    uint64_t next_write = UINT64_MAX;
     char key[STAMP_KEY_SIZE];
 
     if (!is_pipe && (!S_ISREG(stamp->mode) || stamp->mode & S_IRUSR))
         return;
 
-    scoped_text bytes = text_format("%" PRIx64 " %" PRIx64 " %" PRIx64, stamp->id.inode, stamp->size,
-                                    is_pipe ? 0 : stamp->modified);
+    const struct writes *writes = map_find(&history->writes, &stamp->id.inode, sizeof stamp->id.inode);
+
+    for (size_t i = 0; writes && i < writes->count; i++)
+        if (writes->ticks[i] > tick && writes->ticks[i] < next_write)
+            next_write = writes->ticks[i];
+
+    scoped_text bytes = text_format("%" PRIx64 " %" PRIx64 " %" PRIx64 " %" PRIx64, stamp->id.inode,
+                                    stamp->size, is_pipe ? 0 : stamp->modified, next_write);
 
     stamp_key(stamp, key);
     join(history, key, bytes);
+}
+
+/* Calls that ran side by side hold each other's writes, so this waits until all of them have been read. */
+static void join_entries(struct history *history)
+{
+    while (history->first_joined > history->first_read) {
+        const struct journal_file *journal = history->journals[--history->first_joined];
+
+        for (size_t i = 0; i < journal->entry_count; i++) {
+            join_unrecorded(history, &journal->entries[i].before, journal->entries[i].tick);
+            join_unrecorded(history, &journal->entries[i].after, journal->entries[i].sealed);
+        }
+    }
 }
 
 void history_add_kept(struct history *history, const char *journal)
@@ -81,7 +117,7 @@ void history_open(struct history *history, struct store *store, const char *jour
         strings_add(&history->names, journal);
     else
         folder_list(store->undo, ".", &history->names);
-    history->first_read = history->names.count;
+    history->first_read = history->first_joined = history->first_listed = history->names.count;
     history->journals = must_allocate(history->names.count + 1, sizeof(void *));
 }
 
@@ -96,14 +132,10 @@ static void take_notes(struct history *history, struct journal_file *journal)
          note++) {
         if (note->kind == LINE_SAME)
             join(history, note->text, note->other);
+        if (note->kind == LINE_WRITE)
+            add_write(history, note);
         if (note->kind == LINE_UNDONE && holds)
             map_store(&history->undone, &note->tick, sizeof note->tick, journal);
-    }
-    history_add_kept(history, journal->name);
-    for (const struct journal_entry *entry = journal->entries;
-         entry < journal->entries + journal->entry_count; entry++) {
-        join_unrecorded(history, &entry->before);
-        join_unrecorded(history, &entry->after);
     }
 }
 
@@ -144,6 +176,12 @@ static void content_free(void *content)
     free(content);
 }
 
+static void writes_free(void *writes)
+{
+    free(((struct writes *)writes)->ticks);
+    free(writes);
+}
+
 void history_close(struct history *history)
 {
     for (size_t i = history->first_read; i < history->names.count; i++) {
@@ -153,6 +191,7 @@ void history_close(struct history *history)
     free(history->journals);
     strings_free(&history->names);
     map_free(&history->contents, content_free);
+    map_free(&history->writes, writes_free);
     set_free(&history->undone);
     set_free(&history->reversed);
     *history = (struct history){0};
@@ -163,7 +202,8 @@ const void *history_content(struct history *history, const struct stamp *stamp)
     char key[STAMP_KEY_SIZE];
 
     stamp_key(stamp, key);
-    join_unrecorded(history, stamp);
+    if (!map_get(&history->contents, key))
+        join_unrecorded(history, stamp, UINT64_MAX);
     return leader_of(history, key);
 }
 
@@ -178,6 +218,9 @@ bool history_is_same(struct history *history, const struct stamp *a, const struc
  * one with the right time is best, and then the file itself, which may have other names. */
 char *history_find_kept(struct history *history, const struct stamp *stamp)
 {
+    while (history->first_listed > history->first_read)
+        history_add_kept(history, history->names.items[--history->first_listed]);
+
     const struct content *first = history_content(history, stamp), *content = first;
     const char *best = NULL;
     int best_rank = -1;
@@ -309,6 +352,7 @@ static void sum_up(struct history *history, struct change *change)
 
 void history_select(struct history *history, const struct selection *selection, struct map *ret)
 {
+    join_entries(history);
     for (size_t i = history->first_read; i < history->names.count; i++) {
         const struct journal_file *journal = history->journals[i];
         const size_t count = selects_journal(history, selection, journal) ? journal->entry_count : 0;

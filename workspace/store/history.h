@@ -13,9 +13,11 @@ struct history {
     struct strings names;           /* Of all journals, oldest first. */
     struct journal_file **journals; /* By the same index. NULL before `first_read`. */
     size_t first_read;
-    struct map contents; /* By stamp key. */
-    struct map undone;   /* By tick. */
-    struct map reversed; /* By the journal's name. */
+    size_t first_joined, first_listed; /* Their stamps and their kept files are looked at only on demand. */
+    struct map contents;               /* By stamp key. */
+    struct map writes;                 /* By inode number. */
+    struct map undone;                 /* By tick. */
+    struct map reversed;               /* By the journal's name. */
 };
 
 /* What some entries did to one path, taken together. */

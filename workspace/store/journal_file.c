@@ -44,10 +44,11 @@ static bool parse_after(struct journal_file *journal, char *fields, bool foreign
 static bool parse_note(struct journal_file *journal, enum journal_line kind, char *fields)
 {
     struct journal_note note = {kind};
+    const bool has_number = kind == LINE_REPOSITORY || kind == LINE_WRITE;
 
-    if ((kind == LINE_UNDONE || kind == LINE_REPOSITORY) && !number_parse(&fields, &note.tick))
+    if ((kind == LINE_UNDONE || has_number) && !number_parse(&fields, &note.tick))
         return false;
-    if ((kind == LINE_REPOSITORY && !number_parse(&fields, &note.number)) ||
+    if ((has_number && !number_parse(&fields, &note.number)) ||
         (kind == LINE_PLACING && !stamp_parse(&fields, &note.stamp)))
         return false;
     if (kind == LINE_SAME)
@@ -76,6 +77,7 @@ static bool parse_line(struct journal_file *journal, char *line, uint64_t *time_
         return parse_after(journal, fields, line[0] == LINE_FOREIGN);
     case LINE_SAME:
     case LINE_PLACING:
+    case LINE_WRITE:
     case LINE_NOT_KEPT:
     case LINE_REPOSITORY:
     case LINE_UNDONE:

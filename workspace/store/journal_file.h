@@ -24,6 +24,7 @@ enum journal_line {
     LINE_FOREIGN = 'X',    /* TICK SEALED: someone else replaced the file before it could be stamped. */
     LINE_SAME = 'S',       /* KEY KEY: two stamps of the same content. */
     LINE_PLACING = 'P',    /* STAMP KEY: a file with that content is about to be placed or retimed. */
+    LINE_WRITE = 'W',      /* TICK INODE: that file's bytes or attributes are about to be changed in place. */
     LINE_NOT_KEPT = 'N',   /* PATH */
     LINE_REPOSITORY = 'G', /* TICK FINGERPRINT PATH: a git folder's references before it was written to. */
     LINE_UNDONE = 'U',     /* TICK: an entry of another journal that this one has taken back. */

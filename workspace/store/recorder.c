@@ -266,6 +266,16 @@ static int note_not_kept(struct recorder *recorder, const char *path)
     return recorder_append(recorder, &line);
 }
 
+static int note_write(struct recorder *recorder, const struct stamp *stamp)
+{
+    scoped_buffer line = {0};
+
+    line_begin(&line, LINE_WRITE);
+    number_print(&line, store_tick(recorder->store));
+    number_print(&line, stamp->id.inode);
+    return recorder_append(recorder, &line);
+}
+
 int recorder_keep(struct recorder *recorder, const struct place *place, enum keep how)
 {
     struct touched_file *file = touched_find(recorder, &place->stamp);
@@ -290,6 +300,8 @@ int recorder_keep(struct recorder *recorder, const struct place *place, enum kee
             return result;
         file->is_kept = true;
     }
+    if (how == KEEP_BEFORE_WRITE && !file->is_written && (result = note_write(recorder, &place->stamp)) < 0)
+        return result;
     file->is_written |= how == KEEP_BEFORE_WRITE;
     /* Where files have no time of birth, the inode's next user must not be taken for this one. */
     if (how != KEEP_BEFORE_WRITE && !place->stamp.id.born && place->stamp.links == 1 && file->is_written)

@@ -70,10 +70,12 @@ static void place_in_git(const struct reversal *reversal, struct step *step)
 
         const struct journal_note *note = map_find(&reversal->git_folders, path, length);
 
-        if (note && !step->git_folder)
+        if (!note)
+            continue;
+        if (!step->git_folder)
             step->git_folder = note->text;
-        if (note)
-            step->is_object = text_starts_with(path + length, "/objects/");
+        step->repository = note->text;
+        step->is_object = text_starts_with(path + length, "/objects/") || git_is_shared_index(path + length);
     }
 }
 
@@ -226,7 +228,7 @@ static bool settle(struct reversal *reversal)
     for (struct step *step = reversal->steps + reversal->count; step-- > reversal->steps;) {
         const char *obstacle = step->state == STEP_WANTED ? find_obstacle(reversal, step, &found) : NULL;
 
-        if (obstacle == HOLDS_MORE && step->git_folder && !text_equal(step->git_folder, step->change->path))
+        if (obstacle == HOLDS_MORE && step->git_folder && !text_equal(step->repository, step->change->path))
             step->state = STEP_NEEDLESS;
         else if (obstacle)
             leave(step, obstacle);

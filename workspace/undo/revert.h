@@ -20,8 +20,9 @@ struct step {
     enum step_state state;
     const char *reason;     /* Why it is left. */
     const char *git_folder; /* The outermost, or NULL. */
-    bool is_object;
-    bool lends; /* Its file stays, and another step gives that file a second name. */
+    const char *repository; /* The innermost, such as a submodule's. */
+    bool is_object;         /* It is named after its content, as a shared index is too. */
+    bool lends;             /* Its file stays, and another step gives that file a second name. */
 };
 
 struct reversal {

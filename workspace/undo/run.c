@@ -74,7 +74,7 @@ static int run_pass(struct run *run, pass_filter *wanted, pass *act, bool backwa
  * repository that goes whole has no such work, and the folder around it may have to go too. */
 static bool waits_for_references(const struct run *run, const struct step *step)
 {
-    const struct step *whole = step->git_folder ? map_get(&run->reversal->by_path, step->git_folder) : NULL;
+    const struct step *whole = step->repository ? map_get(&run->reversal->by_path, step->repository) : NULL;
 
     return step->git_folder && !(whole && step_removes(whole)) && !step->change->before.mode &&
            (step->is_object || S_ISDIR(step->live.mode));
@@ -139,12 +139,8 @@ static int put_back(struct run *run, struct step *step, struct place *place)
 
 static bool is_unreferenced(const struct run *run, const struct step *step)
 {
-    const char *path = step->change->path;
-    const char *objects = step->is_object ? strstr(path + strlen(step->git_folder), "/objects/") : NULL;
-
     return step->live.mode && waits_for_references(run, step) &&
-           (!objects || S_ISDIR(step->live.mode) ||
-            map_find(&run->unchanged, path, (size_t)(objects - path)));
+           (S_ISDIR(step->live.mode) || map_get(&run->unchanged, step->repository));
 }
 
 static int remove_if_empty(struct run *run, UNUSED struct step *step, struct place *place)
