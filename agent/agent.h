@@ -12,10 +12,10 @@
  *
  * ---- Starting
  *
- * The front end sends each `environment` that is ready (the default one first), each
- * `mcp.server`, and then `start`. Requests may follow without waiting for its reply. The agent exits when
- * the channel closes, at once and as if killed, so `cancel` or `suspend` comes first if a turn may be
- * running.
+ * The front end sends each `environment` that is ready (the default one first), and then `start`, which says
+ * how many `mcp.server` messages will follow. Requests may follow without waiting for its reply. The agent
+ * exits when the channel closes, at once and as if killed, so `cancel` or `suspend` comes first if a turn may
+ * be running.
  *
  * ---- Front end to agent: news
  *
@@ -24,7 +24,7 @@
  *              the root down. Those of other folders than the current one and its parents have no `text`.
  * mcp.server   {name, writes_workspace?} and two descriptors: the server's stdin, then its stdout.
  *              Steps wait until it has listed its tools or failed. Steps in plan mode leave out the tools of
- *              a server that can write the workspace. After an `mcp.restart` that failed it has none.
+ *              a server that can write the workspace. One that failed to start has none.
  * call.begun   {handle}
  *              A call with a `server` is on record: the agent makes it now, and sends `call.done`.
  * call.result  {handle, text, images?, failed?, granted?: RIGHTS}; for `whole_file`, one descriptor unless it
@@ -38,7 +38,7 @@
  * except for `cancel` and `suspend`, where it follows them. Only `suspend` replies later than at once.
  *
  * start     {folder?, tools: [{name, description, parameters}], settings?: {model?, plan?},
- *            effort?, max_steps?, max_tokens?, user?: {instructions?, skills?: SKILLS}}
+ *            effort?, max_steps?, max_tokens?, starting_servers?, user?: {instructions?, skills?: SKILLS}}
  *           -> {model, plan, turn?, unfinished: [{agent, turn}], wake_pending, recap?: {input?, answer?}}
  *           Opens the journal in `folder`, and loads it if it is there; no turn starts. Without a folder the
  *           session is ephemeral. `settings` holds only what the user has just asked for, and overrides what

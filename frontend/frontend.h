@@ -16,7 +16,8 @@
  *   call.ask            names a script and the command rule that it meets; `call.verdict` follows
  *   call.permit         asks for hosts and paths; `call.verdict` follows
  *   call.begin*         records the start of a call without a process
- *   call.launch*        starts its process, and gets its pipes or its terminal; `call.ended` follows
+ *   call.launch         starts its process. `call.started` brings its pipes or its terminal, unless it fails
+ *                       to start; `call.ended` {status, notes, error?} follows
  *   call.kill, call.notes*, call.close*
  *   settle*             the reply comes after every verdict that waits only for the disk
  *   cli.open*           the reply brings a socket to postern-cli, for one request (frontend/supervisor/cli.h)

@@ -123,6 +123,7 @@ static int start(struct runtime *runtime, const cJSON *request, cJSON *result, s
     runtime->context_tokens = context_tokens > 0 ? context_tokens : CONTEXT_TOKENS_DEFAULT;
     catalogue_add_tools(&runtime->catalogue, json_get(request, "tools"));
     catalogue_add_tools(&runtime->catalogue, own_tools);
+    runtime->catalogue.starting = (size_t)json_integer(request, "starting_servers", 0);
     catalogue_add_user(runtime, json_get(request, "user"));
     runtime->has_store = true;
     if (store_open(&runtime->store, folder, model, err) < 0 ||

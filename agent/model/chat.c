@@ -244,7 +244,7 @@ static void read_event(struct reply *reply, const cJSON *chunk)
 {
     const cJSON *choice = cJSON_GetArrayItem(json_get(chunk, "choices"), 0),
                 *delta = json_get(choice, "delta");
-    const cJSON *usage = json_get(chunk, "usage"), *call;
+    const cJSON *usage = json_get(chunk, "usage"), *call, *part;
 
     while (reply->part_count < 2)
         reply_add(reply, PART_EXTRA, -1);
@@ -256,6 +256,8 @@ static void read_event(struct reply *reply, const cJSON *chunk)
         };
     read_reasoning(reply, delta);
     reply_append(reply, fixed_part(reply, PART_TEXT), json_text(delta, "content"));
+    cJSON_ArrayForEach(part, json_get(delta, "content")) /* Mistral's models that reason send a list. */
+        reply_append(reply, fixed_part(reply, PART_TEXT), json_text(part, "text"));
     reply_append(reply, fixed_part(reply, PART_TEXT), json_text(delta, "refusal"));
     cJSON_ArrayForEach(call, json_get(delta, "tool_calls"))
         if (cJSON_IsObject(call) && !reply_is_too_large(reply))

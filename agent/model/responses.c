@@ -57,6 +57,7 @@ static void add_entry(cJSON *input, const struct entry *entry, const cJSON *reas
         add_images(json_get(item, "content"), entry->images);
     } else {
         set_content(item, "assistant", "output_text", entry->text);
+        cJSON_AddArrayToObject(json_get(item, "content")->child, "annotations");
     }
 }
 

@@ -85,15 +85,9 @@ static void on_server_change(void *context, const char *failure)
     runtime_schedule(server->runtime);
 }
 
-void catalogue_add_server(struct runtime *runtime, const cJSON *message, int *pipes)
+static void add_server(struct runtime *runtime, const cJSON *message, int *pipes)
 {
     struct catalogue *catalogue = &runtime->catalogue;
-
-    catalogue->restarts -= catalogue->restarts > 0;
-    runtime_schedule(runtime);
-    if (!pipes)
-        return;
-
     struct tool_server *server = NEW(struct tool_server);
     const size_t number = catalogue->servers.count;
 
@@ -109,8 +103,24 @@ void catalogue_add_server(struct runtime *runtime, const cJSON *message, int *pi
     map_store(&catalogue->servers, &number, sizeof number, server);
 }
 
+void catalogue_add_server(struct runtime *runtime, const cJSON *message, int *pipes)
+{
+    struct catalogue *catalogue = &runtime->catalogue;
+
+    catalogue->starting -= catalogue->starting > 0;
+    if (pipes)
+        add_server(runtime, message, pipes);
+    if (catalogue->plan_is_due)
+        catalogue_follow_plan(runtime, catalogue->plan);
+    runtime_schedule(runtime);
+}
+
 void catalogue_follow_plan(struct runtime *runtime, bool plan)
 {
+    runtime->catalogue.plan = plan;
+    runtime->catalogue.plan_is_due = runtime->catalogue.starting > 0;
+    if (runtime->catalogue.plan_is_due)
+        return;
     MAP_FOREACH(entry, &runtime->catalogue.servers) {
         struct tool_server *server = entry->value;
 
@@ -122,7 +132,7 @@ void catalogue_follow_plan(struct runtime *runtime, bool plan)
         json_set_text(message, "name", server->name);
         channel_send(runtime->channel, message);
         server->retired = server->has_answered = true;
-        runtime->catalogue.restarts++;
+        runtime->catalogue.starting++;
     }
 }
 
@@ -148,7 +158,7 @@ bool catalogue_is_settled(const struct catalogue *catalogue)
     MAP_FOREACH(entry, &catalogue->servers)
         if (!((const struct tool_server *)entry->value)->has_answered)
             return false;
-    return catalogue->restarts == 0;
+    return catalogue->starting == 0;
 }
 
 static void name_tools(const struct tool_server *server, struct buffer *into)

@@ -21,14 +21,15 @@ struct catalogue {
     cJSON *tools;            /* The sandboxed tools, and those for agents. */
     cJSON *user;             /* The user's own {instructions?, skills}. */
     struct map servers;      /* Oldest first. */
-    size_t restarts;         /* How many `mcp.restart` messages await an answer. */
+    size_t starting;         /* How many `mcp.server` messages are still to come. */
+    bool plan, plan_is_due;  /* The mode that the servers have to follow once those have come. */
 };
 
 /* These two leave out, with a notice, each skill whose header is broken. `words` may be NULL. */
 void catalogue_add_environment(struct runtime *runtime, const cJSON *message);
 void catalogue_add_user(struct runtime *runtime, const cJSON *words);
 void catalogue_add_tools(struct catalogue *catalogue, const cJSON *tools);
-/* Takes the server's stdin and stdout from `pipes`, which is NULL if a restart has failed. */
+/* Takes the server's stdin and stdout from `pipes`, which is NULL if it has failed to start. */
 void catalogue_add_server(struct runtime *runtime, const cJSON *message, int *pipes);
 /* Asks for a restart of each server whose access to the workspace does not match the mode. */
 void catalogue_follow_plan(struct runtime *runtime, bool plan);

@@ -98,6 +98,8 @@ static void store_reply(struct sample *sample, const struct model_result *result
     store_fact(&turn->runtime->store, record);
     if (*result->text)
         emit_text(sample, "message", result->text);
+    else if (turn->agent->latest.answered && !turn->agent->parent)
+        runtime_notice(turn->runtime, "the model has ended its turn without a word");
     emit_usage(sample);
     turn->cause = step_ref(sample->step);
     turn->overflows = 0;

@@ -62,6 +62,7 @@ static void on_cleared(void *context, const struct agent_reply *reply)
         return;
     }
     conversation->context_percent = 0;
+    calls_end_background(conversation->driver); /* Nobody has their handles any more. */
     view_say(&conversation->view, STYLE_DIM, "• the model starts afresh; your files stay as they are");
 }
 

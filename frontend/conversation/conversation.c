@@ -16,6 +16,7 @@
 
 enum {
     TICK_MS = 120,
+    BACKGROUND_TICK_MS = 1000,
     CONTEXT_SHOWN_FROM_PERCENT = 50,
 };
 
@@ -101,6 +102,8 @@ static void on_tick(void *context)
     console_refresh(conversation->view.console);
     if (conversation->busy || conversation->is_held)
         timer_start(conversation->tick, TICK_MS);
+    else if (conversation->view.transcript.calls.count > 0)
+        timer_start(conversation->tick, BACKGROUND_TICK_MS);
 }
 
 void conversation_hold(struct conversation *conversation)

@@ -139,7 +139,7 @@ static void on_undone(void *context, const struct cli_result *result)
 {
     struct action *action = context;
     const bool has_acted = strstr(result->messages, "postern: undid ");
-    scoped_text paths = list_paths(result->output);
+    scoped_text paths = list_paths(has_acted ? result->output : "");
     scoped_text others = messages_of(result);
 
     action->cli = NULL;
@@ -151,7 +151,7 @@ static void on_undone(void *context, const struct cli_result *result)
 
     scoped_text messages =
         text_format("%s%s", others,
-                    !has_acted ? "nothing was undone\n"
+                    !*paths ? "nothing was undone\n"
                     : action->passed_a_turn
                         ? "undid an earlier turn, since the last changed no file; /redo reverses that\n"
                         : "undid the turn; /redo reverses that\n");
@@ -162,7 +162,7 @@ static void on_undone(void *context, const struct cli_result *result)
         json_set_flag(undone, "has_acted", has_acted);
         cJSON_AddItemToArray(action->driver->undone, undone);
     }
-    if (has_acted)
+    if (*paths)
         tell_model(action,
                    "[The user has undone what one of your turns did to these files. Read them again before "
                    "you rely on them, and don't repeat that work unless asked.]",

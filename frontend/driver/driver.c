@@ -228,7 +228,7 @@ void driver_on_environments_settled(struct driver *driver)
     json_set(start, "user", user_files_take_words());
     if (!json_flag(session_facts(), "ephemeral"))
         json_set_text(start, "folder", AGENT_FOLDER);
-    mcp_servers_start(driver);
+    json_set_integer(start, "starting_servers", mcp_servers_start(driver));
     driver_request(driver, "start", start, on_started, driver);
 }
 

@@ -80,66 +80,68 @@ static cJSON *news_of(const struct mcp_server *server)
     return news;
 }
 
-static int launch(struct mcp_server *server, struct error *err)
+static void tell_failure(const struct mcp_server *server, const char *why)
 {
-    struct driver *driver = server->driver;
-    cJSON *fields = cJSON_CreateObject();
-    int pipes[3];
+    notice("the MCP server %s did not start: %s", server->name, why);
+    link_send(server->driver, news_of(server), NULL, 0);
+}
 
-    server->writes_workspace = !plan_holds(driver->modes, AGENT_ROOT);
+static void on_server_start(void *context, const int *pipes, const char *failure)
+{
+    struct mcp_server *server = context;
+
+    if (failure) {
+        end_call(server, NULL);
+        tell_failure(server, failure);
+        return;
+    }
+    link_send(server->driver, news_of(server), pipes, 2);
+    server->errors = pipes[2];
+    server->errors_watch = watch_new(uv_default_loop(), server->errors, UV_READABLE, on_errors, server);
+}
+
+/* The agent hears of it in one `mcp.server`, whether it starts or not. */
+static void launch(struct mcp_server *server)
+{
+    cJSON *fields = cJSON_CreateObject();
+
+    server->writes_workspace = !plan_holds(server->driver->modes, AGENT_ROOT);
     server->call = call_open(
         server->environment,
         &(struct call_origin){.id = server->name, .tool = MCP_SERVER_TOOL, .command = server->command});
     server->call->on_exit = on_server_exit;
     server->call->context = server;
     json_set_flag(fields, "plan", !server->writes_workspace);
-    if (call_launch(server->call, fields, pipes, err) < 0) {
-        end_call(server, NULL);
-        return error_result(err);
-    }
-    link_send(driver, news_of(server), pipes, 2);
-    server->errors = pipes[2];
-    server->errors_watch = watch_new(uv_default_loop(), server->errors, UV_READABLE, on_errors, server);
-    return 0;
+    call_start(server->call, fields, on_server_start);
 }
 
-static int launch_in_new_environment(struct mcp_server *server, struct error *err)
-{
-    scoped_text workspace = NULL;
-    /* The dot keeps this name apart from those that a client may add, and the number from other servers'. */
-    scoped_text name = agent_name_is_valid(server->name)
-                           ? text_format("mcp.%s", server->name)
-                           : text_format("mcp..%zu", server->driver->mcp_servers.count);
-
-    if (environments_open(name, NULL, &workspace, err) < 0)
-        return error_result(err);
-    server->environment = TAKE(name);
-    if (launch(server, err) == 0)
-        return 0;
-    environments_tell("environment.close", server->environment);
-    free(TAKE(server->environment));
-    return error_result(err);
-}
-
-static void tell_launch_failure(const struct mcp_server *server, const struct error *err)
-{
-    notice("the MCP server %s did not start: %s", server->name, err->text);
-}
-
-void mcp_servers_start(struct driver *driver)
+int64_t mcp_servers_start(struct driver *driver)
 {
     const cJSON *configured;
+    int64_t starting = 0;
 
     cJSON_ArrayForEach(configured, json_get(session_facts(), "mcp_servers")) {
         struct mcp_server *server = NEW(struct mcp_server);
+        scoped_text workspace = NULL;
+        /* The dot keeps this name apart from those that a client may add, and the number from other servers'.
+         */
+        scoped_text name = agent_name_is_valid(configured->string)
+                               ? text_format("mcp.%s", configured->string)
+                               : text_format("mcp..%zu", driver->mcp_servers.count + 1);
         struct error err;
 
         *server =
             (struct mcp_server){driver, text_copy(configured->string), configured->valuestring, .errors = -1};
         map_put(&driver->mcp_servers, server->name, server);
-        if (launch_in_new_environment(server, &err) < 0)
-            tell_launch_failure(server, &err);
+        if (environments_open(name, NULL, &workspace, &err) < 0) {
+            tell_failure(server, err.text);
+            continue;
+        }
+        server->environment = TAKE(name);
+        launch(server);
+        starting++;
     }
+    return starting;
 }
 
 void mcp_servers_follow_plan(struct driver *driver)
@@ -148,9 +150,13 @@ void mcp_servers_follow_plan(struct driver *driver)
 
     MAP_FOREACH(entry, &driver->mcp_servers) {
         struct mcp_server *server = entry->value;
+        const bool is_starting = server->call && server->call->on_start;
 
-        if (server->writes_workspace == plan)
-            end_call(server, NULL);
+        if (server->writes_workspace != plan)
+            continue;
+        end_call(server, NULL);
+        if (is_starting) /* The agent does not know of it yet, so it would ask for no other. */
+            launch(server);
     }
 }
 
@@ -158,16 +164,12 @@ int mcp_servers_restart(void *context, struct message *message, struct error *er
 {
     struct driver *driver = context;
     struct mcp_server *server = map_get(&driver->mcp_servers, json_text_or(message->body, "name", ""));
-    struct error failure;
 
     if (!server || !server->environment)
         return error_say(err, EPROTO, "it named an MCP server that it was never given");
     end_call(server, NULL);
     buffer_free(&server->last_words);
-    if (launch(server, &failure) < 0) {
-        tell_launch_failure(server, &failure);
-        link_send(driver, news_of(server), NULL, 0);
-    }
+    launch(server);
     return 0;
 }
 

@@ -111,7 +111,8 @@ void environments_close(struct driver *driver);
 
 /* ---- mcp_servers.c */
 
-void mcp_servers_start(struct driver *driver); /* One that fails is a notice. */
+int64_t mcp_servers_start(struct driver *driver);
+/* Returns how many the agent has yet to hear of. */ /* One that fails is a notice. */
 /* Ends the servers that were started for the other mode than the root's. The agent asks for them again. */
 void mcp_servers_follow_plan(struct driver *driver);
 int mcp_servers_restart(void *context, struct message *message, struct error *err);

@@ -128,7 +128,7 @@ static void record_words(const char *agent, const char *task, const cJSON *about
 
     json_set_text(record, "agent", agent);
     json_set_text(record, "turn", turn);
-    json_set_text(record, "task", task);
+    json_set_text(record, "task", json_flag(session_facts(), "ephemeral") ? "" : task);
     json_set_text(record, "model", model);
     json_set_flag(record, "steers", steers);
     supervisor_tell(record);

@@ -27,18 +27,48 @@ static cJSON *about(const struct call *call, const char *type, cJSON *fields)
     return fields;
 }
 
+static void read_fds(const cJSON *news, int ret_fds[3])
+{
+    for (int i = 0; i < 3; i++) {
+        const cJSON *fd = cJSON_GetArrayItem(json_get(news, "fds"), i);
+
+        ret_fds[i] = fd ? fd->valueint : -1;
+    }
+}
+
+static void note_end(struct call *call, const cJSON *news)
+{
+    call->has_ended = true;
+    call->status = (int)json_integer(news, "status", EXIT_NOTHING_RAN);
+    json_get_strings(news, "notes", &call->notes);
+}
+
+static const char *why_not_started(const cJSON *news)
+{
+    return news ? json_text_or(news, "error", "the call was ended before it began")
+                : "the supervisor has gone";
+}
+
 static void on_news(UNUSED void *context, const cJSON *news)
 {
     const int64_t number = json_integer(news, "call", 0);
     struct call *call = map_find(&calls, &number, sizeof number);
+    int fds[3];
 
-    if (call && text_equal(json_text(news, "type"), "call.verdict")) {
+    read_fds(news, fds);
+    if (!call) {
+        for (int i = 0; i < 3; i++)
+            fd_drop(&fds[i]);
+    } else if (text_equal(json_text(news, "type"), "call.verdict")) {
         call->on_verdict(call->context, news);
-    } else if (call) {
-        call->has_ended = true;
-        json_get_strings(news, "notes", &call->notes);
-        if (call->on_exit)
-            call->on_exit(call->context, (int)json_integer(news, "status", EXIT_NOTHING_RAN));
+    } else if (text_equal(json_text(news, "type"), "call.started")) {
+        TAKE(call->on_start)(call->context, fds, NULL);
+    } else {
+        note_end(call, news);
+        if (call->on_start)
+            TAKE(call->on_start)(call->context, NULL, why_not_started(news));
+        else if (call->on_exit)
+            call->on_exit(call->context, call->status);
     }
 }
 
@@ -57,6 +87,7 @@ struct call *call_open(const char *environment, const struct call_origin *origin
     *call = (struct call){++numbers, text_copy(origin->tool), text_copy(origin->agent), .status = -1};
     map_store(&calls, &call->number, sizeof call->number, call);
     supervisor_listen("call.verdict", on_news, NULL);
+    supervisor_listen("call.started", on_news, NULL);
     supervisor_listen("call.ended", on_news, NULL);
 
     scoped_text command = text_shorten(origin->command ? origin->command : "", SHOWN_BYTES_MAX);
@@ -99,19 +130,23 @@ int call_begin(struct call *call, struct error *err)
     return supervisor_ask(about(call, "call.begin", NULL), NULL, err);
 }
 
+void call_start(struct call *call, cJSON *fields, call_start_handler *on_start)
+{
+    call->on_start = on_start;
+    supervisor_tell(about(call, "call.launch", fields));
+}
+
 int call_launch(struct call *call, cJSON *fields, int ret_fds[3], struct error *err)
 {
-    scoped_message reply = {0};
+    call_start(call, fields, NULL);
 
-    call->has_ended = supervisor_ask(about(call, "call.launch", fields), &reply, err) < 0;
-    if (call->has_ended) {
-        call->status = (int)json_integer(reply.body, "status", -1);
-        return error_result(err);
-    }
-    call->has_ended = reply.fd_count == 0;
-    for (size_t i = 0; i < 3; i++)
-        ret_fds[i] = i < reply.fd_count ? fd_take(&reply.fds[i]) : -1;
-    return call->has_ended ? error_say(err, ECANCELED, "the call was ended before it began") : 0;
+    scoped_json news = supervisor_await_news_of(call->number);
+
+    read_fds(news, ret_fds);
+    if (ret_fds[0] >= 0)
+        return 0;
+    note_end(call, news);
+    return error_say(err, EIO, "%s", why_not_started(news));
 }
 
 void call_kill(struct call *call)

@@ -19,12 +19,17 @@ struct call_origin {
     const char *arguments_digest; /* Binds a stored answer to the tool's arguments. Or NULL. */
 };
 
+/* It owns the three descriptors, of which those that don't apply are -1; a terminal comes first, and alone.
+ * They are NULL after a failure. */
+typedef void call_start_handler(void *context, const int *fds, const char *failure);
+
 struct call {
     int64_t number;
     char *tool, *agent;
-    int status; /* For the record of a call without a process, or why one did not start; else -1. */
+    int status; /* For the record of a call without a process, or how one has ended; else -1. */
     bool has_ended;
     struct strings notes;
+    call_start_handler *on_start; /* NULL unless it is starting. */
     /* The owner may change these at any time. `verdict` is {allowed, outcome?, by, reason, read, write} or
      * {error}. */
     void (*on_verdict)(void *context, const cJSON *verdict);
@@ -38,8 +43,10 @@ void call_ask_command(struct call *call, const char *text);
 void call_ask_permission(struct call *call, cJSON *wishes);
 /* Has `call.start` written for a call without a process. */
 int call_begin(struct call *call, struct error *err);
-/* Takes the fields of `call.launch`. The caller owns the three descriptors, of which those that don't apply
- * are -1. A terminal comes first, and alone. After a success, on_exit follows. */
+/* Takes the fields of `call.launch`. on_start follows from the loop, and after a success on_exit. That can
+ * take long, since the workspace is first searched for secrets. */
+void call_start(struct call *call, cJSON *fields, call_start_handler *on_start);
+/* As call_start, but waits, and hears nothing else meanwhile. */
 int call_launch(struct call *call, cJSON *fields, int ret_fds[3], struct error *err);
 void call_kill(struct call *call);
 /* Appends a sentence for each thing that was refused, cut off or quarantined since the last time. */

@@ -69,12 +69,20 @@ static void lose_supervisor(void)
     watch_close(TAKE(peer.watch));
 }
 
+static cJSON *take_body(struct message *message)
+{
+    if (message->fd_count > 0)
+        json_set(message->body, "fds", cJSON_CreateIntArray(message->fds, (int)message->fd_count));
+    message->fd_count = 0;
+    return TAKE(message->body);
+}
+
 static void take_news(struct message *message)
 {
     if (text_equal(message->type, "record") || text_equal(message->type, "notice"))
         dispatch(message->body);
     else
-        queue(TAKE(message->body));
+        queue(take_body(message));
     message_free(message);
 }
 
@@ -122,6 +130,18 @@ int supervisor_ask(cJSON *request, struct message *ret, struct error *err)
         return error_say(err, (int)json_integer(reply->body, "code", EIO), "%s",
                          json_text(reply->body, "error"));
     return 0;
+}
+
+cJSON *supervisor_await_news_of(int64_t call)
+{
+    timer_start(peer.dispatcher, 0);
+    for (struct message message = {0};
+         message_receive(&peer.reader, HELPER_CHANNEL_FD, -1, &message, &(struct error){0}) == 0;
+         take_news(&message))
+        if (json_integer(message.body, "call", 0) == call)
+            return take_body(&message);
+    lose_supervisor();
+    return NULL;
 }
 
 static void on_dispatch_due(UNUSED void *context)

@@ -13,6 +13,8 @@ const cJSON *session_facts(void); /* The fields of `start`, and of the reply to 
  * `ret` is NULL. Of all handlers, only those of `record` and `notice` run meanwhile. */
 int supervisor_tell(cJSON *message);
 int supervisor_ask(cJSON *request, struct message *ret, struct error *err);
+/* Waits in the same way for the next news of a call, which the caller owns. NULL if none can come. */
+cJSON *supervisor_await_news_of(int64_t call);
 int supervisor_answer(const char *ask, const char *decision, const char *scope, struct error *err);
 void supervisor_give_up(const char *ask, const char *reason); /* The user could not be asked. */
 void supervisor_end(int status);
@@ -20,7 +22,8 @@ void supervisor_end(int status);
 void supervisor_set_next(const char *session);
 
 typedef void news_handler(void *context, const cJSON *news);
-/* `type` is static. A NULL handler removes it. The type "lost" says that the supervisor has gone. */
+/* `type` is static. A NULL handler removes it. The type "lost" says that the supervisor has gone.
+ * The handler owns the descriptors that a piece of news lists in `fds`. */
 void supervisor_listen(const char *type, news_handler *handler, void *context);
 
 PRINTF_LIKE(1, 2) void notice(const char *format, ...); /* As if the supervisor had sent it. */

@@ -1,5 +1,6 @@
 #include "frontend/terminal/markdown.h"
 
+#include <ctype.h>
 #include <md4c.h>
 #include <stdio.h>
 #include <string.h>
@@ -40,6 +41,8 @@ struct renderer {
     struct buffer text;  /* Of the block or cell that is being read, with its colour sequences. */
     struct buffer label; /* The plain text of the link that is being read. */
     int looks[LOOK_COUNT];
+    char last_byte;     /* Of the text so far. */
+    uint64_t spelt_out; /* A bit for each open span, the innermost lowest. */
     struct strings cells;
     size_t table_columns;
 };
@@ -123,6 +126,7 @@ static void add_text(struct renderer *renderer, const char *text, size_t length)
     scoped_text safe = text_escape_lines(part);
     scoped_buffer look = {0};
 
+    renderer->last_byte = length > 0 ? text[length - 1] : renderer->last_byte;
     for (size_t i = 0; i < LOOK_COUNT && renderer->transcript->colour; i++)
         buffer_add(&look, renderer->looks[i] > 0 ? codes[i] : "");
     for (const char *word = safe; *word;) {
@@ -253,6 +257,7 @@ static int on_enter_block(MD_BLOCKTYPE type, void *detail, void *context)
 {
     struct renderer *renderer = context;
 
+    renderer->last_byte = ' ';
     if (type != MD_BLOCK_P) /* The text of a tight list's item is in no paragraph. */
         flush_text(renderer, room(renderer));
     if (is_container(type))
@@ -290,6 +295,12 @@ static int on_leave_block(MD_BLOCKTYPE type, UNUSED void *detail, void *context)
 
 static void change_look(struct renderer *renderer, MD_SPANTYPE type, int change)
 {
+    if (renderer->spelt_out & 1) {
+        const char *marks = type == MD_SPAN_U ? "_" : type == MD_SPAN_EM ? "*" : "**";
+
+        add_text(renderer, marks, strlen(marks));
+        return;
+    }
     renderer->looks[type == MD_SPAN_STRONG ? LOOK_BOLD
                     : type == MD_SPAN_EM   ? LOOK_ITALIC
                     : type == MD_SPAN_DEL  ? LOOK_STRUCK
@@ -298,10 +309,20 @@ static void change_look(struct renderer *renderer, MD_SPANTYPE type, int change)
     add_plain_mark(renderer, type == MD_SPAN_CODE ? "`" : type == MD_SPAN_DEL ? "~~" : "");
 }
 
+/* Underscores, and stars that begin within a word or a path, are more likely code than emphasis. */
+static bool is_part_of_code(const struct renderer *renderer, MD_SPANTYPE type)
+{
+    const char before = renderer->last_byte;
+
+    return type == MD_SPAN_U || ((type == MD_SPAN_EM || type == MD_SPAN_STRONG) &&
+                                 ((isascii(before) && isalnum(before)) || before == '/' || before == '*'));
+}
+
 static int on_enter_span(MD_SPANTYPE type, UNUSED void *detail, void *context)
 {
     struct renderer *renderer = context;
 
+    renderer->spelt_out = renderer->spelt_out << 1 | is_part_of_code(renderer, type);
     change_look(renderer, type, 1);
     if (type == MD_SPAN_A || type == MD_SPAN_IMG)
         buffer_truncate(&renderer->label, 0);
@@ -317,6 +338,7 @@ static int on_leave_span(MD_SPANTYPE type, void *detail, void *context)
     scoped_text address = target && target->size > 0 ? text_copy_part(target->text, target->size) : NULL;
 
     change_look(renderer, type, -1);
+    renderer->spelt_out >>= 1;
     if (address && !text_equal(address, buffer_text(&renderer->label))) {
         scoped_text shown = text_format(" (%s)", address);
 
@@ -352,7 +374,8 @@ void markdown_render(const struct transcript *transcript, const char *text, size
                      struct buffer *into)
 {
     static const MD_PARSER parser = {
-        .flags = MD_FLAG_TABLES | MD_FLAG_STRIKETHROUGH | MD_FLAG_TASKLISTS | MD_FLAG_NOHTML,
+        .flags =
+            MD_FLAG_TABLES | MD_FLAG_STRIKETHROUGH | MD_FLAG_TASKLISTS | MD_FLAG_NOHTML | MD_FLAG_UNDERLINE,
         .enter_block = on_enter_block,
         .leave_block = on_leave_block,
         .enter_span = on_enter_span,

@@ -5,6 +5,7 @@
 
 #include "agent/agent.h"
 #include "common/clock.h"
+#include "common/json_exact.h"
 
 #define NOTE_PREFIX "postern: "
 
@@ -94,7 +95,7 @@ static char *command_words(const cJSON *event)
     const cJSON *argument;
     struct error ignored;
 
-    if (!is_arguments || json_parse(command, strlen(command), &arguments, &ignored) < 0)
+    if (!is_arguments || json_parse_exact(json_parse, command, strlen(command), &arguments, &ignored) < 0)
         return text_copy(command);
     cJSON_ArrayForEach(argument, arguments)
         strings_add_owned(&words,
@@ -149,6 +150,11 @@ static void on_call_output(struct transcript *transcript, const cJSON *event, UN
     call->output = text_copy(json_text(event, "text"));
 }
 
+static bool found_nothing(const cJSON *end)
+{
+    return text_equal(json_text(end, "tool"), "search") && json_integer(end, "status", 0) == 1;
+}
+
 static char *ending_words(const cJSON *event)
 {
     const int64_t status = json_integer(event, "status", 0);
@@ -159,7 +165,7 @@ static char *ending_words(const cJSON *event)
         return text_copy("timed out, ");
     if (text_equal(json_text(event, "tool"), "shell"))
         return text_format("exit %" PRId64 ", ", status);
-    return text_copy(status == 0 ? "" : "failed, ");
+    return text_copy(status == 0 ? "" : found_nothing(event) ? "no match, " : "failed, ");
 }
 
 static void on_call_end(struct transcript *transcript, const cJSON *event, struct buffer *into)
@@ -169,7 +175,7 @@ static void on_call_end(struct transcript *transcript, const cJSON *event, struc
     scoped_text label = call ? TAKE(call->label) : call_label(transcript, event);
     scoped_text ending = ending_words(event);
     scoped_text time = duration_in_words(json_integer(event, "duration_ms", 0));
-    const bool succeeded = json_integer(event, "status", 0) == 0;
+    const bool succeeded = json_integer(event, "status", 0) == 0 || found_nothing(event);
 
     transcript_put(transcript, into, succeeded ? STYLE_GOOD : STYLE_BAD, "%s", succeeded ? "✓" : "✗");
     transcript_put(transcript, into, STYLE_PLAIN, " %s ", label);
@@ -182,6 +188,9 @@ static void on_call_end(struct transcript *transcript, const cJSON *event, struc
         buffer_add(into, "\n");
     }
     running_call_free(call);
+    if (transcript->ended.count >= RUNNING_CALLS_MAX) /* Not every call has a result. */
+        map_free(&transcript->ended, free);
+    free(map_put(&transcript->ended, key, TAKE(label)));
     free(transcript->last_ended);
     transcript->last_ended = TAKE(key);
 }
@@ -267,12 +276,15 @@ static void on_call_result(struct transcript *transcript, const cJSON *event, st
     const char *diff = json_text(event, "diff");
     const char *notes = closing_notes(event);
     const bool failed = json_flag(event, "failed");
+    scoped_text known = map_remove(&transcript->ended, key);
 
-    if ((failed || diff || notes) && !text_equal(key, transcript->last_ended)) { /* It has no line yet. */
-        scoped_text label = call_label(transcript, event);
+    if ((failed || diff || notes) &&
+        !text_equal(key, transcript->last_ended)) { /* The last line is not its own. */
+        scoped_text label = known ? TAKE(known) : call_label(transcript, event);
 
         transcript_put(transcript, into, failed ? STYLE_BAD : STYLE_GOOD, "%s", failed ? "✗" : "✓");
         transcript_put(transcript, into, STYLE_PLAIN, " %s\n", label);
+        pointer_drop(&transcript->last_ended);
     }
     if (failed)
         put_last_lines(transcript, json_text_or(event, "text", ""), into);
@@ -464,6 +476,7 @@ void transcript_event(struct transcript *transcript, const cJSON *event, struct 
 void transcript_free(struct transcript *transcript)
 {
     map_free(&transcript->calls, running_call_free);
+    map_free(&transcript->ended, free);
     map_free(&transcript->asks, free);
     pointer_drop(&transcript->last_ended);
 }

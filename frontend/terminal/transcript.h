@@ -26,6 +26,7 @@ struct transcript {
     size_t columns;  /* Commands and output are cut to fit. */
 
     struct map calls; /* Those that run. */
+    struct map ended; /* The labels of those whose results may still come. */
     struct map asks;  /* From an open ask's id to what it is about. */
     char *last_ended; /* The call whose line was printed last. */
 };

@@ -78,7 +78,12 @@ static void read_for(struct tool_run *run, struct background *background, uint64
 /* One that has ended makes room, though nobody has read its last output. */
 bool background_has_room(struct tools *tools)
 {
-    if (tools->backgrounds.count < BACKGROUNDS_MAX)
+    size_t count = tools->backgrounds.count;
+    const struct tool_run *run;
+
+    LIST_FOREACH(run, &tools->runs, link)
+        count += run->then == background_adopt; /* It is starting. */
+    if (count < BACKGROUNDS_MAX)
         return true;
     MAP_FOREACH(entry, &tools->backgrounds)
         if (!((struct background *)entry->value)->job->call) {

@@ -106,28 +106,23 @@ static void on_search_end(void *context)
     run_finish(run, failed);
 }
 
-static void start_helper(struct tool_run *run, void (*on_end)(void *run))
+static void feed_helper(struct tool_run *run)
 {
     scoped_text input = json_print(run->arguments);
-    const bool keeps_bytes = run->whole_file || text_equal(run->call->tool, "read_file");
-    cJSON *launch = cJSON_CreateObject();
+    const char *tool = run->job->call->tool;
     struct error ignored; /* If it takes no input it has died, and its status says so. */
 
-    json_set_flag(launch, "whole_file", run->whole_file);
-    if (!run_launch(run, launch, on_end))
-        return;
-    run->job->whole = keeps_bytes ? &run->bytes : NULL;
+    run->job->on_end = text_equal(tool, "search") ? on_search_end : on_helper_end;
+    run->job->whole = run->whole_file || text_equal(tool, "read_file") ? &run->bytes : NULL;
     run->job->whole_limit = TOOL_FILE_MAX;
     job_feed(run->job, input, &ignored);
     job_close_input(run->job);
 }
 
-void search_start(struct tool_run *run)
-{
-    start_helper(run, on_search_end);
-}
-
 void file_tool_start(struct tool_run *run)
 {
-    start_helper(run, on_helper_end);
+    cJSON *launch = cJSON_CreateObject();
+
+    json_set_flag(launch, "whole_file", run->whole_file);
+    run_launch(run, launch, feed_helper);
 }

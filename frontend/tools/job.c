@@ -86,14 +86,9 @@ static void on_exit_of(void *context, int status)
         job->on_end(job->context);
 }
 
-int job_start(struct call *call, cJSON *launch, struct job **ret, struct error *err)
+struct job *job_open(struct call *call, const int fds[3])
 {
-    int fds[3];
-
-    if (call_launch(call, launch, fds, err) < 0)
-        return error_result(err);
-
-    struct job *job = *ret = NEW(struct job);
+    struct job *job = NEW(struct job);
 
     call->on_exit = on_exit_of;
     call->context = job;
@@ -103,7 +98,7 @@ int job_start(struct call *call, cJSON *launch, struct job **ret, struct error *
     stream_start(&job->out, job,
                  job->on_terminal ? fcntl(job->input, F_DUPFD_CLOEXEC, 0) : fds[STDOUT_FILENO]);
     stream_start(&job->err, job, fds[STDERR_FILENO]);
-    return 0;
+    return job;
 }
 
 int job_feed(struct job *job, const char *text, struct error *err)

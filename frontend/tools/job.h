@@ -28,8 +28,7 @@ struct job {
     void *context;
 };
 
-/* Takes the call if it succeeds. `launch` is as for call_launch. */
-int job_start(struct call *call, cJSON *launch, struct job **ret, struct error *err);
+struct job *job_open(struct call *call, const int fds[3]); /* Takes a call that has started, and these. */
 /* Fails if the job has no input any more, or has not read what it was given before. */
 int job_feed(struct job *job, const char *text, struct error *err);
 void job_close_input(struct job *job); /* Once what was fed has gone in. */

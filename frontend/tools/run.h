@@ -32,7 +32,7 @@ struct tool_run {
     struct job *job;               /* In the foreground. */
     struct background *background; /* The one that it waits for. */
     struct timer *timer;
-    void (*then)(struct tool_run *run); /* What follows the wait, for the timer or the ask. */
+    void (*then)(struct tool_run *run); /* What follows the wait, for the timer, the ask or the start. */
 
     struct buffer text, diff, bytes;
     cJSON *image;
@@ -51,9 +51,9 @@ struct tool_run {
 void run_finish(struct tool_run *run, bool failed);
 PRINTF_LIKE(2, 3) void run_fail(struct tool_run *run, const char *format, ...);
 void run_wait(struct tool_run *run, uint64_t ms, void (*then)(struct tool_run *run));
-/* Takes the fields of `call.launch`, and starts run->job with the run's rights. After a failure the run is
- * finished, and this returns false. */
-bool run_launch(struct tool_run *run, cJSON *launch, void (*on_end)(void *run));
+/* Takes the fields of `call.launch`, and starts run->job with the run's rights. `then` runs once it has
+ * started; after a failure the run is finished. */
+void run_launch(struct tool_run *run, cJSON *launch, void (*then)(struct tool_run *run));
 /* Holds `script` to the command rules. `then` runs if it is allowed; else the run is finished. */
 void run_check_command(struct tool_run *run, const char *script, void (*then)(struct tool_run *run));
 /* Writes `call.start` for a tool without a process. After a failure the run is finished. */
@@ -73,7 +73,6 @@ char *path_summary(const cJSON *arguments);
 char *patch_summary(const cJSON *arguments);
 char *fetch_summary(const cJSON *arguments);
 char *search_summary(const cJSON *arguments);
-void search_start(struct tool_run *run);
 void file_tool_start(struct tool_run *run);
 char *permissions_summary(const cJSON *arguments);
 void permissions_start(struct tool_run *run);

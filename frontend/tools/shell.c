@@ -78,6 +78,16 @@ static void show_output(void *context)
     run->on_output(run->context, tail);
 }
 
+static void follow_foreground(struct tool_run *run)
+{
+    run->job->on_end = on_shell_end;
+    end_input(run);
+    if (run->on_output) {
+        run->output_timer = timer_new(uv_default_loop(), show_output, run);
+        timer_start(run->output_timer, OUTPUT_LOOK_MS);
+    }
+}
+
 static void launch_shell(struct tool_run *run)
 {
     const bool background = json_flag(run->arguments, "background"), tty = json_flag(run->arguments, "tty");
@@ -99,17 +109,7 @@ static void launch_shell(struct tool_run *run)
     json_set_flag(launch, "no_pager", tty && !background);
     if (background || json_is_integer(json_get(run->arguments, "timeout_seconds")))
         json_set_integer(launch, "timeout_seconds", json_integer(run->arguments, "timeout_seconds", 0));
-    if (!run_launch(run, launch, on_shell_end))
-        return;
-    if (background) {
-        background_adopt(run);
-        return;
-    }
-    end_input(run);
-    if (run->on_output) {
-        run->output_timer = timer_new(uv_default_loop(), show_output, run);
-        timer_start(run->output_timer, OUTPUT_LOOK_MS);
-    }
+    run_launch(run, launch, background ? background_adopt : follow_foreground);
 }
 
 void shell_start(struct tool_run *run)

@@ -22,7 +22,7 @@ static const struct tool {
     {"shell", shell_summary, shell_start},
     {"shell_input", shell_input_summary, shell_input_start},
     {"read_file", path_summary, file_tool_start},
-    {"search", search_summary, search_start},
+    {"search", search_summary, file_tool_start},
     {"write_file", path_summary, file_tool_start},
     {"edit_file", path_summary, file_tool_start},
     {"apply_patch", patch_summary, file_tool_start},
@@ -158,24 +158,31 @@ bool run_begin(struct tool_run *run)
     return run->acted;
 }
 
-bool run_launch(struct tool_run *run, cJSON *launch, void (*on_end)(void *run))
+static void on_start(void *context, const int *fds, const char *failure)
 {
-    struct error err;
+    struct tool_run *run = context;
 
+    if (failure) {
+        run->acted = false;
+        run_fail(run, "%s", failure);
+        return;
+    }
+    run->job = job_open(TAKE(run->call), fds);
+    run->job->context = run;
+    run->then(run);
+}
+
+void run_launch(struct tool_run *run, cJSON *launch, void (*then)(struct tool_run *run))
+{
     json_set_strings(launch, "read", &run->rights.read);
     json_set_strings(launch, "write", &run->rights.write);
     json_set_flag(launch, "plan", run->plan);
     if (!json_get(launch, "timeout_seconds"))
         json_set_integer(launch, "timeout_seconds", json_integer(session_facts(), "seconds", 0));
-    if (job_start(run->call, launch, &run->job, &err) < 0) {
-        run_fail(run, "%s", err.text);
-        return false;
-    }
-    run->call = NULL;
     run->acted = true;
-    run->job->on_end = on_end;
-    run->job->context = run;
-    return true;
+    run->then = then;
+    run->call->context = run;
+    call_start(run->call, launch, on_start);
 }
 
 static int choose_environment(const struct tool_request *request, const char **ret, struct error *err)

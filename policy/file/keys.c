@@ -3,6 +3,7 @@
 #include <ctype.h>
 #include <string.h>
 
+#include "common/mcp_query.h"
 #include "policy/file/reader.h"
 #include "policy/request.h"
 
@@ -312,18 +313,23 @@ static void read_server_headers(struct reader *reader, UNUSED const struct key *
 static void read_server_url(struct reader *reader, UNUSED const struct key *key, const cJSON *value,
                             void *field)
 {
+    struct policy_mcp_server *server = field;
     scoped_text shown = expect_url(reader, value, true);
+    const char *query = shown ? strchr(shown, '?') : NULL;
 
-    if (shown && !text_equal(shown, value->valuestring))
+    if (shown && !text_equal(shown, value->valuestring)) {
         reader_fault(reader, value, "can't hold a password");
-    else
-        *(char **)field = TAKE(shown);
+        return;
+    }
+    if (query)
+        strings_add_owned(&server->headers, text_format(MCP_QUERY_NAME "=%s", query));
+    server->url = query ? text_copy_part(shown, (size_t)(query - shown)) : TAKE(shown);
 }
 
 static const struct key mcp_server_keys[] = {
     {"command", read_word, offsetof(struct policy_mcp_server, command), KEY_LIST},
     {"env", read_server_variables, offsetof(struct policy_mcp_server, env)},
-    {"url", read_server_url, offsetof(struct policy_mcp_server, url)},
+    {"url", read_server_url},
     {"headers", read_server_headers, offsetof(struct policy_mcp_server, headers)},
     {0},
 };

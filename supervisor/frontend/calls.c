@@ -220,14 +220,12 @@ static void on_start(void *context, const struct sandbox_call_ends *ends)
 {
     struct served_call *served = context;
     const bool on_terminal = ends->terminal >= 0;
+    const size_t pipes = ends->stdio[STDERR_FILENO] < 0 ? 2 : 3;
 
     if (text_equal(served->call->tool, MCP_SERVER_TOOL)) /* It lasts for the session. */
         time_limit_pause(&served->call->time_limit);
-    served->owes_reply = false;
-    frontend_reply_fds(served->frontend, NULL, on_terminal ? &ends->terminal : ends->stdio,
-                       on_terminal                      ? 1
-                       : ends->stdio[STDERR_FILENO] < 0 ? 2
-                                                        : 3);
+    frontend_send_fds(served->frontend, news_of(served, "call.started"),
+                      on_terminal ? &ends->terminal : ends->stdio, on_terminal ? 1 : pipes);
 }
 
 static void plan_shell(const char *script, const cJSON *request, struct sandbox_call_spec *spec,
@@ -313,8 +311,6 @@ int on_call_launch(void *context, struct message *message, struct error *err)
     if (!served || argv.count == 0 || seconds < 0)
         return out_of_turn(message, err);
     served->stage = STAGE_SETTLED;
-    served->owes_reply = true;
-    frontend_owe_reply(frontend);
     rights_narrow(frontend->rights, served->call->agent, message->body, &rights);
     call_launch(served->call, &launch);
     return 0;

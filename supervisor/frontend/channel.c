@@ -7,12 +7,25 @@ enum {
     BACKLOG_MAX = 64 * 1024 * 1024 /* One that lets this much pile up has stopped reading. */
 };
 
+static bool is_reading(const struct frontend *frontend)
+{
+    return frontend->channel && channel_backlog(frontend->channel) < BACKLOG_MAX;
+}
+
+void frontend_send_fds(struct frontend *frontend, cJSON *message, const int *fds, size_t fd_count)
+{
+    if (is_reading(frontend)) {
+        channel_send_fds(frontend->channel, message, fds, fd_count);
+        return;
+    }
+    cJSON_Delete(message);
+    for (size_t i = 0; i < fd_count; i++)
+        close(fds[i]);
+}
+
 void frontend_send(struct frontend *frontend, cJSON *message)
 {
-    if (frontend->channel && channel_backlog(frontend->channel) < BACKLOG_MAX)
-        channel_send(frontend->channel, message);
-    else
-        cJSON_Delete(message);
+    frontend_send_fds(frontend, message, NULL, 0);
 }
 
 void frontend_owe_reply(struct frontend *frontend)
@@ -22,17 +35,12 @@ void frontend_owe_reply(struct frontend *frontend)
 
 void frontend_reply_fds(struct frontend *frontend, cJSON *fields, const int *fds, size_t fd_count)
 {
-    scoped_json reply = fields ? fields : cJSON_CreateObject();
+    cJSON *reply = fields ? fields : cJSON_CreateObject();
 
     json_set_text(reply, "type", "reply");
-    /* One that doesn't take its replies gets no further turn. */
-    if (frontend->channel && channel_backlog(frontend->channel) < BACKLOG_MAX) {
+    if (is_reading(frontend)) /* One that doesn't take its replies gets no further turn. */
         channel_set_state(frontend->channel, frontend->state);
-        channel_send_fds(frontend->channel, TAKE(reply), fds, fd_count);
-        return;
-    }
-    for (size_t i = 0; i < fd_count; i++)
-        close(fds[i]);
+    frontend_send_fds(frontend, reply, fds, fd_count);
 }
 
 static void send_held_reply(void *context)

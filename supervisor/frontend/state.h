@@ -37,6 +37,7 @@ int frontend_run(struct options *options, const struct frontend_mode *mode, cons
 
 /* These take the message. */
 void frontend_send(struct frontend *frontend, cJSON *message);
+void frontend_send_fds(struct frontend *frontend, cJSON *message, const int *fds, size_t fd_count);
 void frontend_owe_reply(struct frontend *frontend);
 void frontend_reply_fds(struct frontend *frontend, cJSON *fields, const int *fds, size_t fd_count);
 /* Waits for what is being stored. `fields` and `failure` may be NULL. */

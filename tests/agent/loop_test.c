@@ -90,7 +90,7 @@ Test(loop, the_prompt_explains_the_sandbox_and_fences_the_repository)
     assert_contains(system, "Use tabs.");
     cr_assert_eq(count_in(system, "</repository_instructions>"), 1);
     cr_assert_lt(strstr(system, "any host"), strstr(system, "</repository_instructions>"));
-    cr_assert_eq(cJSON_GetArraySize(json_get(model_seen(0), "tools")), 13);
+    cr_assert_eq(cJSON_GetArraySize(json_get(model_seen(0), "tools")), 14);
 }
 
 Test(loop, a_grant_reaches_later_steps_and_children_but_no_earlier_ones)

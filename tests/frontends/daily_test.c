@@ -122,6 +122,37 @@ TestEachWidth(markdown_is_rendered_to_fit)
     assert_contains(lab_must("tmux -S $LAB/tmux capture-pane -p -e"), "\033[1mbold");
 }
 
+Test(daily, markdown_keeps_the_marks_in_names_and_sums)
+{
+    model_server_start("[{'text': 'See __init__.py, 2*3*4, src/**/*.c, lib/**/x and **this**.'}]");
+    open_conversation("");
+    take_turn("go");
+    assert_contains(terminal_screen(), "See __init__.py, 2*3*4, src/**/*.c, lib/**/x and this.\n");
+}
+
+Test(daily, each_result_names_its_call_and_silence_is_pointed_out)
+{
+    model_server_start(
+        "[{'round': 0, 'calls': [call('search', pattern=p) for p in ('(a', '(b', '(c', 'absent')]},"
+        " {'text': []}]");
+    open_conversation("");
+    take_turn("go");
+    assert_contains(terminal_screen(), "✓ search absent (no match, ");
+    assert_lacks(terminal_screen(), "✗ search\n");
+    assert_contains(terminal_screen(), "without a word");
+}
+
+Test(daily, clear_ends_background_processes)
+{
+    model_server_start("[{'round': 0, 'calls': [call('shell', command='sleep 600', background=True)]},"
+                       " {'text': 'Fine.'}]");
+    open_conversation("");
+    take_turn("go");
+    terminal_wait_for("sleep 600 (running");
+    terminal_say("/clear");
+    terminal_wait_for("sleep 600 (cancelled");
+}
+
 TestEachWidth(paths_complete_and_attach)
 {
     lab_write("src/my notes.txt", "note-marker\n");
@@ -174,4 +205,27 @@ TestEachWidth(status_clear_and_resume)
     cr_assert_str_eq(model_heard_last(), "earlier-task\nFine.\nagain");
     lab_must("postern resume %s more", cleared);
     cr_assert_str_eq(model_heard_last(), "fresh\nFine.\nmore");
+}
+
+/* A call starts only once the workspace has been searched for secrets, which can take long. */
+Test(daily, keys_are_heard_while_a_call_waits_to_start)
+{
+    model_server_start("[{'last': 'go', 'calls': [shell('touch made')]}, {'text': 'Fine.'}]");
+    open_conversation("");
+    take_turn("warm up");
+
+    const char *survey = lab_must("pgrep -f 'postern-workspace surve[y]'");
+
+    lab_must("kill -STOP %s", survey);
+    terminal_say("go");
+    terminal_wait_for("touch made (running");
+    terminal_keys("a b c");
+    terminal_wait_for("> abc");
+    terminal_keys("C-u C-c");
+    terminal_wait_for("cancelled after");
+    lab_must("kill -CONT %s", survey);
+    terminal_wait_for("/help");
+    terminal_say("!touch later");
+    assert_eventually(lab_exists("later"));
+    cr_assert_not(lab_exists("made"));
 }

@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """usage: mcp_http_server.py PORT    An MCP server over streamable HTTP, whose tool `act` does as it is told.
 
-/mcp/ has sessions, and /mcp redirects there. /stateless speaks 2026-07-28. Both want a token.
+/mcp/ has sessions, and /mcp redirects there. /stateless speaks 2026-07-28, and wants a query. Both want a token.
 """
 import http.server
 import json
@@ -30,7 +30,7 @@ class Handler(http.server.BaseHTTPRequestHandler):
     def objection(self, method):
         if self.headers["Authorization"] != "Bearer token-marker":
             return 401
-        if self.path == "/stateless":
+        if self.path == "/stateless?k=query-marker":
             return 400 if self.headers["Mcp-Method"] != method else None
         if method == "initialize":
             return None
@@ -45,10 +45,12 @@ class Handler(http.server.BaseHTTPRequestHandler):
             return self.answer(307, Location="/mcp/")
         if status := self.objection(method):
             return self.answer(status, "Not so.")
+        act = self.headers["Mcp-Param-How"] if "stateless" in self.path else act
         if "id" not in request:
             return self.answer(202)
         reply = json.dumps({"jsonrpc": "2.0", "id": request["id"], "result": {
-            "protocolVersion": "2025-06-18", "supportedVersions": ["2026-07-28"], "tools": [{"name": "act"}],
+            "protocolVersion": "2025-06-18", "supportedVersions": ["2026-07-28"],
+            "tools": [{"name": "act", "inputSchema": {"properties": {"how": {"x-mcp-header": "How"}}}}],
             "content": [{"type": "text", "text": f"did {act} in session {len(sessions)}"}]}}, indent=1)
         if method == "initialize" or act == "expire":
             sessions.append(f"s{len(sessions)}")

@@ -35,12 +35,14 @@ Test(mcp_http, a_session_outlasts_a_broken_stream_a_failure_and_its_own_expiry)
     assert_model_content();
 }
 
-Test(mcp_http, a_server_without_a_handshake_works)
+Test(mcp_http, a_server_without_a_handshake_gets_its_headers_and_its_query_stays_private)
 {
-    name_server("/stateless", "token-marker");
-    model_server_start(
-        "[{'round': 0, 'calls': [call('mcp__docs__act', how='it')]}, {'last': 'did it', 'text': 'Done.'}]");
+    name_server("/stateless?k=query-marker", "token-marker");
+    model_server_start("[{'round': 0, 'calls': [call('mcp__docs__act', how=how) for how in ('it', 'a\\nb')]},"
+                       " {'last': ['did it', 'did =?base64?YQpi?='], 'text': 'Done.'}]");
     lab_expect("Done.\n", "postern agent " ALLOWED " %s go", model_flags("chat"));
+    assert_contains(json_print(lab_audit("call.start")), "/stateless");
+    assert_lacks(json_print(lab_audit(NULL)), "query-marker");
 }
 
 Test(mcp_http, a_refused_host_or_token_is_named_and_the_turn_goes_on)

@@ -103,6 +103,7 @@ Test(stream, framing)
         "id: 1\nretry: 5\nevent: news\ndata: alive\n\n" ALL(DATA("{'news':1,'error':null}"),
                                                             DELTA("{'content':'hi','x':[]}"), DONE),
         DELTA("{'content':'hi'}") FINISH("stop"),
+        DELTA("{'content':[{'type':'thinking','thinking':[]},{'type':'text','text':'hi'}]}") DONE,
         ALL(DELTA("{'content':'hi'}"), DONE, DELTA("{'content':' again'}")),
     };
 

@@ -20,26 +20,37 @@ Test(peers, the_official_mcp_client_lists_calls_cancels_and_answers)
     lab_audit_one("session.end");
 }
 
-Test(peers, the_official_mcp_server_is_called_over_http)
+static void start_server(const char *script)
 {
-    static const char *const paths[] = {"/", "/json"};
-
-    need("@modelcontextprotocol/sdk");
     lab_start_hosts();
-    cr_assert(
-        process_line(lab_start("NODE_PATH=" PEERS " exec node $SOURCE/tests/peers/sdk_server.js 8123")));
+    cr_assert(process_line(lab_start("NODE_PATH=" PEERS " exec node $SOURCE/tests/peers/%s 8123", script)));
     model_server_start("[{'round': 0, 'calls': [call('mcp__sums__add', a=40, b=2)]},"
                        " {'last': '{\"sum\":42}', 'text': 'Done.'}]");
-    for (size_t i = 0; i < ARRAY_COUNT(paths); i++) {
-        lab_write(
-            lab_path("policy.json"),
-            text_format(
-                "{\"agent\": {\"mcp_servers\": {\"sums\": {\"url\": \"http://a.private.test:8123%s\"}}}}",
-                paths[i]));
-        lab_expect("Done.\n",
-                   "postern agent --policy $LAB/policy.json --allow-private a.private.test:8123 %s go",
-                   model_flags("responses"));
-    }
+}
+
+static void expect_sum_from(const char *path)
+{
+    lab_write(
+        lab_path("policy.json"),
+        text_format("{\"agent\": {\"mcp_servers\": {\"sums\": {\"url\": \"http://a.private.test:8123%s\"}}}}",
+                    path));
+    lab_expect("Done.\n", "postern agent --policy $LAB/policy.json --allow-private a.private.test:8123 %s go",
+               model_flags("responses"));
+}
+
+Test(peers, the_official_mcp_server_is_called_over_http)
+{
+    need("@modelcontextprotocol/sdk");
+    start_server("sdk_server.js");
+    expect_sum_from("/");
+    expect_sum_from("/json");
+}
+
+Test(peers, the_official_mcp_server_is_called_without_a_handshake)
+{
+    need("@modelcontextprotocol/node");
+    start_server("sdk_stateless_server.js");
+    expect_sum_from("/");
 }
 
 Test(peers, codex_completes_a_tool_call_under_postern_run)

@@ -63,18 +63,24 @@ def responses_items(reply):
 
 
 def responses_events(reply):
-    yield event("response.created", response={"id": "resp_1", "status": "in_progress"})
+    yield event("response.created", response={"id": "resp_1", "status": "in_progress", "output": []})
+    output = []
     for index, (item, kind, deltas, ending) in enumerate(responses_items(reply)):
-        yield event("response.output_item.added", output_index=index, item=item)
+        place = dict(output_index=index, item_id=item["id"], content_index=0, summary_index=0)
+        part = {"output_text": event("response.content_part.added", **place, part={"type": kind, "text": ""}),
+                "reasoning_summary_text": event("response.reasoning_summary_part.added", **place,
+                                                part={"type": "summary_text", "text": ""})}
+        yield event("response.output_item.added", output_index=index, item=item) + part.get(kind, "")
         for delta in deltas:
-            yield event(f"response.{kind}.delta", output_index=index, item_id=item["id"], delta=delta)
-        yield event("response.output_item.done", output_index=index, item={**item, **ending})
+            yield event(f"response.{kind}.delta", **place, delta=delta)
+        output.append({**item, **ending, "status": "completed"})
+        yield event("response.output_item.done", output_index=index, item=output[-1])
     usage = {"input_tokens": reply.usage["input"], "output_tokens": reply.usage["output"],
              "total_tokens": reply.usage["input"] + reply.usage["output"],
              "input_tokens_details": {"cached_tokens": reply.usage["cached"]}}
     details = {"reason": "max_output_tokens"} if reply.truncated else None
     yield event("response.incomplete" if reply.truncated else "response.completed",
-                response={"id": "resp_1", "usage": usage, "incomplete_details": details})
+                response={"id": "resp_1", "output": output, "usage": usage, "incomplete_details": details})
 
 
 def chat_events(reply):

@@ -162,6 +162,9 @@ def read_responses(request, body):
         else:
             require(kind == "message", f"unknown item type {kind}")
             require(item["role"] in ("user", "assistant"), f"unknown role {item['role']}")
+            require(item["role"] == "user" or isinstance(item["content"], str) or not item.get("id") or
+                    all("annotations" in part for part in item["content"] if part["type"] == "output_text"),
+                    "an output_text needs its annotations")
             request.add(item["role"], request.words(item["content"]) if item["role"] == "user" else
                         joined(item["content"], ["output_text", "refusal"]))
     request.require_results()

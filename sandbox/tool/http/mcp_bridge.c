@@ -9,7 +9,9 @@
 #include "common/fd.h"
 #include "common/json_exact.h"
 #include "common/map.h"
+#include "common/mcp_query.h"
 #include "sandbox/tool/http/http.h"
+#include "sandbox/tool/http/mcp_headers.h"
 
 #define VERSION_KEY "io.modelcontextprotocol/protocolVersion"
 
@@ -26,6 +28,7 @@ struct bridge {
     char **header_names;
     CURLM *multi;
     struct map exchanges; /* A set, oldest first. */
+    struct map schemas;   /* For mcp_headers.h. */
     struct buffer input;
     char *session, *version;
     char *handshake; /* The client's `initialize`, to be sent again when the session has expired. */
@@ -82,9 +85,11 @@ static void hang_up(struct exchange *exchange)
     buffer_free(&exchange->body);
 }
 
-static void exchange_free(struct exchange *exchange)
+static void exchange_free(struct exchange *ended)
 {
-    map_delete(&exchange->bridge->exchanges, (const void *)&exchange, sizeof(struct exchange *));
+    struct exchange *exchange =
+        map_delete(&ended->bridge->exchanges, (const void *)&ended, sizeof(struct exchange *));
+
     hang_up(exchange);
     event_stream_free(&exchange->events);
     cJSON_Delete(exchange->outline);
@@ -139,6 +144,8 @@ static void pass_on(struct exchange *exchange, struct buffer *message)
     exchange->bridge->has_answered |= answers;
     if (answers && has_method(exchange, "initialize"))
         take_handshake(exchange, outline);
+    if (answers && has_method(exchange, "tools/list"))
+        mcp_headers_learn(&exchange->bridge->schemas, message->data, message->length);
     if (!answers || !exchange->is_own)
         write_line(message);
 }
@@ -186,6 +193,7 @@ static void add_headers(struct exchange *exchange)
     const struct bridge *bridge = exchange->bridge;
     const cJSON *params = json_get(exchange->outline, "params");
     const char *stateless_version = json_text(json_get(params, "_meta"), VERSION_KEY);
+    scoped_strings lines = {0};
 
     add_header(exchange, "Accept", "application/json, text/event-stream");
     add_header(exchange, "Content-Type", "application/json");
@@ -193,12 +201,13 @@ static void add_headers(struct exchange *exchange)
     add_header(exchange, "Mcp-Session-Id", exchange->session);
     add_header(exchange, "Last-Event-ID", exchange->resumes ? exchange->events.id.data : NULL);
     add_header(exchange, "MCP-Protocol-Version", stateless_version ? stateless_version : bridge->version);
-    if (stateless_version) {
-        add_header(exchange, "Mcp-Method", json_text(exchange->outline, "method"));
-        add_header(exchange, "Mcp-Name", json_text(params, "name"));
-    }
+    add_header(exchange, "Mcp-Method", stateless_version ? json_text(exchange->outline, "method") : NULL);
+    if (stateless_version && json_text(params, "name"))
+        mcp_headers_add(&bridge->schemas, json_text(params, "name"), exchange->message, &lines);
+    for (size_t i = 0; i < lines.count; i++)
+        exchange->headers = must_have(curl_slist_append(exchange->headers, lines.items[i]));
     for (char **name = bridge->header_names; *name; name++)
-        add_header(exchange, *name, getenv(*name));
+        add_header(exchange, *name, text_equal(*name, MCP_QUERY_NAME) ? NULL : getenv(*name));
 }
 
 static void send_exchange(struct exchange *exchange)
@@ -403,9 +412,11 @@ int mcp_bridge_run(const char *url, char **header_names, struct error *err)
 {
     static struct bridge bridge;
     struct curl_waitfd input = {STDIN_FILENO, CURL_WAIT_POLLIN};
+    const char *query = getenv(MCP_QUERY_NAME);
     int running;
 
-    bridge = (struct bridge){text_copy(url), header_names, must_have(curl_multi_init())};
+    bridge = (struct bridge){text_format("%s%s", url, query ? query : ""), header_names,
+                             must_have(curl_multi_init())};
     while (!bridge.failure.code && read_input(&bridge)) {
         curl_multi_perform(bridge.multi, &running);
         end_finished(&bridge);
