@@ -46,6 +46,8 @@ static int remove_entries(int top, int dir, int depth, bool *lifted)
             continue;
         if (errno != EISDIR)
             return -errno;
+        if (unlinkat(dir, names.items[i], AT_REMOVEDIR) == 0)
+            continue;
 
         scoped_fd folder = open_folder_unlocked(dir, names.items[i]);
 

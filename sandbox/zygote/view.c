@@ -12,16 +12,24 @@
 #include "sandbox/zygote/mounts.h"
 #include "sandbox/zygote/stage.h"
 
+static int make_place(int dir, const char *name, bool folder)
+{
+    return folder ? mkdirat(dir, name, 0755) : mknodat(dir, name, S_IFREG | 0644, 0);
+}
+
 /* Opens one name, making it if it is missing. With `clear`, what a sandbox put in its way is removed. */
 static int open_or_make(int dir, const char *name, bool folder, bool clear)
 {
+    if (make_place(dir, name, folder) == 0)
+        return place_open(dir, name);
+
     scoped_fd found = place_open(dir, name);
 
     if (found >= 0 && is_folder(found) == folder)
         return fd_take(&found);
     if (found >= 0 && (!clear || unlinkat(dir, name, folder ? 0 : AT_REMOVEDIR) < 0))
         return folder ? -ENOTDIR : -EISDIR;
-    if ((folder ? mkdirat(dir, name, 0755) : mknodat(dir, name, S_IFREG | 0644, 0)) < 0 && errno != EEXIST)
+    if (make_place(dir, name, folder) < 0 && errno != EEXIST)
         return -errno;
     return place_open(dir, name);
 }
