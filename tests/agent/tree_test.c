@@ -28,9 +28,9 @@ ApiTest(tree, a_result_or_a_failure_wakes_an_idle_root)
     struct process *process = lab_start("exec postern agent %s Go", model_flags(api));
 
     assert_eventually(model_count("held") == 2 &&
-                      count_in(lab_read(journal_path(lab_last_session())), "completed") == 1);
+                      count_in(lab_read(journal_path(lab_last_session())), "\"type\":\"end\"") == 1);
     model_release("good");
-    assert_eventually(count_in(lab_read(journal_path(lab_last_session())), "\"status\":\"completed\"") == 3);
+    assert_eventually(count_in(lab_read(journal_path(lab_last_session())), "\"type\":\"end\"") == 3);
     model_release("bad");
     assert_text(process_finish(process).out, "Heard both.\n");
     cr_assert_eq(count_in(text_seen(-1), "Good-result"), 1);
