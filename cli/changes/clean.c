@@ -16,7 +16,6 @@
 #include "common/fd.h"
 #include "common/file.h"
 #include "common/flags.h"
-#include "common/listing.h"
 #include "common/status.h"
 #include "state/places.h"
 #include "workspace/workspace.h"
@@ -58,8 +57,7 @@ static const char *const caches[] = {".cache",
                                      ".ccache"};
 
 enum {
-    UNMOUNTED_DAYS = 30,
-    EMPTY_DEPTH_MAX = 16,
+    UNMOUNTED_DAYS = 30
 };
 
 enum kind {
@@ -72,7 +70,7 @@ static const struct {
     const char *name, *words, *flag, *loses;
 } kinds[] = {
     [KIND_CACHE] = {"cache", "the caches in the private home of"},
-    [KIND_HOME] = {"home", "the private home of", "--homes", "files that were made in it"},
+    [KIND_HOME] = {"home", "the private home of", "--homes", "whatever was made in it"},
     [KIND_UNDO] = {"undo", "the undo store of", "--undo", "earlier versions of files, and any in quarantine"},
 };
 
@@ -135,23 +133,6 @@ static bool remove_cache(struct cleaning *cleaning, int home, const char *path)
            S_ISDIR(status.st_mode) && throw_away(cleaning, parent, path_name(path));
 }
 
-/* A new home has only git's name and address, and empty folders. What can't be looked at counts as a file. */
-static bool holds_files(int folder, int depth)
-{
-    scoped_strings names = {0};
-
-    if (depth > EMPTY_DEPTH_MAX || folder_list(folder, ".", &names) < 0)
-        return true;
-    for (size_t i = 0; i < names.count; i++) {
-        scoped_fd below = openat(folder, names.items[i], O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-
-        if ((depth > 0 || !text_equal(names.items[i], ".gitconfig")) &&
-            (below < 0 || holds_files(below, depth + 1)))
-            return true;
-    }
-    return false;
-}
-
 /* The lock is let go while the user is asked, because sessions wait for it. */
 static void clean_home(struct cleaning *cleaning, const char *workspace_state, bool is_wanted)
 {
@@ -181,7 +162,7 @@ static void clean_home(struct cleaning *cleaning, const char *workspace_state, b
     if (had_cache)
         print_removal(cleaning, KIND_CACHE, home.workspace);
     fd_drop(&home.lock);
-    if (holds_files(folder, 0) && may_remove(cleaning, KIND_HOME, home.workspace))
+    if (may_remove(cleaning, KIND_HOME, home.workspace))
         clean_home(cleaning, workspace_state, true);
 }
 

@@ -219,13 +219,13 @@ Test(read, programs_identities_and_approvers_are_shown)
         "{'time':'2026-03-03T10:00:00.000Z','event':'call.start','call':'c','command':'git push'}\n"
         "{'time':'2026-03-03T10:00:01.000Z','event':'identity.decision','call':'c','use':'push','program':'/bin/git',"
         "'remote':'git.test/team/a','refs':[{'name':'refs/heads/b','change':'forced'}],'decision':'allow','by':'user'}\n"
-        "{'time':'2026-03-03T10:00:02.000Z','event':'call.programs','call':'c','programs':{'/bin/git':3,'/bin/sh':1}}");
+        "{'time':'2026-03-03T10:00:02.000Z','event':'call.programs','call':'c','programs':{'/bin/git':3,'/bin/sh':1},'partial':true}");
 
     const char *page = lab_must("postern audit report --last -o - | grep '^<details'");
 
     assert_contains(lab_must("postern audit show --host git.test"),
                     "push; from /bin/git; forced refs/heads/b");
     assert_contains(lab_must("postern audit show --event call.programs"), "/bin/git (3 times), /bin/sh");
-    assert_contains(page, "/bin/git (3 times), /bin/sh");
+    assert_contains(page, "/bin/git (3 times), /bin/sh; those that it started are not on record");
     assert_contains(page, "1 request for keys or logins");
 }

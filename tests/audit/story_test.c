@@ -13,12 +13,12 @@ Test(story, says_what_the_sandbox_was_given)
 {
     lab_write("../p.json", "{\"env\":{\"set\":{\"MODE\":\"fast\"}},\"files\":{\"unprotect\":[\".vscode\"]}}");
     lab_must(
-        "mkdir ~/in ~/out && postern run --policy ../p.json --read ~/in --write ~/out --env CI --unhide .env -- true");
+        "mkdir ~/in ~/out && postern run --policy ../p.json --read ~/in --write ~/out --env CI --unhide .env --allow a.test -- true");
     cr_assert_str_eq(
         json_print(json_get(lab_audit_one("session.start"), "given")),
         text_format(
             "{\"read\":[\"%s/in\"],\"write\":[\"%s/out\"],\"env\":[\"CI\",\"MODE\"],\"credentials\":[],"
-            "\"unhide\":[\".env\"],\"unprotect\":[\".vscode\"],\"host_ports\":[]}",
+            "\"unhide\":[\".env\"],\"unprotect\":[\".vscode\"],\"host_ports\":[],\"publish\":[],\"allow\":[\"a.test\"]}",
             lab.home, lab.home));
     assert_contains(lab_must("postern audit report -o -"), "env CI, MODE; unhide .env");
 }

@@ -96,7 +96,7 @@ char *given_in_words(const cJSON *given)
 
     add_lists(&words, given,
               (const char *const[]){"read", "write", "env", "credentials", "unhide", "unprotect",
-                                    "host_ports", NULL});
+                                    "host_ports", "publish", "allow", NULL});
     return buffer_take(&words);
 }
 
@@ -115,7 +115,7 @@ char *programs_in_words(const cJSON *record)
     if (json_integer(record, "more", 0) > 0)
         buffer_printf(&words, " and %" PRId64 " more", json_integer(record, "more", 0));
     if (json_flag(record, "partial"))
-        buffer_add(&words, "; what that started was not recorded");
+        buffer_add(&words, "; those that it started are not on record");
     return buffer_take(&words);
 }
 
