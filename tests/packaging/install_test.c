@@ -89,15 +89,30 @@ Test(install, the_deb_loads_its_libraries_and_depends_on_them)
     lab_expect("hello\n", "$LAB/deb/usr/bin/postern run -- echo hello");
 }
 
+static void check_completion(void)
+{
+    static const char *const cases[][2] = {
+        {"'postern aud' Tab sh Tab --dec Tab de Tab", "postern audit show --decision deny"},
+        {"'postern audit pr' Tab --ol Tab", "postern audit prune --older-than"},
+        {"'postern approvals de' Tab", "postern approvals deny"},
+        {"'postern und' Tab --un Tab", "postern undo --until"},
+        {"'postern cha' Tab li Tab --ca Tab", "postern changes list --call"},
+        {"'postern wr' Tab --sta Tab gem Tab", "postern wrap --staged gemini"},
+        {"'postern agent --eff' Tab xh Tab", "postern agent --effort xhigh"},
+        {"'postern exe' Tab 2 Tab", "postern exec 20260101-000000-01234567"},
+    };
+
+    lab_must("mkdir -p %s/sessions/20260101-000000-01234567", lab.state);
+    for (size_t i = 0; i < ARRAY_COUNT(cases); i++) {
+        terminal_keys(text_format("C-u %s", cases[i][0]));
+        terminal_wait_for(cases[i][1]);
+    }
+}
+
 Test(install, bash_completes_commands_options_and_values)
 {
     terminal_start(". " PREFIX "/share/bash-completion/completions/postern");
-    terminal_keys("'postern aud' Tab sh Tab --dec Tab de Tab");
-    terminal_wait_for("postern audit show --decision deny");
-    terminal_keys("C-u 'postern und' Tab --dr Tab");
-    terminal_wait_for("postern undo --dry-run");
-    terminal_keys("C-u 'postern cha' Tab li Tab --ca Tab");
-    terminal_wait_for("postern changes list --call");
+    check_completion();
 }
 
 Test(install, zsh_completes_commands_options_and_values)
@@ -109,10 +124,5 @@ Test(install, zsh_completes_commands_options_and_values)
               "/share/zsh/site-functions); autoload -U compinit; compinit -u; PS1='zsh> '\n");
     terminal_start("zsh");
     terminal_wait_for("zsh>");
-    terminal_keys("'postern aud' Tab sh Tab --dec Tab de Tab");
-    terminal_wait_for("postern audit show --decision deny");
-    terminal_keys("C-u 'postern und' Tab --dr Tab");
-    terminal_wait_for("postern undo --dry-run");
-    terminal_keys("C-u 'postern cha' Tab li Tab --ca Tab");
-    terminal_wait_for("postern changes list --call");
+    check_completion();
 }
