@@ -51,6 +51,9 @@ static int read_command(struct git_push *push, const char *bytes, size_t length,
         return error_say(err, ENOTSUP, "a signed push can't be made from the sandbox; push with --no-signed");
     if (!ref || !is_id(old) || !is_id(new) || !is_ref(ref))
         return error_say(err, EPROTO, "this is not a push as git sends it");
+    /* With them, some servers merge a branch or publish a repository. */
+    if (memmem(bytes + before_nul, length - before_nul, " push-options", strlen(" push-options")))
+        return error_say(err, ENOTSUP, "push options can't be sent from the sandbox; push without -o");
     if (push->count == GIT_PUSH_REFS_MAX)
         return error_say(err, E2BIG, "a push may change at most %d refs; push them in parts",
                          GIT_PUSH_REFS_MAX);
@@ -60,8 +63,6 @@ static int read_command(struct git_push *push, const char *bytes, size_t length,
     memcpy(update->old, old, strlen(old));
     memcpy(update->new, new, strlen(new));
     update->ref = text_copy(ref);
-    push->has_options |=
-        memmem(bytes + before_nul, length - before_nul, " push-options", strlen(" push-options")) != NULL;
     return 0;
 }
 

@@ -24,12 +24,11 @@ struct git_update {
 struct git_push {
     struct git_update *updates;
     size_t count;
-    bool has_options;   /* Push options follow the commands, before the pack. */
     struct map parents; /* For each commit that was added, a struct strings. */
 };
 
 /* Reads the commands at the start of `bytes`, in place of any that it had. Returns their length with the
- * flush that ends them, or 0 if more bytes are needed. Signed pushes are refused. */
+ * flush that ends them, or 0 if more bytes are needed. Signed pushes and push options are refused. */
 ssize_t git_push_parse(struct git_push *push, const char *bytes, size_t length, struct error *err);
 /* Adds a commit's content, as evidence that an update loses nothing. Call it after git_push_parse. */
 void git_push_add_commit(struct git_push *push, const char *content, size_t length);

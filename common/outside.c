@@ -190,8 +190,7 @@ static pid_t spawn(const char *program, char **argv, const int stdio[3], struct 
     return code ? error_set(err, code, "start it") : pid;
 }
 
-pid_t outside_start(const struct strings *command, const struct strings *writable, const int stdio[3],
-                    struct error *err)
+int outside_find(const struct strings *command, const struct strings *writable, char **ret, struct error *err)
 {
     scoped_strings real = {0};
 
@@ -203,8 +202,19 @@ pid_t outside_start(const struct strings *command, const struct strings *writabl
 
     scoped_text program = find_program(command->items[0]);
 
-    return check_command(program, command, &real, err) < 0 ? error_result(err)
-                                                           : spawn(program, command->items, stdio, err);
+    if (check_command(program, command, &real, err) < 0)
+        return error_result(err);
+    *ret = TAKE(program);
+    return 0;
+}
+
+pid_t outside_start(const struct strings *command, const struct strings *writable, const int stdio[3],
+                    struct error *err)
+{
+    scoped_text program = NULL;
+
+    return outside_find(command, writable, &program, err) < 0 ? error_result(err)
+                                                              : spawn(program, command->items, stdio, err);
 }
 
 int outside_read(const struct strings *command, const struct strings *writable, struct buffer *into,

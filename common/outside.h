@@ -10,6 +10,9 @@
 #include "common/buffer.h"
 #include "common/json.h"
 
+/* The path of the command's program, which the caller owns, if it may be run. */
+int outside_find(const struct strings *command, const struct strings *writable, char **ret,
+                 struct error *err);
 /* Returns the id of the process, which leads a session of its own and so has no terminal. */
 pid_t outside_start(const struct strings *command, const struct strings *writable, const int stdio[3],
                     struct error *err);

@@ -81,8 +81,6 @@ static int read_push(struct reader *reader, struct error *err)
     }
     if (parsed < 0)
         return error_result(err);
-    if (push.has_options) /* With them, some servers merge a branch or publish a repository. */
-        return error_say(err, ENOTSUP, "push options can't be sent from the sandbox; push without -o");
     for (size_t i = 0; i < commits.count; i++)
         git_push_add_commit(&push, commits.items[i], strlen(commits.items[i]));
     json_set(question, "refs", git_push_refs(&push));

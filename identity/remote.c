@@ -32,6 +32,10 @@ int remote_read(const cJSON *request, struct remote *ret, struct error *err)
         (struct remote){json_text(request, "service"), json_text(request, "user"), json_text(request, "host"),
                         json_text(request, "port"), json_text(request, "path")};
     ret->is_push = text_equal(ret->service, "git-receive-pack");
+    if (ret->service && text_starts_with(ret->service, "git-lfs-"))
+        return error_say(err, EPERM,
+                         "your ssh keys serve only git's fetch and push; give LFS an HTTPS address with "
+                         "`git config lfs.url https://HOST/REPOSITORY.git/info/lfs`");
     if (!ret->is_push && !text_equal(ret->service, "git-upload-pack"))
         return error_say(err, EPERM, "your ssh keys serve only git's fetch and push, not %.64s",
                          ret->service ?: "this");

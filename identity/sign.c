@@ -10,6 +10,10 @@
 
 #define LITERAL "key::"
 
+/* Git gives a signing program a file, and those of password managers take nothing else. */
+#define SIGN_A_FILE \
+    "d=$(mktemp -d) || exit; trap 'rm -rf \"$d\"' EXIT; cat >\"$d/object\" && \"$0\" \"$@\" \"$d/object\" >&2 && cat \"$d/object.sig\""
+
 static char *expand_home(const char *path)
 {
     return text_starts_with(path, "~/") ? text_format("%s%s", getenv("HOME") ?: "", path + 1)
@@ -39,11 +43,15 @@ static char *key_as_file(const char *key)
 static int ssh_command(const struct job *job, const char *key, struct strings *command, struct error *err)
 {
     static const char *const words[] = {"-Y", "sign", "-n", "git", "-f", NULL};
+    scoped_text named = expand_home(json_text_or(job->git_settings, "gpg.ssh.program", "ssh-keygen"));
+    scoped_text program = NULL;
 
     if (!key)
         return error_say(err, ENOENT,
                          "your global git settings name no user.signingKey, and no agent offers one");
-    strings_add_owned(command, expand_home(json_text_or(job->git_settings, "gpg.ssh.program", "ssh-keygen")));
+    if (outside_find(&(struct strings){&named, 1}, &job->writable, &program, err) < 0)
+        return error_wrap(err, "run %s", named);
+    strings_add_all(command, &(struct strings){(char *[]){"/bin/sh", "-c", SIGN_A_FILE, program}, 4});
     for (const char *const *word = words; *word; word++)
         strings_add(command, *word);
     strings_add_owned(command, text_starts_with(key, LITERAL)  ? key_as_file(key + strlen(LITERAL))
@@ -93,7 +101,6 @@ int sign_serve(struct job *job, const cJSON *request, struct error *err)
                ? status
                : error_say(
                      err, EACCES,
-                     "%s failed outside the sandbox, where it can't ask for a passphrase on the terminal; "
-                     "check there that `git commit -S` works unasked",
-                     command.items[0]);
+                     "your signing program failed outside the sandbox, where it can't ask for a passphrase on the terminal; "
+                     "check there that `git commit -S` works unasked");
 }

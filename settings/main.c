@@ -34,6 +34,9 @@ static int collect(struct collection *all, bool only_agent, cJSON **ret_agent, s
         variables_collect(all);
         presets_list_folders(all);
     }
+    if (all->lone_programs.length)
+        collection_put(all, HOME_FILE, SETTINGS_LONE_PROGRAMS, all->lone_programs.data,
+                       all->lone_programs.length);
     return all->job.preset ? agent_collect(all, ret_agent, err) : 0;
 }
 

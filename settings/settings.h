@@ -24,6 +24,10 @@
 /* Where a sandbox sees the host's file at this plus its real path, so that its own path stays writable. */
 #define SETTINGS_ASIDE "/run/postern/host"
 
+/* In the private home: a line for each program that came without its folder: its path, a tab, and that
+ * folder. */
+#define SETTINGS_LONE_PROGRAMS ".postern-lone-programs"
+
 /* Every sandbox has these, so settings never ask for them. One that links to an earlier one stays a link. */
 #define SYSTEM_FOLDERS \
     "/usr", "/etc", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32", "/opt", "/nix/store", \
@@ -54,8 +58,8 @@ struct settings {
     struct strings variables;      /* NAME=VALUE, for every call. */
     struct buffer home_files;      /* For private_home_fill. */
     char *logins;                  /* JSON, for network_add_logins; NULL if it has nothing to hear. */
-    char *git_ignore;              /* The text of the user's global file, or NULL. */
-    char *git_attributes;          /* Likewise. */
+    char *git_ignore;     /* The text of the user's global file; NULL if that depends on a condition. */
+    char *git_attributes; /* The text of the user's global file. */
     struct strings warnings;
     struct strings agent_folders; /* Each one's path, and then the name of the preset for it. */
     struct settings_mount {

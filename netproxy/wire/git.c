@@ -9,7 +9,6 @@
 
 enum {
     REPOSITORY_MAX = 1024,
-    PACKET_DIGITS = 4,
 };
 
 /* What follows the repository's path. A request that `begins` is the first of a fetch or a push. */
@@ -72,20 +71,6 @@ int git_request_begin(struct git_request *request, const char *method, const cha
     return error_say(err, EINVAL, "your git login is only for fetching and pushing");
 }
 
-/* Where the push options that begin at `at` end, or 0 if they have not all come. */
-static size_t skip_options(const struct buffer *body, size_t at)
-{
-    while (at + PACKET_DIGITS <= body->length) {
-        scoped_text digits = text_copy_part(body->data + at, PACKET_DIGITS);
-        const uint16_t length = (uint16_t)strtoul(digits, NULL, 16);
-
-        if (length < PACKET_DIGITS)
-            return at + PACKET_DIGITS;
-        at += length;
-    }
-    return 0;
-}
-
 static enum wire_result read_push(struct git_request *request, const struct buffer *body, bool is_all,
                                   struct error *err)
 {
@@ -99,11 +84,9 @@ static enum wire_result read_push(struct git_request *request, const struct buff
         request->commands_length = (size_t)length;
     }
 
-    const size_t start =
-        request->push.has_options ? skip_options(body, request->commands_length) : request->commands_length;
-    const bool wants_more =
-        start == 0 || pack_read_commits(&request->pack, (const uint8_t *)body->data + start,
-                                        body->length - start, &request->push);
+    const size_t start = request->commands_length;
+    const bool wants_more = pack_read_commits(&request->pack, (const uint8_t *)body->data + start,
+                                              body->length - start, &request->push);
 
     if (wants_more && !is_all)
         return WIRE_INCOMPLETE;

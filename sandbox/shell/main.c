@@ -1,6 +1,7 @@
 /* postern-shell: becomes the user's shell, inside the sandbox, with a mark before its prompt.
  *
- * The mark is put back before each prompt, since themes and virtual environments set their own.
+ * The mark is put back before each prompt, since themes and virtual environments set their own. The user's
+ * start-up files stay outside, so this turns on the history and the completion that those usually do.
  */
 #include <errno.h>
 #include <fcntl.h>
@@ -15,9 +16,12 @@
 #include "common/status.h"
 
 #define MARK "(postern) "
+#define BASH_COMPLETION "/usr/share/bash-completion/bash_completion"
 #define ZSH_FOLDER "/tmp/.postern-zsh"
 
 static const char bash_start[] = "exec 3<&-\n"
+                                 "[ ! -r " BASH_COMPLETION " ] || . " BASH_COMPLETION "\n"
+                                 "shopt -s histappend; HISTSIZE=10000\n"
                                  "[ ! -r ~/.bashrc ] || . ~/.bashrc\n"
                                  "__postern_mark() { local status=$?; [[ $PS1 == *'" MARK
                                  "'* ]] || PS1='" MARK "'$PS1; return $status; }\n"
@@ -25,10 +29,14 @@ static const char bash_start[] = "exec 3<&-\n"
 
 /* zsh takes no file to start from, only a folder. It finds its other files in the home, as ever. */
 static const char zsh_environment[] = "[[ ! -r ~/.zshenv ]] || . ~/.zshenv\n";
-static const char zsh_start[] = "unset ZDOTDIR\n"
-                                "[[ ! -r ~/.zshrc ]] || . ~/.zshrc\n"
-                                "__postern_mark() { [[ $PS1 == *'" MARK "'* ]] || PS1='" MARK "'$PS1 }\n"
-                                "precmd_functions+=(__postern_mark)\n";
+static const char zsh_start[] =
+    "unset ZDOTDIR\n"
+    "HISTFILE=~/.zsh_history HISTSIZE=10000 SAVEHIST=10000; setopt inc_append_history\n"
+    "autoload -Uz compinit && compinit -u\n"
+    "PS1='%~ %# '\n"
+    "[[ ! -r ~/.zshrc ]] || . ~/.zshrc\n"
+    "__postern_mark() { [[ $PS1 == *'" MARK "'* ]] || PS1='" MARK "'$PS1 }\n"
+    "precmd_functions+=(__postern_mark)\n";
 
 static const char fish_start[] = "functions --copy fish_prompt __postern_prompt\n"
                                  "function __postern_status; return $argv; end\n"

@@ -2,17 +2,22 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <string.h>
+#include <sys/param.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
 #include <unistd.h>
 
+#include "common/fd.h"
 #include "common/file.h"
 #include "common/listing.h"
+#include "settings/settings.h"
 
 enum {
     NOTES_MAX = 3,
     WORDS_MAX = 256,
+    LIST_BYTES_MAX = 1024 * 1024,
 };
 
 /* Elsewhere, a word that begins with a slash is more often a pattern or part of an address. */
@@ -55,16 +60,30 @@ static bool is_read_only(const char *path)
     return statvfs(folder, &status) == 0 && status.f_flag & ST_RDONLY;
 }
 
+/* Where the path leads if it goes through a link to nothing, and otherwise the path itself. Takes it. */
+static char *through_broken_link(char *path)
+{
+    scoped_text link = text_copy(path);
+    char target[PATH_MAX] = "";
+
+    while (!is_there(link) && strrchr(link, '/') > link)
+        *strrchr(link, '/') = '\0';
+    if (access(link, F_OK) == 0 || readlink(link, target, sizeof target - 1) < 0)
+        return path;
+
+    scoped_text folder = path_parent(link);
+
+    free(path);
+    return path_normalise(folder, target);
+}
+
 static void note_path(const struct call_plan *plan, const char *home, const char *word, struct strings *notes)
 {
     const char *in_home = text_starts_with(word, "~/")       ? word + 2
                           : text_starts_with(word, "$HOME/") ? word + strlen("$HOME/")
                                                              : NULL;
-
-    if (!in_home && word[0] != '/' && !text_starts_with(word, "../"))
-        return;
-
-    scoped_text path = path_normalise(in_home ? home : plan->workdir, in_home ? in_home : word);
+    scoped_text path =
+        through_broken_link(path_normalise(in_home ? home : plan->workdir, in_home ? in_home : word));
     scoped_text note = NULL;
 
     if (is_there(path) || path_is_within(path, plan->workspace))
@@ -96,6 +115,32 @@ static void find_absent_paths(const struct call_plan *plan, const char *home, st
     }
 }
 
+/* The settings list the programs that a link on PATH brought without the files beside them. */
+static void find_lone_programs(const struct call_plan *plan, const char *home,
+                               const struct activity *activity, struct strings *notes)
+{
+    scoped_text path = path_join(home, SETTINGS_LONE_PROGRAMS);
+    scoped_fd file = open(path, O_RDONLY | O_NONBLOCK | O_NOFOLLOW | O_CLOEXEC);
+    scoped_buffer list = {0};
+    const size_t most = notes->count + NOTES_MAX;
+
+    (void)fd_read_all(file, LIST_BYTES_MAX, &list);
+    for (char *rest = list.data, *folder; notes->count < most && (folder = strsep(&rest, "\n"));) {
+        const char *program = strsep(&folder, "\t");
+
+        for (size_t i = 0; folder && i < MIN(activity->program_count, ACTIVITY_PROGRAMS_MAX); i++)
+            if (strncmp(activity->programs[i].path, program, ACTIVITY_PATH_SIZE) == 0 &&
+                !is_hosts(plan, folder)) {
+                strings_add_owned(
+                    notes,
+                    text_format(
+                        "%s is in the sandbox without the files beside it; if it needs them, add --read %s",
+                        path_name(program), folder));
+                break;
+            }
+    }
+}
+
 static bool has_changed(const char *path, const struct timespec *since)
 {
     struct stat status;
@@ -113,23 +158,32 @@ static bool leads_to_mount(const struct call_plan *plan, const char *path)
     return false;
 }
 
-/* Where the workspace lies in the home, the folder around it is the private home's, and takes writes. */
+/* Programs keep their settings, caches and installs in the home by design. */
+static bool belongs_in_home(const char *name)
+{
+    return *name == '.' || text_equal(name, "go");
+}
+
+/* Where the workspace lies in the home, the folders around it are the private home's, and take writes. */
 static void find_writes_beside(const struct call_plan *plan, const char *home, const struct timespec *began,
                                struct strings *notes)
 {
-    scoped_text folder = path_parent(plan->workspace);
-    scoped_strings names = {0}, written = {0};
+    scoped_text folder = text_copy(plan->workspace);
+    scoped_strings written = {0};
 
-    if (text_equal(folder, "/tmp") || is_hosts(plan, folder) || !has_changed(folder, began))
-        return;
-    (void)folder_list(AT_FDCWD, folder, &names);
-    for (size_t i = 0; i < names.count && written.count < NOTES_MAX; i++) {
-        scoped_text path = path_join(folder, names.items[i]);
+    while (strrchr(folder, '/') > folder && !text_equal(folder, home)) {
+        scoped_strings names = {0};
 
-        /* Programs keep their settings and caches in the home by design. */
-        if (!(names.items[i][0] == '.' && text_equal(folder, home)) && has_changed(path, began) &&
-            !leads_to_mount(plan, path))
-            strings_add(&written, path);
+        *strrchr(folder, '/') = '\0';
+        if (!text_equal(folder, "/tmp") && !is_hosts(plan, folder))
+            (void)folder_list(AT_FDCWD, folder, &names);
+        for (size_t i = 0; i < names.count && written.count < NOTES_MAX; i++) {
+            scoped_text path = path_join(folder, names.items[i]);
+
+            if (!(text_equal(folder, home) && belongs_in_home(names.items[i])) &&
+                !leads_to_mount(plan, path) && has_changed(path, began))
+                strings_add(&written, path);
+        }
     }
 
     scoped_text list = strings_join(&written, ", ");
@@ -144,13 +198,15 @@ static void find_writes_beside(const struct call_plan *plan, const char *home, c
 }
 
 void causes_find(const struct call_plan *plan, int status, const struct timespec *began,
-                 struct strings *notes)
+                 const struct activity *activity, struct strings *notes)
 {
     const char *home = getenv("HOME") ?: "/";
 
     if (!plan->workspace || !plan->workspace[0])
         return;
     find_writes_beside(plan, home, began, notes);
-    if (status > 0 && status < 128)
+    if (status > 0 && status < 128) {
         find_absent_paths(plan, home, notes);
+        find_lone_programs(plan, home, activity, notes);
+    }
 }

@@ -6,8 +6,9 @@
 
 #include <time.h>
 
+#include "common/activity.h"
 #include "sandbox/plan.h"
 
 /* Appends a sentence, with its cure, for each. `began` is by CLOCK_REALTIME_COARSE, as files' times are. */
 void causes_find(const struct call_plan *plan, int status, const struct timespec *began,
-                 struct strings *notes);
+                 const struct activity *activity, struct strings *notes);

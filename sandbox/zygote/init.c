@@ -245,7 +245,7 @@ static int run_command(struct init *init, struct error *err)
         syscall(SYS_close_range, init->signals + 1, listener->fd - 1, 0);
     syscall(SYS_close_range, (listener->fd >= 0 ? listener->fd : init->signals) + 1, ~0U, 0);
     if (init_supervise(command, INIT_CHANNEL_FD, init->signals, &usage, listener, &ending)) {
-        causes_find(plan, ending.status, &began, &ending.notes);
+        causes_find(plan, ending.status, &began, listener->activity, &ending.notes);
         report_end(INIT_CHANNEL_FD, &ending, listener->activity);
     }
     return 0;

@@ -15,6 +15,8 @@ struct collection {
     struct map watched;                   /* The same as settings.files_read. */
     struct strings changing;              /* The real paths that sandboxes can write. */
     struct strings shown;                 /* Paths below which a sandbox sees what the host has. */
+    struct strings toolchains;            /* Their roots, in which a settings file may hold a token. */
+    struct buffer lone_programs;          /* Becomes SETTINGS_LONE_PROGRAMS. */
     const char *named_home;               /* $HOME, which may lead through a link. */
     const char *origin;                   /* The file or variable that is being read. */
     const struct strings *agent_programs; /* Set while a wrapped agent's files are read. */

@@ -92,6 +92,20 @@ bool host_is_changing(const struct collection *all, const char *path)
     return real && path_holder(real, &all->changing);
 }
 
+/* Even one that stays in the workspace may have been aimed at a file that is hidden there. */
+static bool has_changing_link(const struct collection *all, const char *path)
+{
+    scoped_text step = text_copy(path);
+
+    for (int count = 0; count < LINKS_MAX; count++) {
+        scoped_text link = follow_first_link(&step);
+
+        if (!link || path_holder(link, &all->changing))
+            return link != NULL;
+    }
+    return true;
+}
+
 int host_read_text(struct collection *all, const char *path, struct buffer *into, struct error *err)
 {
     scoped_text real = host_resolve(all, path);
@@ -99,7 +113,7 @@ int host_read_text(struct collection *all, const char *path, struct buffer *into
 
     if (stat(path, &status) < 0 || !S_ISREG(status.st_mode))
         return 0;
-    if (!real)
+    if (!real || has_changing_link(all, path))
         return error_say(err, EPERM, "it is reached through a link that commands can change");
     if (file_read(AT_FDCWD, real, TEXT_BYTES_MAX, into, err) < 0)
         return error_result(err);
@@ -236,6 +250,36 @@ bool host_bring_to(struct collection *all, const char *path, const char *below_h
     return true;
 }
 
+/* A distribution's own links, of which /usr/bin has hundreds, stay among its own files. */
+static bool is_distributions(const char *path)
+{
+    static char *folders[] = {"/usr", "/etc/alternatives", "/bin",      "/sbin",
+                              "/lib", "/nix/store",        "/gnu/store"};
+
+    return path_holder(path, &(struct strings){folders, ARRAY_COUNT(folders)}) &&
+           !path_is_within(path, "/usr/local");
+}
+
+char *host_toolchain_of(const char *bin)
+{
+    static const char *const marks[] = {"pyvenv.cfg",  "conda-meta",   "lib/rustlib",
+                                        "pkg/tool",    "include/node", "bin/javac",
+                                        "bin/m2.conf", "bin/gradle",   NULL};
+    scoped_text root = text_equal(path_name(bin), "bin") ? path_parent(bin) : NULL;
+    scoped_text git = root ? path_join(root, ".git") : NULL;
+
+    /* These hold much else, whatever was installed in them. */
+    if (!root || is_distributions(bin) || text_equal(path_name(root), ".local") || access(git, F_OK) == 0)
+        return NULL;
+    for (const char *const *mark = marks; *mark; mark++) {
+        scoped_text path = path_join(root, *mark);
+
+        if (access(path, F_OK) == 0)
+            return TAKE(root);
+    }
+    return NULL;
+}
+
 char *host_package_of(const char *program)
 {
     const char *modules = strstr(program, "/node_modules/");
@@ -257,16 +301,24 @@ void host_bring_program(struct collection *all, const char *path)
     if (!real || stat(real, &status) < 0 || !S_ISREG(status.st_mode) || !(status.st_mode & 0111))
         return;
 
-    scoped_text package = is_shown(all, real) ? NULL : host_package_of(real);
-    scoped_text python = package ? path_join(package, "bin/python") : NULL;
     scoped_text folder = path_parent(real);
+    scoped_text package = is_shown(all, real) ? NULL : host_package_of(real) ?: host_toolchain_of(folder);
+    scoped_text python = package ? path_join(package, "bin/python") : NULL;
     scoped_text shown_folder = path_for_user(all, folder);
     scoped_text note = text_format("alone; if it needs the files beside it, add --read %s", shown_folder);
 
-    if (package && host_bring(all, package))
+    if (package && host_bring(all, package)) {
         host_bring(all, python);
-    if (host_bring(all, path))
-        report_carried(all, path, is_shown(all, folder) ? NULL : note);
+        strings_add(&all->toolchains, package);
+    }
+    if (!host_bring(all, path))
+        return;
+    report_carried(all, path, is_shown(all, folder) ? NULL : note);
+    if (!is_shown(all, folder)) {
+        scoped_text place = inner_path(all, missing);
+
+        buffer_printf(&all->lone_programs, "%s\t%s\n" SETTINGS_ASIDE "%s\t%s\n", place, folder, real, folder);
+    }
 }
 
 void host_bring_named(struct collection *all, const char *command)
@@ -281,16 +333,6 @@ void host_bring_named(struct collection *all, const char *command)
         if (path)
             host_bring_program(all, path);
     }
-}
-
-/* A distribution's own links, of which /usr/bin has hundreds, stay among its own files. */
-static bool is_distributions(const char *path)
-{
-    static char *folders[] = {"/usr", "/etc/alternatives", "/bin",      "/sbin",
-                              "/lib", "/nix/store",        "/gnu/store"};
-
-    return path_holder(path, &(struct strings){folders, ARRAY_COUNT(folders)}) &&
-           !path_is_within(path, "/usr/local");
 }
 
 void host_bring_linked(struct collection *all, const char *folder)

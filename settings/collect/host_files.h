@@ -30,6 +30,9 @@ void host_bring_linked(struct collection *all, const char *folder);
 void host_bring_program(struct collection *all, const char *path);
 void host_bring_named(struct collection *all,
                       const char *command); /* Each program that it names by its path. */
+/* The folder around a `bin`, if that is a known toolchain or a virtual environment; else NULL. The caller
+ * owns it. */
+char *host_toolchain_of(const char *bin);
 /* The folder of node modules or the virtual environment that holds a program, or NULL. The caller owns it. */
 char *host_package_of(const char *program);
 /* Brings a file of certificates, but no key that is among them, or a folder of them. */

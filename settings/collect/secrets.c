@@ -75,7 +75,7 @@ bool text_holds_secret(const char *text)
 {
     static struct pattern inside = {
         "(^|[^a-z0-9_])" KNOWN_TOKEN "|"
-        "(passw(or)?d|passphrase|token|secret|(api|access|private)[_-]?key|[?&](key|sig|auth))[\"']?[=:] ?[\"']?[^$\"' ]|"
+        "(passw(or)?d|[;&?]pwd|passphrase|token|secret|(api|access|private)[_-]?key|[?&](key|sig|auth))[\"']?[=:] ?[\"']?[^$\"' ]|"
         "--(password|token|api-key) +[\"']?[^$\"' -]|authorization: *[a-z]+ +[^$ ]|(-u|--user) +[\"']?[^ :]+:[^$ ]|"
         "://[^ ]*/t/[^/ ]+/|-----BEGIN [A-Z ]*PRIVATE KEY"};
     scoped_text plain = text_copy(text);

@@ -11,7 +11,8 @@
 #include "settings/collect/secrets.h"
 
 enum action {
-    JUDGE, /* By its name and its look. */
+    JUDGE,    /* By its name and its look. */
+    OWN_NAME, /* The same, but any short password may be under it, so only a harmless look passes. */
     KEEP,
     COMMAND, /* Its name is the user's choice, and says nothing. */
     LEAVE_OUT,
@@ -63,6 +64,10 @@ static const struct rule {
     {"*:@(?(*[.:_-]|http|https|no)proxy|*.proxies|proxy_servers|systemprop.*proxy*)", LEAVE_OUT, PROXY},
     {"agent:*@(env_key|_env_var|env_http_headers.*)", COMMAND},
     {"*:*headers.@(property.value|*auth*|*key|*token)", HEADER},
+    {"gradle:!(@(org.gradle|kotlin|android|systemprop.@(java|javax|jdk|sun|file|user|org.gradle)).*)",
+     OWN_NAME},
+    {"maven:*.properties.!(@(maven|project|java).*)", OWN_NAME},
+    {"cargo:env.!(@(cc|cxx|ar|rust*|cargo*|*flags)?(.value))", OWN_NAME},
     {"*:*@(cache|[-_]dir|_dirs|store|folder|localrepository|gopath|gobin|tmpdir)", NAMES_STORE},
 };
 
@@ -221,13 +226,39 @@ static char *carry_path(struct collection *all, const struct setting *setting, e
 
     scoped_text inner = inner_path(all, path);
 
+    /* Yarn would trust that file alone, and no variable can add the session's authority to it. */
+    if (action == NAMES_AUTHORITY && text_equal(setting->tool, "yarn") &&
+        text_equal(collection_variable(all, "NODE_EXTRA_CA_CERTS") ?: path, path)) {
+        collection_set_variable(all, "NODE_EXTRA_CA_CERTS", inner);
+        report_carried(all, setting->path, "as NODE_EXTRA_CA_CERTS");
+        return NULL;
+    }
     return text_equal(inner, path) ? text_copy(value)
                                    : text_format("%.*s%s", (int)(given - value), value, inner);
 }
 
+/* A flag, a small number, a version, a path, an address or a user's name. */
+static bool looks_harmless(const char *name, const char *value)
+{
+    return fnmatch("@(true|false|[0-9]?([0-9])?([0-9])*(.+([0-9]))|?(~)/*|*://*)", value, FNM_EXTMATCH) ==
+               0 ||
+           fnmatch("*@(user?(name)|login|email)", name, FNM_EXTMATCH) == 0;
+}
+
+/* Without its mirror a tool would turn to the public registry, so the address stays, and leads nowhere. */
+static char *leave_out_whole(struct collection *all, const struct setting *setting, const char *carried)
+{
+    const char *mark = strstr(carried, "://");
+
+    leave_out(all, setting, "it holds a secret that no placeholder can stand for");
+    if (all->agent_programs || fnmatch("?(sparse+)http?(s)://*", carried, FNM_EXTMATCH) != 0)
+        return NULL;
+    return text_format("%.*s://postern-left-out-a-secret.invalid/", (int)(mark - carried), carried);
+}
+
 char *setting_carry(struct collection *all, const struct setting *setting)
 {
-    const enum action action = find_rule(setting)->action;
+    const enum action listed = find_rule(setting)->action, action = listed == OWN_NAME ? JUDGE : listed;
 
     if (setting_is_refused(all, setting))
         return NULL;
@@ -240,6 +271,8 @@ char *setting_carry(struct collection *all, const struct setting *setting)
     if (action >= HEADER || (action == JUDGE && !strstr(value, "://") &&
                              (name_is_secret(setting->name, value) || word_is_token(value))))
         return carry_secret(all, setting, action, value);
+    if (listed == OWN_NAME && !looks_harmless(setting->name, value))
+        return leave_out(all, setting, "its name doesn't say whether it is a secret");
 
     scoped_text carried = action >= NAMES_FILE && !strstr(value, "://")
                               ? carry_path(all, setting, action, value)
@@ -250,6 +283,5 @@ char *setting_carry(struct collection *all, const struct setting *setting)
 
     for (size_t i = 0; carried && i < secrets.count; i++)
         has_secret |= strstr(carried, secrets.items[i]) != NULL;
-    return has_secret ? leave_out(all, setting, "it holds a secret that no placeholder can stand for")
-                      : TAKE(carried);
+    return has_secret ? leave_out_whole(all, setting, carried) : TAKE(carried);
 }

@@ -151,6 +151,9 @@ static void carry_node(struct collection *all, const char *tool, struct node *no
     scoped_text value = setting_carry(all, &setting);
 
     node->is_left_out = !value;
+    /* Cargo and Maven refuse a variable or a header that has lost its value. */
+    if (!value && text_equal(node->name, "value") && node->parent->parent)
+        node->parent->is_left_out = true;
     if (value) {
         free(node->text);
         node->text = TAKE(value);

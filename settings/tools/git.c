@@ -2,6 +2,7 @@
 #include <errno.h>
 #include <fnmatch.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #include "common/file.h"
 #include "settings/collect/host_files.h"
@@ -23,6 +24,7 @@ struct git_reading {
     struct collection *all;
     unsigned files_read;
     char *ignore_file, *attributes_file; /* Those that hold in the workspace. */
+    bool has_conditional_ignore;
     bool has_key_command;
 };
 
@@ -30,6 +32,7 @@ struct git_output {
     struct buffer text;
     char *heading; /* That of the last setting. */
     unsigned depth;
+    bool is_conditional;
     bool is_elsewhere; /* Under a condition that the workspace doesn't meet. */
 };
 
@@ -75,6 +78,7 @@ static void take_include(struct git_reading *reading, const char *from, const st
                                                    setting->subsection, folder, relative + 2)
                                      : logins_replace_in_urls(all, setting->subsection);
     struct git_output own = {.depth = output->depth,
+                             .is_conditional = true,
                              .is_elsewhere = output->is_elsewhere || !holds_in_workspace(all, condition)};
     scoped_text copy = text_format(INCLUDED, reading->files_read);
     scoped_text inner = path_join("~", copy);
@@ -89,13 +93,15 @@ static void take_include(struct git_reading *reading, const char *from, const st
     free(own.heading);
 }
 
-static void note_setting(struct git_reading *reading, const struct git_setting *setting, bool holds_here)
+static void note_setting(struct git_reading *reading, const struct git_setting *setting,
+                         const struct git_output *output)
 {
     char **file = text_equal(setting->key, "core.excludesfile")     ? &reading->ignore_file
                   : text_equal(setting->key, "core.attributesfile") ? &reading->attributes_file
                                                                     : NULL;
 
-    if (file && holds_here) {
+    reading->has_conditional_ignore |= file == &reading->ignore_file && output->is_conditional;
+    if (file && !output->is_elsewhere) {
         free(*file);
         *file = host_path(reading->all, setting->value);
     }
@@ -129,7 +135,7 @@ static void take_setting(struct git_reading *reading, const struct git_setting *
     const struct setting judged = {"git", key, strrchr(setting->key, '.') + 1, setting->value,
                                    setting->subsection};
 
-    note_setting(reading, setting, !output->is_elsewhere);
+    note_setting(reading, setting, output);
 
     scoped_text value = setting_carry(all, &judged);
     scoped_text subsection = value ? logins_replace_in_urls(all, setting->subsection) : NULL;
@@ -193,7 +199,28 @@ static char *read_patterns(struct collection *all, char *path)
     return path && host_read_text(all, path, &text, &(struct error){0}) > 0 &&
                    !strstr(buffer_text(&text), "PRIVATE KEY-")
                ? buffer_take(&text)
-               : NULL;
+               : text_copy("");
+}
+
+/* A repository could name any file, so only one that is called what it is comes along. */
+static void bring_repositorys_ignore_file(struct collection *all)
+{
+    scoped_text path = path_join(all->job.workspace, ".git/config");
+    scoped_buffer text = {0};
+    scoped_git_config config = {0};
+
+    (void)host_read_text(all, path, &text, &(struct error){0});
+    git_config_parse(buffer_text(&text), text.length, &config);
+
+    scoped_text named = host_path(all, git_config_get(&config, "core.excludesfile") ?: "");
+    scoped_text real = named ? host_resolve(all, named) : NULL;
+    struct stat status;
+
+    all->origin = path;
+    if (real && stat(real, &status) == 0 && S_ISREG(status.st_mode) &&
+        fnmatch("*@(ignore|exclude)*", path_name(real), FNM_EXTMATCH) == 0 && host_bring(all, named))
+        report_carried(all, named, NULL);
+    all->origin = NULL;
 }
 
 void git_collect(struct collection *all)
@@ -219,6 +246,9 @@ void git_collect(struct collection *all)
         buffer_add(&output.text, "\tdefaultKeyCommand = echo key::outside\n");
     collection_put(all, HOME_FILE, ".gitconfig", output.text.data, output.text.length);
     all->settings.git_ignore = read_patterns(all, reading.ignore_file);
+    if (reading.has_conditional_ignore) /* Only git can tell for certain which file holds. */
+        pointer_drop(&all->settings.git_ignore);
+    bring_repositorys_ignore_file(all);
     all->settings.git_attributes = read_patterns(all, reading.attributes_file);
     buffer_free(&output.text);
     free(output.heading);

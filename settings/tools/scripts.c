@@ -27,9 +27,22 @@ static bool is_plain_alias(const char *line)
            !name_is_secret(words, "?");
 }
 
+/* An alias often stands under a condition that doesn't come along, as in: if eza is installed, ls is eza. */
+static bool has_its_program(struct collection *all, const char *alias)
+{
+    const char *after_name = strstr(alias, "alias ") + strlen("alias ");
+
+    after_name = strpbrk(after_name + strspn(after_name, " "), "= ");
+    after_name += strspn(after_name, "= \"'");
+
+    scoped_text program = text_copy_part(after_name, strcspn(after_name, " \"'"));
+    scoped_text found = find_on_path(all, program);
+
+    return found || text_is_one_of(program, (const char *[]){"cd", "pushd", "popd", NULL});
+}
+
 /* A shell's start-up file runs what a sandbox lacks, and its exports may hold any secret. */
-int shell_filter(UNUSED struct collection *all, const char *text, struct buffer *into,
-                 UNUSED struct error *err)
+int shell_filter(struct collection *all, const char *text, struct buffer *into, UNUSED struct error *err)
 {
     static const char kept[] =
         "*([ \t])@(set -o @(vi|emacs)|bindkey -[ve]|bind '\"*([!'])\":*( )+([a-z-])'|bind 'set +([a-z -])'|"
@@ -37,7 +50,8 @@ int shell_filter(UNUSED struct collection *all, const char *text, struct buffer 
     scoped_text copy = text_copy(text);
 
     for (char *rest = copy, *line; (line = strsep(&rest, "\n"));)
-        if (strlen(line) < 200 && (fnmatch(kept, line, FNM_EXTMATCH) == 0 || is_plain_alias(line)))
+        if (strlen(line) < 200 &&
+            (fnmatch(kept, line, FNM_EXTMATCH) == 0 || (is_plain_alias(line) && has_its_program(all, line))))
             buffer_printf(into, "%.*s\n", (int)strcspn(line, strchr(line, '\'') ? "" : "#"), line);
     return 0;
 }
@@ -104,7 +118,7 @@ static void take_literal(struct gradle_scan *scan, const char *start, const char
                                                  scan->word, FNM_EXTMATCH) == 0;
     const char *name = scan->is_secret && !is_lookup ? "password" : "text";
     scoped_text carried =
-        setting_carry(scan->all, &(struct setting){"gradle", name, name, value, scan->server});
+        setting_carry(scan->all, &(struct setting){"groovy", name, name, value, scan->server});
 
     if (strstr(value, "://")) {
         free(scan->server);
@@ -159,7 +173,7 @@ int gradle_script_filter(struct collection *all, const char *text, struct buffer
     int result = 0;
     char last = ';';
 
-    for (const char *at = text, *end; *at && result == 0; at = end) {
+    for (const char *at = text, *end; at && *at && result == 0; at = end) {
         for (end = at; isalnum((unsigned char)*end) || *end == '_';)
             end++;
         if (end > at) {

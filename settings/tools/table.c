@@ -19,7 +19,6 @@ static const struct row {
     {"git", ".config/git/ignore"},
     {"git", ".config/git/attributes"},
     {"npm", ".npmrc", &npmrc_format, "NPM_CONFIG_USERCONFIG"},
-    {"pnpm", ".config/pnpm/rc", &npmrc_format},
     {"pnpm", ".config/pnpm/config.yaml", &yaml_format},
     {"pnpm", ".config/pnpm/auth.ini", &npmrc_format},
     {"yarn", ".yarnrc", &yarnrc_format},
@@ -169,11 +168,39 @@ static void carry_npm_global(struct collection *all)
     collection_set_variable(all, "NPM_CONFIG_GLOBALCONFIG", inner);
 }
 
+/* The private home and the workspace are two mounts, so nothing can be hard-linked between them. For that
+ * reason pnpm would make its store in the repository, and uv would warn at every install. */
+static void keep_stores_at_home(struct collection *all)
+{
+    static const struct row row = {"pnpm", ".config/pnpm/rc", &npmrc_format};
+    scoped_text node = find_on_path(all, "node");
+    scoped_text pnpm = find_on_path(all, "pnpm");
+    scoped_text uv = find_on_path(all, "uv");
+    scoped_text store = path_join(all->job.inner_home, ".local/share/pnpm/store");
+    scoped_text source = host_path_in_home(all, row.path);
+    scoped_buffer text = {0};
+
+    if (node || pnpm) {
+        buffer_printf(&text, "store-dir=%s\n", store);
+        collection_set_variable(all, "pnpm_config_store_dir", store); /* From version 11 on. */
+    }
+
+    const size_t own_start = text.length;
+
+    if (read_row(all, &row, source, &text))
+        collection_put(all, HOME_FILE, row.path, text.data, text.length);
+    if (text.length > own_start)
+        report_carried(all, row.tool, NULL);
+    if (uv)
+        collection_set_variable(all, "UV_LINK_MODE", "copy");
+}
+
 void table_collect(struct collection *all)
 {
     for (size_t i = 0; i < ARRAY_COUNT(system_files); i++)
         cover_file(all, system_files[i].tool, system_files[i].path, system_files[i].format, false);
     carry_npm_global(all);
+    keep_stores_at_home(all);
     for (size_t i = 0; i < ARRAY_COUNT(table); i++)
         carry_row(all, &table[i]);
     /* Conda reads this one last, and beside the others. */

@@ -16,8 +16,6 @@ static const struct toolchain {
     /* Tools install into this part of the root, which may be "". The rest holds credentials and caches.
      * Inside, they install at the usual place, in the private home, so the variable is withheld. */
     const char *installs;
-    const char *tool, *file; /* A settings file in the root, which may hold a token. */
-    const struct format *format;
 } table[] = {
     {NULL, ".local", .installs = "bin"},
     {NULL, ".local", .installs = "lib"},
@@ -33,17 +31,17 @@ static const struct toolchain {
     {"PLAYWRIGHT_BROWSERS_PATH", ".cache/ms-playwright"},
     {"RUSTUP_HOME", ".rustup"},
     {"GOROOT"},
-    {"NVM_DIR", ".nvm", NULL, "npm", ".npmrc", &npmrc_format},
+    {"NVM_DIR", ".nvm"},
     {"FNM_DIR", ".local/share/fnm"},
     {"VOLTA_HOME", ".volta"},
-    {NULL, ".npm-global", NULL, "npm", "etc/npmrc", &npmrc_format},
+    {NULL, ".npm-global"},
     {"PYENV_ROOT", ".pyenv"},
-    {"VIRTUAL_ENV", NULL, NULL, "pip", "pip.conf", &ini_format},
-    {"CONDA_PREFIX", NULL, NULL, "conda", ".condarc", &yaml_format},
-    {"MAMBA_ROOT_PREFIX", "micromamba", NULL, "conda", ".condarc", &yaml_format},
-    {NULL, "miniconda3", NULL, "conda", ".condarc", &yaml_format},
-    {NULL, "miniforge3", NULL, "conda", ".condarc", &yaml_format},
-    {NULL, "anaconda3", NULL, "conda", ".condarc", &yaml_format},
+    {"VIRTUAL_ENV"},
+    {"CONDA_PREFIX"},
+    {"MAMBA_ROOT_PREFIX", "micromamba"},
+    {NULL, "miniconda3"},
+    {NULL, "miniforge3"},
+    {NULL, "anaconda3"},
     {"UV_PYTHON_INSTALL_DIR", ".local/share/uv/python"},
     {"SDKMAN_DIR", ".sdkman"},
     {"JAVA_HOME"},
@@ -56,6 +54,19 @@ static const struct toolchain {
     {"OPAMROOT", ".opam"},
     {"TERMINFO", ".terminfo"}, /* Newer terminals bring their own description. */
     {"LOCALE_ARCHIVE"},
+};
+
+/* A toolchain's own settings, which may hold a token. */
+static const struct {
+    const char *tool, *path;
+    const struct format *format;
+} own_files[] = {
+    {"npm", ".npmrc", &npmrc_format},
+    {"npm", "etc/npmrc", &npmrc_format},
+    {"pip", "pip.conf", &ini_format},
+    {"conda", ".condarc", &yaml_format},
+    {"maven", "conf/settings.xml", &xml_format},
+    {"gradle", "gradle.properties", &properties_format},
 };
 
 /* Tools install into these even where the host has no such folder yet. */
@@ -132,7 +143,6 @@ static void add_toolchain(struct collection *all, const struct toolchain *row)
         return;
 
     scoped_text folder = path_join(root, row->installs ? row->installs : "");
-    scoped_text file = row->file ? path_join(root, row->file) : NULL;
     scoped_text origin = set ? text_format("$%s", row->variable) : text_copy(folder);
 
     all->origin = origin;
@@ -140,8 +150,8 @@ static void add_toolchain(struct collection *all, const struct toolchain *row)
         return;
     report_carried(all, folder,
                    row->installs ? "what you install inside goes to the private home" : "read-only");
-    if (file)
-        cover_file(all, row->tool, file, row->format, true);
+    if (!row->installs)
+        strings_add(&all->toolchains, root);
 }
 
 static void list_path(struct collection *all, struct strings *into)
@@ -177,10 +187,19 @@ static void add_path(struct collection *all)
 
     all->origin = "$PATH";
     list_path(all, &folders);
+    for (size_t i = 0; i < ARRAY_COUNT(always_on_path); i++) {
+        scoped_text folder = path_join(all->job.inner_home, always_on_path[i]);
+
+        if (!strings_contain(&folders, folder))
+            strings_add(&folders, folder);
+    }
     for (size_t i = 0; i < folders.count; i++) {
         scoped_text folder = host_path(all, folders.items[i]);
         scoped_text real = folder && !path_holder(folder, &all->changing) ? host_resolve(all, folder) : NULL;
+        scoped_text toolchain = real ? host_toolchain_of(real) : NULL;
 
+        if (toolchain && host_bring(all, toolchain))
+            strings_add(&all->toolchains, toolchain);
         /* Each is searched once, though /bin and /usr/bin are one. */
         if (real && host_bring(all, folder) && !strings_contain(&searched, real)) {
             strings_add(&searched, real);
@@ -189,16 +208,22 @@ static void add_path(struct collection *all)
     }
     for (size_t i = 0; i < given.count; i++)
         host_bring_linked(all, given.items[i]);
-    for (size_t i = 0; i < ARRAY_COUNT(always_on_path); i++) {
-        scoped_text folder = path_join(all->job.inner_home, always_on_path[i]);
-
-        if (!strings_contain(&folders, folder))
-            strings_add(&folders, folder);
-    }
 
     scoped_text path = strings_join(&folders, ":");
 
     collection_set_variable(all, "PATH", path);
+}
+
+static void cover_own_files(struct collection *all, const char *root)
+{
+    collection_watch(all, root);
+    for (size_t i = 0; i < ARRAY_COUNT(own_files); i++) {
+        scoped_text file = path_join(root, own_files[i].path);
+
+        /* The root's own time tells of a file that is made in it later, and saves each start a look. */
+        if (strchr(own_files[i].path, '/') || access(file, F_OK) == 0)
+            cover_file(all, own_files[i].tool, file, own_files[i].format, true);
+    }
 }
 
 void toolchains_collect(struct collection *all)
@@ -206,4 +231,12 @@ void toolchains_collect(struct collection *all)
     for (const struct toolchain *row = table; row < table + ARRAY_COUNT(table); row++)
         add_toolchain(all, row);
     add_path(all);
+
+    scoped_text maven = find_on_path(all, "mvn");
+    scoped_text real = maven ? realpath(maven, NULL) : NULL;
+
+    if (real && !text_starts_with(real, "/usr/share/"))
+        strings_add_owned(&all->toolchains, path_normalise(real, "../.."));
+    for (size_t i = 0; i < all->toolchains.count; i++)
+        cover_own_files(all, all->toolchains.items[i]);
 }

@@ -40,6 +40,11 @@ static const char *const plain[] = {"SHELL",
                                     "EDITOR",
                                     "VISUAL",
                                     "PAGER",
+                                    "GIT_EDITOR",
+                                    "GIT_PAGER",
+                                    "MANPAGER",
+                                    "LS_COLORS",
+                                    "EMAIL",
                                     "LESS",
                                     "CC",
                                     "CXX",
@@ -56,10 +61,14 @@ static const char *const plain[] = {"SHELL",
 static const struct variable *find_row(const char *name)
 {
     for (const struct variable *row = table; row < table + ARRAY_COUNT(table); row++)
-        if (text_starts_with(name, row->prefix) &&
-            fnmatch(row->rest, name + strlen(row->prefix), FNM_EXTMATCH | FNM_CASEFOLD) == 0)
+        if (text_starts_with(name, row->prefix))
             return row;
     return NULL;
+}
+
+static bool is_listed(const struct variable *row, const char *name)
+{
+    return fnmatch(row->rest, name + strlen(row->prefix), FNM_EXTMATCH | FNM_CASEFOLD) == 0;
 }
 
 /* The name that ties CARGO_REGISTRIES_NAME_TOKEN or UV_INDEX_NAME_PASSWORD to its address. */
@@ -72,13 +81,22 @@ static char *server_name(const char *name)
     return start && strchr(start, '_') ? text_copy_part(start, (size_t)(strrchr(start, '_') - start)) : NULL;
 }
 
-static void carry_variable(struct collection *all, const char *tool, const char *name, const char *value)
+static void carry_variable(struct collection *all, const struct variable *row, const char *name,
+                           const char *value)
 {
+    const char *tool = row->tool;
     scoped_text origin = text_format("$%s", name);
     scoped_text lower = text_lower(name);
     scoped_text server = server_name(lower);
 
     all->origin = origin;
+    if (!is_listed(row, name)) {
+        /* The other tables see to those that name a place. */
+        if (text_ends_with(row->prefix, "_") &&
+            fnmatch("*_@(HOME|PREFIX|DIR|FILE|USERCONFIG|TOOLCHAIN|DEFAULT_ENV)", name, FNM_EXTMATCH) != 0)
+            report_left_out(all, tool, "Postern doesn't know this variable; --env gives it");
+        return;
+    }
     if (server && text_ends_with(lower, "_index"))
         server_note(all, tool, server, value);
 
@@ -105,7 +123,7 @@ void variables_collect(struct collection *all)
             const struct variable *row = find_row(name);
 
             if (row && collection_variable(all, name) && text_ends_with(name, "_TOKEN") == tokens)
-                carry_variable(all, row->tool, name, collection_variable(all, name));
+                carry_variable(all, row, name, collection_variable(all, name));
         }
     }
 }

@@ -83,3 +83,16 @@ Test(sign, a_key_that_was_made_inside_needs_no_ask)
         "git -c gpg.format=ssh -c user.signingKey=/tmp/key commit -q --allow-empty -m one' && git cat-file commit HEAD | grep -q 'SSH SIGNATURE'");
     cr_assert_eq(cJSON_GetArraySize(lab_audit("identity.decision")), 0);
 }
+
+Test(sign, with_a_program_that_signs_only_files)
+{
+    use_ssh_key();
+    lab_write(lab_path("signer"),
+              "#!/bin/sh\ntest -f \"$7\" && echo $7 >$LAB/signed && exec ssh-keygen \"$@\" </dev/null\n");
+    lab_must(
+        "git config --global gpg.ssh.program $LAB/signer && " SIGNING "git commit -q --allow-empty -m one &&"
+        "git -c gpg.ssh.program=ssh-keygen verify-commit HEAD && test -s $LAB/signed && ! test -e $(cat $LAB/signed)");
+    lab_must("cp $LAB/signer . && rm $LAB/signed && git config --global gpg.ssh.program $PWD/signer");
+    assert_contains(lab_sh(SIGNING "git commit --allow-empty -m two").err, "a sandbox can write");
+    cr_assert_not(lab_exists(lab_path("signed")));
+}

@@ -104,7 +104,8 @@ Test(git, a_fast_forward_is_told_from_a_forced_push_and_from_a_deletion)
     /* Commits with long messages that are nearly alike are packed as deltas. */
     lab_must("for i in $(seq 30); do git commit -q --allow-empty -m \"$(seq 400) $i\"; done;"
              "git -C $LAB/git/app.git config receive.advertisePushOptions true");
-    lab_must(RUN "git push -q -o note origin HEAD:agent/one");
+    assert_contains(lab_sh(RUN "git push -q -o merge origin HEAD:agent/one").err, "push options");
+    lab_must(RUN "git push -q origin HEAD:agent/one");
     assert_text(last_change(), "updated");
     lab_must("git commit -q --amend --allow-empty -m amended");
     cr_assert_neq(lab_sh(RUN "git push -qf origin HEAD:agent/one").status, 0);
@@ -142,9 +143,10 @@ Test(git, large_files_go_up_and_down_with_the_same_login)
 
 Test(git, the_login_serves_no_other_request)
 {
-    lab_write("try",
-              "#!/bin/sh\nfor url; do\n"
-              "curl -s --cacert ca.pem -o /dev/null -w '%{http_code} ' -u me:$($GIT_ASKPASS) $url\ndone\n");
+    lab_write(
+        "try",
+        "#!/bin/sh\nfor url; do\n"
+        "curl -s --cacert ca.pem -o /dev/null -w '%{http_code} ' -u me:$($GIT_ASKPASS Password) $url\ndone\n");
     lab_expect("401 ", RUN "./try " SERVER "/app.git/info/refs?service=git-upload-pack");
     assert_contains(lab_sh(RUN "git ls-remote '" SERVER "/app.git;x'").err, "only for fetching and pushing");
     lab_expect("", "cat $LAB/helped");

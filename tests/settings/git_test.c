@@ -23,6 +23,22 @@ Test(git, the_global_ignore_and_attribute_files_hold_also_beside_hidden_files)
     }
 }
 
+Test(git, an_ignore_file_of_the_repositorys_or_under_any_condition_holds_beside_hidden_files)
+{
+    const char *const tidy = "git clean -qf -e .env; git add -A -- :/ :!.env; git ls-files; cat notes.txt";
+
+    lab_write(".env", "KEY=secret\n");
+    lab_write("notes.txt", "private\n");
+    home_write(".own-ignore", "notes.txt\n");
+    lab_must("git config core.excludesFile '~/.own-ignore'");
+    expect_inside("", tidy, "README\nprivate\n");
+    home_write(".work", "[core]\nexcludesFile = ~/.own-ignore\n");
+    lab_must("git config --unset core.excludesFile && git remote add origin https://git.test/app &&"
+             "git config --global 'includeIf.hasconfig:remote.*.url:https://git.test/**.path' ~/.work");
+    expect_inside("", tidy, "README\nprivate\n");
+    assert_contains(lab_sh("postern run -- git add -A").err, "a hidden file cannot be added");
+}
+
 Test(git, includes_and_their_conditions_hold)
 {
     home_write("dotfiles/git", "[include]\npath = me\n[includeIf \"gitdir:~/work/\"]\npath = ~/.work\n"

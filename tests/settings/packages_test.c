@@ -31,8 +31,8 @@ static const struct sample {
      "[[index]]\nname = \"a\"\nurl = \"https://me:postern-", "uv.test:443"},
     {".cargo/config.toml",
      "[source.crates-io]\nreplace-with = \"corp\"\n[registries]\ncorp = { index = \"sparse+https://cargo.test/\" }\n"
-     "[registry]\ntoken = \"marker\"\nglobal-credential-providers = [\n \"cargo:token\",\n]\n[env]\nAPI_KEY = \"marker\"\n",
-     "global-credential-providers = [\"cargo:token\"]"},
+     "[registry]\ntoken = \"marker\"\nglobal-credential-providers = [\n \"cargo:token\",\n]\n[env]\nAPI_KEY = \"marker\"\nDB = {value = \"marker\", force = true}\nCC = \"clang\"\n",
+     "global-credential-providers = [\"cargo:token\"]\n\n[env]\nCC = \"clang\"\n"},
     {".cargo/credentials.toml", "[registries.corp]\ntoken = \"Bearer marker\"\n", "token = \"Bearer postern-",
      "cargo.test:443"},
     {".config/go/env", "GOPROXY=https://me:marker@go.test,direct\nGOMODCACHE=/srv/go\nGOPRIVATE=*.test\n",
@@ -41,10 +41,11 @@ static const struct sample {
      "<?xml version=\"1.0\"?>\n<settings><!-- marker --><servers><server><id>m</id><username>me</username>"
      "<password><![CDATA[marker]]></password></server><server><id>x</id><password>marker</password></server></servers>"
      "<mirrors><mirror><id>m</id><mirrorOf>*</mirrorOf><url>https://maven.test/?a&amp;b</url></mirror></mirrors>"
+     "<profiles><profile><properties><db>marker</db></properties></profile></profiles>"
      "<proxies><proxy><password>marker</password></proxy></proxies></settings>",
      "<url>https://maven.test/?a&#38;b</url>", "maven.test:443"},
     {".gradle/gradle.properties",
-     "org.gradle.jvmargs=-Xmx2g \\\n  -Da=b\ncorpUrl=https\\://gradle.test/\ncorpPassword : marker\nsigning.password=marker\n",
+     "org.gradle.jvmargs=-Xmx2g \\\n  -Da=b\ncorpUrl=https\\://gradle.test/\ncorpPassword : marker\nsigning.password=marker\nnexus=marker\nsystemProp.db=marker\n",
      "org.gradle.jvmargs=-Xmx2g -Da=b\ncorpUrl=https://gradle.test/\ncorpPassword=postern-",
      "gradle.test:443"},
     {".gradle/init.d/mirror.gradle",
@@ -52,7 +53,7 @@ static const struct sample {
      " password = \"marker\" } }\n maven { credentials { password 'marker' }\n url 'https://g.test/' } } }\n",
      "password '' }\n url 'https://g.test/'", "init.test:443"},
     {".condarc", "channels:\n  - https://me:marker@conda.test/a\n  - https://h.test/t/marker/b\n  - forge\n",
-     "@conda.test/a\n  - forge\n", "conda.test:443"},
+     "@conda.test/a\n  - https://postern-left-out-a-secret.invalid/\n  - forge\n", "conda.test:443"},
     {".netrc", "machine netrc.test\n login me\n password \"a marker\"\ndefault login me password marker\n",
      "machine netrc.test login me password postern-", "netrc.test:443"},
     {".inputrc", "$include /etc/inputrc\nset editing-mode vi\n", "set editing-mode vi\n"},
@@ -132,6 +133,7 @@ Test(packages, a_file_that_cannot_be_parsed_is_left_out_with_a_warning)
         {".config/pip/pip.conf", "[global]\nmarker\n"},
         {".config/git/config", "[a\nb = marker\n"},
         {".gradle/init.gradle", "def p = 'marker'\nmaven { credentials { password p } }\n"},
+        {".gradle/init.d/open.gradle", "password = \"marker\n"},
     };
 
     for (size_t i = 0; i < ARRAY_COUNT(broken); i++)
@@ -168,6 +170,53 @@ Test(packages, a_toolchains_own_file_keeps_its_mirror_and_loses_its_token)
 
     assert_contains(seen, "@conda.test");
     assert_lacks(seen, "marker");
+}
+
+Test(packages, a_toolchain_whose_programs_are_on_path_comes_whole_but_for_its_tokens)
+{
+    home_write("maven/bin/mvn", "#!/bin/sh\ncd $(dirname $0)/..; cat lib/core conf/settings.xml\n");
+    home_write("maven/bin/m2.conf", "");
+    home_write("maven/lib/core", "library\n");
+    home_write("maven/conf/settings.xml", "<settings><password>marker</password></settings>");
+    home_write("project/bin/tool", "#!/bin/sh\n");
+    home_write("project/lib/notes", "marker\n");
+    lab_setenv("PATH", text_format("%s/maven/bin:%s/project/bin:%s/bin:/usr/bin:/bin", lab.home, lab.home,
+                                   lab.build));
+    expect_inside("", "tool; mvn", "library\n<settings>\n</settings>\n");
+    assert_kept_out("marker");
+}
+
+Test(packages, a_variable_that_is_left_out_is_listed)
+{
+    assert_contains(lab_must("PIP_PRE=1 postern policy show | grep left_out"), "$PIP_PRE");
+}
+
+Test(packages, an_alias_for_a_missing_program_is_left_out)
+{
+    home_write(".zshrc", "if whence tig; then\n  alias git=tig\nfi\nalias l='ls -l'\n");
+    if (lab_sh("command -v tig").status == 0)
+        cr_skip_test("tig is installed");
+    expect_inside("", "cat ~/.zshrc", "alias l='ls -l'\n");
+}
+
+Test(packages, yarn_adds_the_companys_authority_and_pnpm_keeps_its_store_at_home)
+{
+    need_program("node");
+    lab_start_hosts();
+    home_write(".yarnrc.yml", text_format("httpsCaFilePath: %s\nenableScripts: false\n", lab_path("ca.pem")));
+    expect_inside(
+        "",
+        "cat ~/.yarnrc.yml; grep -c BEGIN $NODE_EXTRA_CA_CERTS; grep -c ^store-dir=$HOME/.local ~/.config/pnpm/rc",
+        "enableScripts: false\n1\n1\n");
+}
+
+Test(packages, a_link_that_a_command_aimed_at_a_hidden_file_is_not_followed)
+{
+    lab_write(".env", "DATABASE=marker\n");
+    lab_write("npmrc", "fund=false\n");
+    lab_must("ln -s work/npmrc ~/.npmrc && git config --global core.excludesFile ~/.npmrc");
+    expect_inside("", "cat ~/.npmrc; ln -sf .env npmrc", "fund=false\n");
+    assert_kept_out("marker");
 }
 
 Test(packages, a_file_that_commands_can_change_gets_no_variable)

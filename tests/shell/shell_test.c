@@ -26,9 +26,10 @@ Test(shell, bash)
     work_in("bash");
 }
 
-Test(shell, zsh)
+Test(shell, zsh_keeps_its_history)
 {
     work_in("zsh");
+    assert_contains(lab_must("postern run -- sh -c 'cat ~/.zsh_history'"), "sleep 100");
 }
 
 Test(shell, fish)

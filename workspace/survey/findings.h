@@ -40,6 +40,7 @@ struct findings {
     bool is_update; /* Calls are running, so what they have made or locked stays as it is. */
 
     const char *git_ignore, *git_attributes; /* The texts of the user's global files, or NULL. */
+    bool has_own_ignore_file;                /* A repository's settings name one. */
 
     struct strings roots;
     char *outside_git;

@@ -140,6 +140,7 @@ static void take_setting(struct findings *findings, const char *key, const char 
 {
     scoped_text path = expand(findings, value);
 
+    findings->has_own_ignore_file |= into != &findings->global && text_equal(key, "core.excludesfile");
     if (!*path)
         return;
     if (text_equal(key, "core.hookspath") || text_equal(key, "init.templatedir"))

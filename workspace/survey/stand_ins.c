@@ -25,7 +25,6 @@ static const char NOTICE[] = "# Postern hid this file; --unhide shows it.\n";
 /* A stand-in is read-only. A file of the same name in another repository is not, and passes through. */
 static const char GIT_CONFIG[] =
     "[core]\n"
-    "\texcludesFile = " VIEW_GIT_FILES "/ignore\n"
     "\tattributesFile = " VIEW_GIT_FILES "/attributes\n"
     "[filter \"postern-hidden\"]\n"
     "\tclean = \"if test -w %f; then cat; elif ! git cat-file blob :0:%f 2>/dev/null; then "
@@ -218,7 +217,12 @@ int stand_ins_write_git_files(struct findings *findings, const char *folder, str
         text_format("%s\n%s", findings->git_ignore ? findings->git_ignore : "", ignore.data);
     scoped_text all_attributes =
         text_format("%s\n%s", findings->git_attributes ? findings->git_attributes : "", attributes.data);
-    int result = file_publish(dir, "config", GIT_CONFIG, strlen(GIT_CONFIG));
+    /* Where another ignore file may hold, it must stay in force. The filter still guards what is hidden. */
+    scoped_text config = text_format("%s%s", GIT_CONFIG,
+                                     findings->git_ignore && !findings->has_own_ignore_file
+                                         ? "[core]\n\texcludesFile = " VIEW_GIT_FILES "/ignore\n"
+                                         : "");
+    int result = file_publish(dir, "config", config, strlen(config));
 
     if (result < 0 || (result = file_publish(dir, "ignore", all_ignored, strlen(all_ignored))) < 0 ||
         (result = file_publish(dir, "attributes", all_attributes, strlen(all_attributes))) < 0)
