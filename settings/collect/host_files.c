@@ -19,13 +19,14 @@ enum {
 
 char *host_path(const struct collection *all, const char *given)
 {
-    const char *below = text_starts_with(given, "~/") ? given + 2
-                        : *given == '/'               ? path_below(given, all->named_home)
-                                                      : NULL;
+    const bool has_tilde = text_starts_with(given, "~/");
 
-    return below           ? path_normalise(all->job.home, below + strspn(below, "/"))
-           : *given == '/' ? path_normalise("/", given)
-                           : NULL;
+    if (!has_tilde && *given != '/')
+        return NULL;
+
+    const char *below = has_tilde ? given + 2 : path_below(given, all->named_home);
+
+    return below ? path_normalise(all->job.home, below + strspn(below, "/")) : path_normalise("/", given);
 }
 
 char *host_path_in_home(struct collection *all, const char *below_home)

@@ -32,10 +32,12 @@ char *tree_path_of(const struct node *node)
     scoped_text path = text_copy("");
 
     for (; node; node = node->parent) {
-        scoped_text rest = node->name ? TAKE(path) : NULL;
+        if (!node->name)
+            continue;
 
-        if (rest)
-            path = text_format("%s%s%s", node->name, *rest ? "." : "", rest);
+        scoped_text rest = path;
+
+        path = text_format("%s%s%s", node->name, *rest ? "." : "", rest);
     }
 
     char *to = path;
