@@ -93,10 +93,14 @@ Test(run, the_patch_has_inner_repositories_and_forced_files_or_says_what_it_lack
     lab_write("tasks.csv",
               HEADER "a,shop,,git clone -q . in && git init -q in/deep && echo new >in/deep/file\n"
                      "b,shop,,mkdir build; echo kept >build/out; git add -f build/out\n"
+                     "c,shop,,git clone -q . staged && git add -A\n"
+                     "f,shop,,git clone -q . more && git submodule -q add ./more more\n"
                      "d,shop,,git clone -q . lib; git -C lib checkout -q HEAD~; echo two >>lib/README\n"
                      "e,shop,,echo owe >README\n");
-    lab_expect("a ok 0\nb ok 0\nd failed 1\ne ok 0\n", RUN OUTCOMES);
+    lab_expect("a ok 0\nb ok 0\nc ok 0\nf ok 0\nd failed 1\ne ok 0\n", RUN OUTCOMES);
     assert_contains(json_text(result_of("d"), "error"), "submodule");
+    assert_contains(lab_read("results/c/changes.patch"), "+++ b/staged/README");
+    assert_contains(lab_read("results/f/changes.patch"), "+Subproject commit");
     lab_expect("one\nnew\nkept\nowe\n", "cd shop && cat ../results/[abe]/changes.patch | git apply && "
                                         "cat in/README in/deep/file build/out README");
 }
