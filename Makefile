@@ -86,7 +86,7 @@ $(eval $(call program,$(LIBEXEC)/postern-http,sandbox/tool/http/main.c,sandbox))
 $(eval $(call program,$(LIBEXEC)/postern-workspace,workspace/main.c,workspace))
 $(eval $(call program,$(LIBEXEC)/postern-proxy,netproxy/main.c,netproxy policy llhttp))
 $(eval $(call program,$(LIBEXEC)/postern-login,netproxy/login/main.c,netproxy policy))
-$(eval $(call program,$(LIBEXEC)/postern-lookup,netproxy/lookup/main.c,))
+$(eval $(call program,$(LIBEXEC)/postern-dial,netproxy/dial/main.c,netproxy policy))
 $(eval $(call program,$(LIBEXEC)/postern-agent,agent/main.c,agent))
 
 .PHONY: programs

@@ -1,4 +1,4 @@
-/* netproxy/netproxy.h: the messages between the supervisor and the proxy. This folder's one public header.
+/* netproxy/netproxy.h: what the supervisor and the network's helpers say. This folder's one public header.
  *
  * The proxy parses every byte that a sandbox sends, so the supervisor believes nothing it says. It has no
  * files and no network: each socket it holds came over this channel.
@@ -8,49 +8,57 @@
  * optional field.
  *
  * To the proxy
- *   trust    inspects, authority? [fd fd]  first. With `inspects` it needs an authority: the one that an
- * earlier proxy gave in `ready`, or a new one, which it writes to these files with the roots, as a PEM bundle
- * and as Java's trust store door     door, kind, environment, call [fd]        `call` is 0 for an
- * environment's own listener drain    environment, call, ownerless  the call's programs have ended: take in
- * what they left, and close each link once it has carried that. Answered by `drained` forget   environment,
- * call             close a call's listeners and connections; with 0, an environment's allowed  link, inspect,
- * forwarded, path?, credentials?, meters? [fd]      answers `open` and `request` refused  link, status,
- * cause, text     likewise, and the link is gone saved    link                          answers `renewed` cut
- * link                          the link is gone; reset its client
+ *   trust    inspects, authority? [fd fd]        comes first. A proxy that inspects takes up an earlier one's
+ *                                                authority, or writes a new one to these files
+ *   door     door, kind, environment, call [fd]  `call` is 0 for an environment's own listener
+ *   drain    environment, call, ownerless        the call's programs have ended; carry what they left
+ *   forget   environment, call                   close a call's listeners and links; with 0, an environment's
+ *   allowed  link, inspect, forwarded, path?, credentials?, meters? [fd]    answers `open` and `request`
+ *   refused  link, kind, subject, reason, cure?  likewise, and the link is gone
+ *   held     link                                its answer waits for an ask, and a drain need not
+ *   saved    link                                answers `renewed`
+ *   cut      link                                the link is gone; reset its client
  *
- * To the supervisor
- *   ready    authority?                    the proxy is confined. Its key with its certificate
- *   failed   text                          its last words
+ * From the proxy
+ *   ready    authority?      it is confined. The authority is its key with its certificate
+ *   failed   text            its last words
  *   open     link, door, call, via, host, port, client_port, query?, REQUEST?
- *   request  link, REQUEST                 one more HTTP request over an open link
- *   misnamed link, name?                   a TLS hello named another host, or was unreadable; the link ends
- *   renewed  link, tokens                  a login server has answered a refresh with these fields
+ *   request  link, REQUEST   one more HTTP request over an open link
+ *   misnamed link, name?     a TLS hello named another host, or was unreadable; the link ends
+ *   renewed  link, tokens    a login server has answered a refresh with these fields
  *   close    link, error?
- *   drained  call
+ *   drained  call            answers `drain`
  *
  * REQUEST is method, overrides? (methods that headers name), target, minor_version, authority (the Host
  * header), tls, upgrade, placeholders? (those in its headers) and, if one of them is GIT_PLACEHOLDER, git:
  * {repository, use, begins, user?, refs?, upload?}.
  *
  * In `allowed`, `inspect` means that only HTTP may pass, each request after its own answer; `path` replaces
- * the request's; and `forwarded` means that the socket leads to an upstream proxy, to which the supervisor
- * has sent the request line. An `open` that is allowed without a socket leaves no link. `meters` lists {name,
- * left}: the bytes that all links with that name may still send.
+ * the request's; and `forwarded` means that the socket leads to an upstream proxy, which has been sent the
+ * request line. An `open` that is allowed without a socket leaves no link. `meters` maps names to the bytes
+ * that all links with that name may still send.
  *
- * `credentials` lists the host's,
- * as supervisor/network/network.h describes them. No `value` may come back in the response. One with `swap`
- * goes into this request, and one with `renews` is for the refresh that this request may be. A header with
- * the placeholder of one with `omit` is left out.
+ * `credentials` lists the host's, as supervisor/network/network.h describes them. No `value` may come back in
+ * a response. One with `swap` goes into this request, and one with `renews` is for the refresh that this
+ * request may be. A header with the placeholder of one with `omit` is left out.
  *
  * Each connection that concerns a credential also has a postern-login, which ends with its channel. It gets
  *   use      host, port, program?, path, request, credentials?, has_git_helper, writable
- *                                          one request. The credentials are marked `at_its_host` or
- *                                          `at_login_server`; the policy's have `serves_git`
- *   renewed                                the proxy's message, to save the tokens in it
+ *                                    one request. The first brings the session's credentials
+ *   renewed                          the proxy's message, to save the tokens in it
  * and says
- *   ask      asked, is_optional            an `identity` ask. It gets `verdict` with `allowed`, or is ended
- *   secret   placeholder                   it gets `secret` with the channel of a postern-settings that reads
- * it filled   credentials?, failure?        answers `use` and `renewed`
+ *   ask      asked, is_optional      an `identity` ask. It gets `verdict` with `allowed`, or is ended
+ *   secret   placeholder             it gets `secret`, with the channel of a postern-settings that reads it
+ *   filled   credentials?, failure?  answers `use` and `renewed`
+ *
+ * A session has one postern-dial, from the first job on. Each job has a number, `job`, and a `host`:
+ *   look_up                          find the host's addresses
+ *   records                          ask for its SRV or TXT record; the answer's socket brings that
+ *   connect  port, addresses? [fd]   to one of these addresses; the socket is connecting to the first
+ *   connect  port, upstream, upstream_port, authorization, fault, request?    through the company's proxy
+ *   cancel                           has only the number
+ * and it says
+ *   done     job, name?, addresses?, failure? [fd]
  */
 #pragma once
 
@@ -58,7 +66,7 @@
 
 #define NETPROXY_PROGRAM "postern-proxy"
 #define LOGIN_PROGRAM "postern-login"
-#define LOOKUP_PROGRAM "postern-lookup"
+#define DIAL_PROGRAM "postern-dial"
 
 /* Every placeholder holds this, and then PLACEHOLDER_DIGITS hexadecimal digits. */
 #define PLACEHOLDER_START "postern-placeholder-"
@@ -95,6 +103,12 @@ enum via {
     VIA_DNS, /* No connection: `query` indexes dns_services, and the socket in `allowed` brings the DNS
                 answer. */
     VIA_PORT,
+};
+
+enum refusal_kind {
+    REFUSAL_DENIED,
+    REFUSAL_LIMIT,
+    REFUSAL_UNREACHABLE,
 };
 
 /* The SRV records that may be asked for. Labels that a sandbox could choose would carry data out. The row

@@ -38,22 +38,11 @@ static int on_listener(void *context, struct message *message, struct error *err
 
 static int on_drain(void *context, struct message *message, UNUSED struct error *err)
 {
-    struct connection_pool *pool = context;
     const struct owner call = read_owner(message->body);
-    const bool ownerless = json_flag(message->body, "ownerless");
-    cJSON *drained = json_typed("drained");
 
     proxy_listeners_accept(call.environment);
-    for (struct map_entry *entry = pool->connections.first, *later; entry; entry = later) {
-        struct connection *connection = entry->value;
-
-        later = entry->later;
-        if (connection->owner.environment == call.environment &&
-            (connection->owner.call == call.call || (ownerless && connection->owner.call == 0)))
-            connection_drain(connection);
-    }
-    json_set_integer(drained, "call", call.call);
-    return channel_send(pool->supervisor, drained);
+    connections_drain(context, (struct drain){call, json_flag(message->body, "ownerless")});
+    return 0;
 }
 
 static int on_forget(void *context, struct message *message, UNUSED struct error *err)
@@ -103,20 +92,15 @@ static int on_refused(void *context, struct message *message, UNUSED struct erro
     return 0;
 }
 
-static int on_saved(void *context, struct message *message, UNUSED struct error *err)
+static int on_news(void *context, struct message *message, UNUSED struct error *err)
 {
     struct connection *connection = find_connection(context, message);
 
-    if (connection)
+    if (connection && text_equal(message->type, "saved"))
         connection_saved(connection);
-    return 0;
-}
-
-static int on_cut(void *context, struct message *message, UNUSED struct error *err)
-{
-    struct connection *connection = find_connection(context, message);
-
-    if (connection)
+    else if (connection && text_equal(message->type, "held"))
+        connection_held(connection);
+    else if (connection)
         connection_cut(connection);
     return 0;
 }
@@ -135,9 +119,11 @@ static _Noreturn void leave(UNUSED void *context, const struct error *why)
 void proxy_run(void)
 {
     static const struct channel_route routes[] = {
-        {"trust", on_trust, 2}, {"door", on_listener, 1},   {"drain", on_drain},
-        {"forget", on_forget},  {"allowed", on_allowed, 1}, {"refused", on_refused},
-        {"cut", on_cut},        {"saved", on_saved},        {0},
+        {"trust", on_trust, 2},     {"door", on_listener, 1},
+        {"drain", on_drain},        {"forget", on_forget},
+        {"allowed", on_allowed, 1}, {"refused", on_refused},
+        {"cut", on_news},           {"saved", on_news},
+        {"held", on_news},          {0},
     };
     static struct connection_pool pool;
     struct error err;

@@ -62,7 +62,8 @@ static int build(struct error *err)
     own_files_protect(&job.sources, &result);
     result.may_hold_secret = may_hold_secret(draft.policy);
     result.diagnostics = draft.diagnostics;
-    if (diagnostics_to_error(&draft.diagnostics, err) < 0)
+    if (diagnostics_to_error(&draft.diagnostics, err) < 0 ||
+        upstream_check_passed(draft.policy, &job.sources.variables, err) < 0)
         return error_result(err);
     if (job.before)
         policy_compare(job.before, &result);

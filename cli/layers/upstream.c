@@ -108,3 +108,18 @@ void upstream_settle(struct policy *policy, const struct strings *variables)
     if (!policy_locks(policy, "network.upstream_proxy"))
         add_exempt(policy, variable(variables, "no_proxy", "NO_PROXY"));
 }
+
+int upstream_check_passed(const struct policy *policy, const struct strings *variables, struct error *err)
+{
+    for (size_t i = 0; i < policy->env.pass.count; i++) {
+        const char *name = policy->env.pass.items[i], *value = value_of(variables, name);
+
+        if (value && strchr(value, '@') && (text_ends_with(name, "_proxy") || text_ends_with(name, "_PROXY")))
+            return error_say(
+                err, EINVAL,
+                "%s holds a proxy's user or password, so it stays out of the sandbox; take it out "
+                "of --env or env.pass, as Postern uses the upstream proxy itself",
+                name);
+    }
+    return 0;
+}

@@ -2,6 +2,34 @@
 
 #include <sys/param.h>
 
+static bool is_drained_by(const struct connection *connection, const struct drain *drain)
+{
+    return connection->owner.environment == drain->call.environment &&
+           (connection->owner.call == drain->call.call || (drain->ownerless && connection->owner.call == 0));
+}
+
+static bool has_more_to_carry(const struct connection_pool *pool, const struct drain *drain)
+{
+    MAP_FOREACH(entry, &pool->by_server_id)
+        if (is_drained_by(entry->value, drain) && !((struct connection *)entry->value)->is_held)
+            return true;
+    return false;
+}
+
+static void end_drains(struct connection_pool *pool)
+{
+    for (size_t i = pool->drain_count; i-- > 0;) {
+        if (has_more_to_carry(pool, &pool->drains[i]))
+            continue;
+
+        cJSON *drained = json_typed("drained");
+
+        json_set_integer(drained, "call", pool->drains[i].call.call);
+        channel_send(pool->supervisor, drained);
+        pool->drains[i] = pool->drains[--pool->drain_count];
+    }
+}
+
 static void connection_free(struct connection *connection)
 {
     const uintptr_t key = (uintptr_t)connection;
@@ -12,6 +40,7 @@ static void connection_free(struct connection *connection)
     exchange_free(connection->exchange);
     buffer_free(&connection->refusal);
     timer_close(connection->timer);
+    end_drains(connection->pool);
     free(connection);
 }
 
@@ -28,6 +57,8 @@ static void advance(struct connection *connection, enum progress progress)
     }
     side_arm(&connection->client);
     side_arm(&connection->server);
+    if (!connection->server_id)
+        end_drains(connection->pool);
 }
 
 static void on_ready(void *context)
@@ -113,6 +144,7 @@ enum progress connection_ask(struct connection *connection, cJSON *request)
 
 static void forget_server(struct connection *connection)
 {
+    connection->is_held = false;
     side_close(&connection->server);
     map_delete(&connection->pool->by_server_id, &connection->server_id, sizeof connection->server_id);
     connection->server_id = 0;
@@ -142,8 +174,8 @@ static void set_meters(struct connection *connection, const cJSON *meters)
     free(TAKE(server->meters));
     server->meter_count = 0;
     cJSON_ArrayForEach(meter, meters) {
-        const char *name = json_text_or(meter, "name", "");
-        const int64_t stated = json_integer(meter, "left", 0);
+        const char *name = meter->string;
+        const int64_t stated = json_integer(meters, name, 0);
         uint64_t *left = map_get(&connection->pool->meters, name);
 
         if (!left) {
@@ -157,6 +189,7 @@ static void set_meters(struct connection *connection, const cJSON *meters)
 
 void connection_allowed(struct connection *connection, const cJSON *answer, int server)
 {
+    connection->is_held = false;
     if (server >= 0)
         side_open(&connection->server, &connection->pool->loop, server, on_ready, connection);
     else if (connection->server.fd < 0)
@@ -168,9 +201,22 @@ void connection_allowed(struct connection *connection, const cJSON *answer, int 
 
 void connection_refused(struct connection *connection, const cJSON *answer)
 {
+    static const struct {
+        int status;
+        const char *cause, *verb;
+    } kinds[] = {
+        [REFUSAL_DENIED] = {403, "denied", "refused"},
+        [REFUSAL_LIMIT] = {503, "limit", "refused"},
+        [REFUSAL_UNREACHABLE] = {502, "unreachable", "could not reach"},
+    };
+    const enum refusal_kind kind = json_integer(answer, "kind", REFUSAL_DENIED);
+    const char *cure = json_text(answer, "cure");
+    scoped_text text =
+        text_format("Postern %s %s: %s%s%s", kinds[kind].verb, json_text_or(answer, "subject", ""),
+                    json_text_or(answer, "reason", ""), cure ? "\nTo allow it: " : "", cure ? cure : "");
+
     forget_server(connection);
-    advance(connection, closing_refuse(connection, (int)json_integer(answer, "status", 0),
-                                       json_text_or(answer, "cause", ""), json_text_or(answer, "text", "")));
+    advance(connection, closing_refuse(connection, kinds[kind].status, kinds[kind].cause, text));
 }
 
 void connection_saved(struct connection *connection)
@@ -179,11 +225,26 @@ void connection_saved(struct connection *connection)
     advance(connection, PROGRESS_AGAIN);
 }
 
-void connection_drain(struct connection *connection)
+void connection_held(struct connection *connection)
 {
-    connection->draining = true;
-    side_expect_input(&connection->client);
-    advance(connection, PROGRESS_AGAIN);
+    connection->is_held = true;
+    end_drains(connection->pool);
+}
+
+void connections_drain(struct connection_pool *pool, struct drain drain)
+{
+    for (struct map_entry *entry = pool->connections.first, *later; entry; entry = later) {
+        struct connection *connection = entry->value;
+
+        later = entry->later;
+        if (!is_drained_by(connection, &drain))
+            continue;
+        connection->draining = true;
+        side_expect_input(&connection->client);
+        advance(connection, PROGRESS_AGAIN);
+    }
+    *ARRAY_APPEND(pool->drains, pool->drain_count) = drain;
+    end_drains(pool);
 }
 
 void connection_cut(struct connection *connection)

@@ -43,6 +43,7 @@ struct connection {
 
     struct exchange *exchange; /* The HTTP request under way, or NULL. */
     bool is_http;              /* The client is known to expect an HTTP response. */
+    bool is_held;              /* It waits for the answer to an ask. */
     bool draining;             /* Its program has ended. */
     struct buffer refusal;     /* An HTTP response, kept until a captured client shows what it speaks. */
 
@@ -58,8 +59,10 @@ void connection_accept(struct connection_pool *pool, int64_t listener, enum list
 void connection_allowed(struct connection *connection, const cJSON *answer, int server); /* Takes `server`. */
 void connection_refused(struct connection *connection, const cJSON *answer);
 void connection_saved(struct connection *connection);
-void connection_drain(struct connection *connection);
+void connection_held(struct connection *connection);
 void connection_cut(struct connection *connection);
+/* Sends `drained` once none of the call's connections has more to carry. */
+void connections_drain(struct connection_pool *pool, struct drain drain);
 
 /* ---- For the steps */
 

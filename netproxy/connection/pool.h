@@ -13,5 +13,10 @@ struct connection_pool {
     struct map connections;  /* Of struct connection, by their own address. */
     struct map by_server_id; /* Those that the supervisor knows of. */
     int64_t last_server_id;
+    struct drain {
+        struct owner call;
+        bool ownerless; /* No other call could have made the connections that name none. */
+    } * drains;         /* Calls whose programs have ended, until all that they sent is out. */
+    size_t drain_count;
     struct map meters; /* Of uint64_t, by name: what may still be sent under each max_upload_mb. */
 };

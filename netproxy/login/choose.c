@@ -6,6 +6,7 @@
 #include "netproxy/login/login.h"
 #include "netproxy/netproxy.h"
 #include "policy/host.h"
+#include "policy/pattern.h"
 #include "policy/programs.h"
 
 struct request {
@@ -49,10 +50,29 @@ static bool carries(const struct request *request, const cJSON *credential)
     return false;
 }
 
+static bool names_host(const struct request *request, const cJSON *text)
+{
+    struct pattern pattern;
+    struct error err;
+
+    return cJSON_IsString(text) && pattern_parse(text->valuestring, PORTS_WEB, &pattern, &err) == 0 &&
+           pattern_matches(&pattern, &request->host, request->port);
+}
+
+static bool is_at_its_host(const struct request *request, const cJSON *credential)
+{
+    const cJSON *text;
+
+    cJSON_ArrayForEach(text, json_get(credential, "hosts"))
+        if (names_host(request, text))
+            return true;
+    return false;
+}
+
 /* A query could name another refresh token than the body does. */
 static bool may_renew(const struct request *request, const cJSON *credential)
 {
-    return json_flag(credential, "at_login_server") &&
+    return names_host(request, json_get(json_get(credential, "refresh"), "host")) &&
            !strchr(json_text_or(request->details, "target", "?"), '?') &&
            text_equal(request->path, json_text(json_get(credential, "refresh"), "path"));
 }
@@ -75,7 +95,7 @@ static int check_use(const struct request *request, const cJSON *credential, str
 
 static int choose(struct request *request, const cJSON *credential, cJSON *into, struct error *err)
 {
-    const bool is_its_host = json_flag(credential, "at_its_host");
+    const bool is_its_host = is_at_its_host(request, credential);
     const bool for_git = request->git && is_its_host && json_flag(credential, "serves_git");
     const bool swaps = request->may_carry && is_its_host && (for_git || carries(request, credential));
     const bool renews = request->may_carry && may_renew(request, credential);
@@ -130,7 +150,7 @@ static cJSON *choose_git_login(const struct request *request)
     return chosen;
 }
 
-int choose_credentials(const cJSON *job, cJSON *into, struct error *err)
+int choose_credentials(const cJSON *job, const cJSON *all, cJSON *into, struct error *err)
 {
     const cJSON *details = json_get(job, "request"), *credential;
     const char *host = json_text_or(job, "host", "");
@@ -146,7 +166,7 @@ int choose_credentials(const cJSON *job, cJSON *into, struct error *err)
     if (host_parse(host, strlen(host), &request.host, err) < 0)
         return error_result(err);
     request.may_carry = json_flag(details, "tls") && !is_trace(&request);
-    cJSON_ArrayForEach(credential, json_get(job, "credentials"))
+    cJSON_ArrayForEach(credential, all)
         if (choose(&request, credential, into, err) < 0)
             return error_result(err);
     if (request.git && request.may_carry && json_flag(job, "has_git_helper"))

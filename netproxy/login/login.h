@@ -8,7 +8,7 @@
 void supervisor_call(cJSON *question, struct message *ret);
 
 /* ---- choose.c and fill.c, for a `use` job */
-int choose_credentials(const cJSON *job, cJSON *into, struct error *err);
+int choose_credentials(const cJSON *job, const cJSON *all, cJSON *into, struct error *err);
 int fill_credentials(const cJSON *job, cJSON *credentials, struct error *err);
 
 /* ---- git_login.c: sets `user` and `value` from the user's credential helper, for the `url`. */

@@ -11,6 +11,7 @@
 #include "netproxy/login/login.h"
 
 static struct message_reader reader;
+static cJSON *all; /* The session's credentials, which the first job brings. */
 
 void supervisor_call(cJSON *question, struct message *ret)
 {
@@ -34,7 +35,7 @@ static cJSON *serve(const struct message *job, cJSON **last)
     if (text_equal(job->type, "renewed")) {
         if (token_file_save(earlier, json_get(job->body, "tokens"), &err) < 0)
             json_set_text(answer, "failure", err.text);
-    } else if (choose_credentials(job->body, chosen, &err) < 0 ||
+    } else if (choose_credentials(job->body, all, chosen, &err) < 0 ||
                fill_credentials(job->body, chosen, &err) < 0) {
         json_set_text(answer, "failure", err.text);
     } else if (chosen->child) {
@@ -54,6 +55,7 @@ int main(void)
         scoped_message job = {0};
 
         supervisor_call(answer, &job);
+        all = all ? all : json_copy(json_get(job.body, "credentials"));
         answer = serve(&job, &last);
     }
 }

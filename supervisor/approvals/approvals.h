@@ -12,7 +12,6 @@
 #include "policy/command.h"
 #include "supervisor/approvals/terminal_owner.h"
 #include "supervisor/base/owner.h"
-#include "supervisor/dial/resolver.h"
 #include "supervisor/model/process.h"
 #include "supervisor/policy/live_parts.h"
 

@@ -43,7 +43,7 @@ struct boundary {
     const struct message_rule *rules; /* Ends with a zeroed row. */
 };
 
-extern const struct boundary frontend_boundary, proxy_boundary, login_boundary, model_boundary,
+extern const struct boundary frontend_boundary, proxy_boundary, login_boundary, dial_boundary, model_boundary,
     guardian_boundary, survey_boundary, broker_boundary, review_boundary, zygote_boundary, init_boundary,
     hook_boundary, policy_boundary, settings_boundary, control_boundary, exec_boundary, identity_boundary;
 

@@ -55,6 +55,8 @@ const struct boundary proxy_boundary = {
 const struct boundary login_boundary = {
     "the login helper", RULES({"ask", ALWAYS, "asked:o is_optional:b"}, {"secret", ALWAYS, "placeholder:n"},
                               {"filled", ALWAYS, "credentials?:O failure?:t"})};
+const struct boundary dial_boundary = {"postern-dial",
+                                       RULES({"done", ALWAYS, "job:i name?:n addresses?:N failure?:t", 1})};
 
 /* agent/model/client.h. The agent and the guardian read a model's replies. Each can ask for a socket, but
  * can't say where it leads. The agent says all else to the front end. */

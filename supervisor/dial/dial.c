@@ -1,285 +1,208 @@
 #include "supervisor/dial/dial.h"
 
 #include <errno.h>
+#include <ifaddrs.h>
 #include <netinet/tcp.h>
 #include <poll.h>
-#include <string.h>
 
+#include "common/clock.h"
 #include "common/fd.h"
-#include "common/loop.h"
+#include "common/helper.h"
+#include "netproxy/netproxy.h"
+#include "supervisor/boundary/boundary.h"
 
 enum {
-    DIAL_MS = 30 * 1000,
-    HEAD_START_MS = 250, /* That an address has before the next is tried beside it (RFC 8305). */
-    PROBE_AFTER_SECONDS = 60,
+    FOUND_FOR_MS = 5000,
+    OWN_FOR_MS = 1000,
 };
 
-struct attempt {
-    struct dial *dial;
-    int socket;
-    struct watch *watch;
-};
-
-struct dial {
-    dial_handler *on_done;
-    void *context;
-    struct timer *end; /* The deadline, and the way to the handler. */
-    struct error why;
-
-    struct host host; /* Of the first hop. */
-    uint16_t port;
-    struct address *ret_peer;
-    struct lookup *lookup;
+struct found {
     struct addresses addresses;
-    struct attempt attempts[ADDRESSES_MAX];
-    size_t begun, failed;
-    struct timer *next_attempt;
-
-    bool through_upstream, wants_tunnel;
-    struct buffer request, answer;
-    struct attempt winner;
-    bool succeeded;
+    uint64_t until;
 };
 
-static void attempt_drop(struct attempt *attempt)
+static struct channel *helper;
+static int64_t last_job;
+static struct map jobs;   /* Of struct dial, by number. */
+static struct map recent; /* Of struct found, by name. The oldest comes first. */
+
+static void finish(struct dial *dial, const struct dial_result *result)
 {
-    watch_close(TAKE(attempt->watch));
-    fd_drop(&attempt->socket);
+    map_delete(&jobs, &dial->job, sizeof dial->job);
+    dial->job = 0;
+    dial->on_done(dial->context, result);
 }
 
-static void stop_trying(struct dial *dial)
+/* Unlike getpeername, this still answers once a server has reset the connection. It takes no spare room. */
+static bool read_peer(int socket, struct address *ret)
 {
-    for (size_t i = 0; i < dial->begun; i++)
-        attempt_drop(&dial->attempts[i]);
-    timer_close(TAKE(dial->next_attempt));
+    struct sockaddr_in6 peer;
+
+    return (getsockopt(socket, SOL_SOCKET, SO_PEERNAME, &peer, &(socklen_t){sizeof peer}) == 0 ||
+            getsockopt(socket, SOL_SOCKET, SO_PEERNAME, &peer, &(socklen_t){sizeof(struct sockaddr_in)}) ==
+                0) &&
+           address_from_socket((struct sockaddr *)&peer, ret);
+}
+
+static int on_done(UNUSED void *context, struct message *message, UNUSED struct error *err)
+{
+    const int64_t job = json_integer(message->body, "job", 0);
+    const char *name = json_text(message->body, "name");
+    struct dial *dial = map_find(&jobs, &job, sizeof job);
+    struct dial_result result = {NULL, -1, addresses_read(message->body)};
+
+    if (!dial)
+        return 0;
+    if (message->fd_count > 0) {
+        result.socket = fd_take(&message->fds[0]);
+        result.addresses.count = read_peer(result.socket, result.addresses.items);
+    } else if (name && result.addresses.count > 0) {
+        struct found *found = NEW(struct found);
+
+        *found = (struct found){result.addresses, clock_steady_ms() + FOUND_FOR_MS};
+        free(map_put(&recent, name, found));
+    } else {
+        result.failure = json_text_or(message->body, "failure", "no cause was given");
+    }
+    finish(dial, &result);
+    return 0;
+}
+
+/* A handler may begin another job, and so start another helper. */
+static void on_helper_end(UNUSED void *context, const struct error *why)
+{
+    scoped_text failure = text_format(DIAL_PROGRAM ": %s", why->text);
+    const int64_t last_lost = last_job;
+
+    channel_close(TAKE(helper));
+    while (jobs.first && ((struct dial *)jobs.first->value)->job <= last_lost)
+        finish(jobs.first->value, &(struct dial_result){failure, -1});
+}
+
+/* Takes `job` and `socket`, which may be -1. */
+static void begin(struct dial *dial, cJSON *job, const char *host, uint16_t port, int socket)
+{
+    static const struct channel_route routes[] = {{"done", on_done}, {0}};
+    static const char *const variables[] = {"RES_OPTIONS=", "LOCALDOMAIN=", "HOSTALIASES=", NULL};
+    const struct helper_spec spec = {(const char *const[]){DIAL_PROGRAM, NULL}, variables};
+    struct error err;
+    const int started = helper ? -1 : helper_start(&spec, NULL, &err);
+
+    if (started >= 0)
+        helper = boundary_open(&dial_boundary, started, routes, on_helper_end, NULL);
+    if (!helper) {
+        cJSON_Delete(job);
+        fd_drop(&socket);
+        finish(dial, &(struct dial_result){err.text, -1});
+        return;
+    }
+    dial->job = ++last_job;
+    map_store(&jobs, &dial->job, sizeof dial->job, dial);
+    json_set_integer(job, "job", dial->job);
+    json_set_text(job, "host", host);
+    json_set_integer(job, "port", port);
+    channel_send_fds(helper, job, &socket, socket >= 0);
 }
 
 void dial_cancel(struct dial *dial)
 {
-    if (!dial)
-        return;
-    stop_trying(dial);
-    attempt_drop(&dial->winner);
-    lookup_cancel(dial->lookup);
-    timer_close(dial->end);
-    buffer_free(&dial->request);
-    buffer_free(&dial->answer);
-    free(dial);
-}
+    if (dial->job && map_delete(&jobs, &dial->job, sizeof dial->job) && helper) {
+        cJSON *cancel = json_typed("cancel");
 
-static void on_end(void *context)
-{
-    struct dial *dial = context;
-    dial_handler *on_done = dial->on_done;
-    void *owner = dial->context;
-    struct error why = dial->why;
-    char endpoint[ENDPOINT_SIZE];
-    const int socket = dial->succeeded ? fd_take(&dial->winner.socket) : -1;
-
-    if (socket < 0 && dial->port != 0) {
-        if (why.code == 0)
-            error_record(&why, ERROR_AS_WRITTEN, ETIMEDOUT, "no answer in %d seconds", DIAL_MS / 1000);
-        endpoint_format(&dial->host, dial->port, endpoint);
-        error_record(&why, ERROR_AROUND_CAUSE, 0, "connect to %s%s",
-                     dial->through_upstream ? "the upstream proxy " : "", endpoint);
+        json_set_integer(cancel, "job", dial->job);
+        channel_send(helper, cancel);
     }
-    dial_cancel(dial);
-    on_done(owner, socket, socket < 0 ? &why : NULL);
+    dial->job = 0;
 }
 
-static void finish(struct dial *dial, bool succeeded)
+void dial_look_up(struct dial *dial, const struct host *host)
 {
-    dial->succeeded = succeeded;
-    watch_close(TAKE(dial->winner.watch));
-    timer_start(dial->end, 0);
-}
+    while (recent.first && ((struct found *)recent.first->value)->until <= clock_steady_ms())
+        free(map_remove(&recent, recent.first->key));
 
-static void on_upstream_ready(void *context, UNUSED int events)
-{
-    struct dial *dial = context;
+    const struct found *found = map_get(&recent, host->text);
 
-    if (dial->request.length > 0) {
-        const ssize_t sent =
-            send(dial->winner.socket, dial->request.data, dial->request.length, MSG_NOSIGNAL);
-
-        if (sent < 0 && errno != EAGAIN) {
-            error_record(&dial->why, ERROR_WITH_STRERROR, errno, "send the request");
-            finish(dial, false);
-            return;
-        }
-        buffer_consume(&dial->request, sent > 0 ? (size_t)sent : 0);
-        if (dial->request.length > 0)
-            return;
-        watch_set(dial->winner.watch, UV_READABLE);
-    }
-
-    const int result =
-        dial->wants_tunnel ? upstream_read_answer(dial->winner.socket, &dial->answer, &dial->why) : 1;
-
-    if (result != 0)
-        finish(dial, result > 0);
-}
-
-static void win(struct attempt *attempt)
-{
-    struct dial *dial = attempt->dial;
-
-    dial->winner.socket = fd_take(&attempt->socket);
-    dial->why.code = 0;
-    if (dial->ret_peer)
-        *dial->ret_peer = dial->addresses.items[attempt - dial->attempts];
-    stop_trying(dial);
-    if (dial->through_upstream)
-        dial->winner.watch =
-            watch_new(uv_default_loop(), dial->winner.socket, UV_WRITABLE, on_upstream_ready, dial);
+    if (host->is_address)
+        finish(dial, &(struct dial_result){NULL, -1, {1, {host->address}}});
+    else if (found)
+        finish(dial, &(struct dial_result){NULL, -1, found->addresses});
     else
-        finish(dial, true);
+        begin(dial, json_typed("look_up"), host->text, 0, -1);
 }
 
-static void try_next(void *context);
-
-static void lose(struct attempt *attempt, int code)
+void dial_records(struct dial *dial, const char *name)
 {
-    struct dial *dial = attempt->dial;
-
-    attempt_drop(attempt);
-    /* That the machine lacks IPv6 says less than why the IPv4 address failed. */
-    if (dial->why.code == 0 || (code != ENETUNREACH && code != EAFNOSUPPORT && code != EADDRNOTAVAIL))
-        error_record(&dial->why, ERROR_AS_WRITTEN, code, "%s", strerror(code));
-    if (++dial->failed == dial->addresses.count)
-        finish(dial, false);
-    else if (dial->next_attempt)
-        timer_start(dial->next_attempt, 0);
+    begin(dial, json_typed("records"), name, 0, -1);
 }
 
-static void on_attempt_over(void *context, UNUSED int events)
-{
-    struct attempt *attempt = context;
-    int code = 0;
-
-    if (getsockopt(attempt->socket, SOL_SOCKET, SO_ERROR, &code, &(socklen_t){sizeof code}) < 0)
-        code = errno;
-    if (code == 0)
-        win(attempt);
-    else
-        lose(attempt, code);
-}
-
-/* Returns a socket that has begun to connect, or a negative errno. */
-static int begin_connecting(struct dial *dial, const struct address *address)
+/* The first handshake sets out from here, and the helper gets it only if there is something to wait for. */
+void dial_addresses(struct dial *dial, const struct host *host, uint16_t port,
+                    const struct addresses *addresses)
 {
     struct sockaddr_storage to;
-    const socklen_t size = address_to_socket(address, dial->port, &to);
-    scoped_fd fd = socket(to.ss_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    const socklen_t size = address_to_socket(&addresses->items[0], port, &to);
+    struct pollfd first = {socket(to.ss_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0), POLLOUT};
 
-    if (fd < 0 || (connect(fd, (struct sockaddr *)&to, size) < 0 && errno != EINPROGRESS))
-        return -errno;
-    setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
-    /* A client's own keep-alive probes end at the proxy. */
-    setsockopt(fd, SOL_SOCKET, SO_KEEPALIVE, &(int){1}, sizeof(int));
-    setsockopt(fd, IPPROTO_TCP, TCP_KEEPIDLE, &(int){PROBE_AFTER_SECONDS}, sizeof(int));
-    return fd_take(&fd);
-}
-
-static void try_next(void *context)
-{
-    struct dial *dial = context;
-
-    if (dial->begun == dial->addresses.count)
-        return;
-
-    struct attempt *attempt = &dial->attempts[dial->begun];
-    const int socket = begin_connecting(dial, &dial->addresses.items[dial->begun++]);
-    struct pollfd state = {.fd = socket, .events = POLLOUT};
-
-    *attempt = (struct attempt){dial, socket < 0 ? -1 : socket};
-    if (dial->next_attempt)
-        timer_start(dial->next_attempt, HEAD_START_MS);
-    if (socket < 0)
-        lose(attempt, -socket);
-    else if (poll(&state, 1, 0) == 1 && state.revents == POLLOUT) /* A server on this machine has answered. */
-        win(attempt);
-    else
-        attempt->watch = watch_new(uv_default_loop(), socket, UV_WRITABLE, on_attempt_over, attempt);
-}
-
-static void on_found(void *context, const struct addresses *found, const struct error *why)
-{
-    struct dial *dial = context;
-
-    dial->lookup = NULL;
-    if (!found) {
-        dial->why = *why;
-        finish(dial, false);
+    setsockopt(first.fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
+    if (connect(first.fd, (struct sockaddr *)&to, size) < 0 && errno != EINPROGRESS)
+        fd_drop(&first.fd);
+    if (poll(&first, 1, 0) == 1 && first.revents == POLLOUT) {
+        finish(dial, &(struct dial_result){NULL, first.fd, {1, {addresses->items[0]}}});
         return;
     }
-    dial->addresses = *found;
-    if (found->count > 1)
-        dial->next_attempt = timer_new(uv_default_loop(), try_next, dial);
-    try_next(dial);
+
+    cJSON *job = json_typed("connect");
+
+    addresses_write(addresses, job);
+    begin(dial, job, host->text, port, first.fd);
 }
 
-static struct dial *dial_new(dial_handler *on_done, void *context)
+void dial_name(struct dial *dial, const struct host *host, uint16_t port, const struct upstream *upstream,
+               cJSON *request)
 {
-    struct dial *dial = NEW(struct dial);
+    cJSON *job = json_typed("connect");
 
-    dial->on_done = on_done;
-    dial->context = context;
-    dial->winner.socket = -1;
-    dial->end = timer_new(uv_default_loop(), on_end, dial);
-    timer_start(dial->end, DIAL_MS);
-    return dial;
+    json_set(job, "request", request);
+    if (upstream) {
+        json_set_text(job, "upstream", upstream->host.text);
+        json_set_integer(job, "upstream_port", upstream->port);
+        json_set_text(job, "authorization", upstream->authorization);
+        json_set_text(job, "fault", upstream->fault);
+    }
+    begin(dial, job, host->text, port, -1);
 }
 
-static void plan_upstream(struct dial *dial, const struct dial_plan *plan)
+const struct upstream *upstream_for(const struct policy *policy, const struct host *host, uint16_t port,
+                                    bool plain_http)
 {
-    char endpoint[ENDPOINT_SIZE];
+    const struct upstream *upstream = &policy->upstream.by_use[plain_http || port == 80 ? UPSTREAM_HTTP
+                                                               : port == 443            ? UPSTREAM_HTTPS
+                                                                                        : UPSTREAM_OTHER];
+    bool is_direct = (!upstream->port && !upstream->fault[0]) || host_is_localhost(host);
 
-    endpoint_format(plan->host, plan->port, endpoint);
-    dial->host = plan->upstream->host;
-    dial->port = plan->upstream->port;
-    dial->through_upstream = true;
-    dial->wants_tunnel = !plan->method;
-    if (dial->wants_tunnel)
-        upstream_write_connect(plan->upstream, endpoint, &dial->request);
-    else
-        upstream_write_request(plan->upstream, endpoint, plan->method, plan->target, plan->minor_version,
-                               &dial->request);
+    for (size_t i = 0; i < policy->upstream.exempt_count && !is_direct; i++)
+        is_direct = pattern_matches(&policy->upstream.exempt[i], host, port);
+    return is_direct ? NULL : upstream;
 }
 
-struct dial *dial_start(const struct dial_plan *plan, dial_handler *on_done, void *context)
+bool address_is_own(const struct address *address)
 {
-    struct dial *dial = dial_new(on_done, context);
-    struct addresses known;
+    static struct ifaddrs *interfaces;
+    static uint64_t known_until;
+    const struct address unwrapped = address_unwrap(address);
 
-    dial->host = *plan->host;
-    dial->port = plan->port;
-    dial->ret_peer = plan->ret_peer;
-    if (plan->upstream)
-        plan_upstream(dial, plan);
-    if (plan->addresses && !plan->upstream)
-        known = *plan->addresses;
-    else
-        dial->lookup = lookup_start(&dial->host, on_found, dial, &known);
-    if (!dial->lookup)
-        on_found(dial, &known, NULL);
-    return dial;
-}
+    if (clock_steady_ms() >= known_until) {
+        freeifaddrs(TAKE(interfaces));
+        if (getifaddrs(&interfaces) < 0)
+            return true;
+        known_until = clock_steady_ms() + OWN_FOR_MS;
+    }
+    for (const struct ifaddrs *each = interfaces; each; each = each->ifa_next) {
+        struct address own;
 
-struct dial *dial_endpoint(const struct policy *policy, const char *host, uint16_t port,
-                           dial_handler *on_done, void *context)
-{
-    struct host parsed;
-    struct dial_plan plan = {&parsed, port};
-    struct error err;
-
-    if (host_parse(host, strlen(host), &parsed, &err) >= 0 &&
-        upstream_choose(policy, &parsed, port, false, &plan.upstream, &err) == 0)
-        return dial_start(&plan, on_done, context);
-
-    struct dial *dial = dial_new(on_done, context);
-
-    dial->why = err;
-    finish(dial, false);
-    return dial;
+        if (each->ifa_addr && address_from_socket(each->ifa_addr, &own) &&
+            (address_equal(&own, address) || address_equal(&own, &unwrapped)))
+            return true;
+    }
+    return false;
 }

@@ -1,30 +1,37 @@
-/* supervisor/dial/dial.h: connecting a socket. It checks nothing, and holds up neither the loop nor the exit.
+/* supervisor/dial/dial.h: looking names up and connecting sockets. It checks no policy.
+ *
+ * postern-dial (netproxy/netproxy.h) does whatever means waiting for the network, or reading what it sends.
  */
 #pragma once
 
-#include "supervisor/dial/resolver.h"
-#include "supervisor/dial/upstream.h"
+#include "policy/addresses.h"
+#include "policy/policy.h"
 
-struct dial;
-
-/* Runs once, from the loop, within a bounded time; the dial is gone by then. The handler owns `socket`, which
- * is non-blocking. After a failure it is -1, and `why` names the host and the cause. */
-typedef void dial_handler(void *context, int socket, const struct error *why);
-
-struct dial_plan {
-    const struct host *host;
-    uint16_t port;
-    const struct addresses *addresses; /* Where the host is; NULL to have it looked up. */
-    struct address *ret_peer;          /* Gets the address that answered. Or NULL. */
-    const struct upstream *upstream;   /* Or NULL. With one, `addresses` is not used. */
-    const char *method, *target; /* Begin this request at the upstream proxy, and not a tunnel. Or NULL. */
-    int minor_version;           /* Of that request. */
+struct dial_result {
+    const char *failure;        /* It names the host and the cause. NULL after a success. */
+    int socket;                 /* Non-blocking, and the handler's to close. Or -1. */
+    struct addresses addresses; /* Those that a look-up found, or the one that the socket leads to. */
 };
 
-struct dial *dial_start(const struct dial_plan *plan, dial_handler *on_done,
-                        void *context); /* Copies the plan. */
-/* For an endpoint that the user named, such as the model's: never pass a host that a sandbox or a model
- * chose. The way leads through the upstream proxy, if there is one for it. `host` is as in a URL. */
-struct dial *dial_endpoint(const struct policy *policy, const char *host, uint16_t port,
-                           dial_handler *on_done, void *context);
-void dial_cancel(struct dial *dial); /* The handler will not run. Accepts NULL. */
+/* Its owner sets the handler, which runs once for each job, perhaps before the call that began it returns. */
+struct dial {
+    void (*on_done)(void *context, const struct dial_result *result);
+    void *context;
+    int64_t job; /* 0 while none is under way. */
+};
+
+void dial_look_up(struct dial *dial, const struct host *host);
+void dial_records(struct dial *dial, const char *name); /* The socket brings a name server's answer. */
+void dial_addresses(struct dial *dial, const struct host *host, uint16_t port,
+                    const struct addresses *addresses);
+/* By name, through `upstream` unless that is NULL. `request` may be NULL; else it is taken, and has the
+ * `method`, `target` and `minor_version` that the upstream proxy gets in place of a CONNECT. */
+void dial_name(struct dial *dial, const struct host *host, uint16_t port, const struct upstream *upstream,
+               cJSON *request);
+void dial_cancel(struct dial *dial); /* The handler will not run. */
+
+/* The company's proxy for a host, or NULL. `plain_http` says that the traffic is known to be that. */
+const struct upstream *upstream_for(const struct policy *policy, const struct host *host, uint16_t port,
+                                    bool plain_http);
+/* Whether an address is one of this machine's. When that can't be learnt, every address is. */
+bool address_is_own(const struct address *address);

@@ -5,7 +5,6 @@
 
 #include "common/fd.h"
 #include "supervisor/base/recorder.h"
-#include "supervisor/dial/dial.h"
 #include "supervisor/network/credentials.h"
 #include "supervisor/network/traffic.h"
 
@@ -22,14 +21,10 @@ struct connection *connection_new(const struct network_listener *listener, int64
 
 void connection_request_clear(struct connection *connection)
 {
-    struct connection_request *request = &connection->request;
-
-    free(request->method);
-    strings_free(&request->overrides);
-    free(request->target);
-    free(request->authority);
-    free(request->path);
-    *request = (struct connection_request){0};
+    cJSON_Delete(connection->request.details);
+    cJSON_Delete(connection->request.credentials);
+    free(connection->request.path);
+    connection->request = (struct connection_request){0};
 }
 
 cJSON *connection_message(const struct connection *connection, const char *type)
@@ -38,6 +33,11 @@ cJSON *connection_message(const struct connection *connection, const char *type)
 
     json_set_integer(message, "link", connection->number);
     return message;
+}
+
+void connection_tell(const struct connection *connection, const char *type)
+{
+    proxy_process_tell(connection->network, connection_message(connection, type), -1);
 }
 
 static cJSON *endpoint_fields(const struct connection *connection)
@@ -88,12 +88,9 @@ static void record_close(const struct connection *connection, const char *error)
 
 void connection_end(struct connection *connection, const char *error)
 {
-    struct network *network = connection->network;
-
-    map_delete(&network->connections, &connection->number, sizeof connection->number);
+    map_delete(&connection->network->connections, &connection->number, sizeof connection->number);
     approvals_hang_up(connection->waiter);
-    lookup_cancel(connection->lookup);
-    dial_cancel(connection->dial);
+    dial_cancel(&connection->dial);
     if (connection->dials_inside)
         sandbox_cancel(connection->environment->sandbox, connection);
     if (connection->allowed)
@@ -102,12 +99,10 @@ void connection_end(struct connection *connection, const char *error)
         shutdown(connection->socket, SHUT_RDWR);
     fd_drop(&connection->socket);
     connection_request_clear(connection);
-    login_use_forget(connection);
+    login_close(connection);
     free(connection->verdict);
     free(connection->program);
-    free(connection->addresses);
     free(connection);
-    drains_check(network);
 }
 
 void connections_end(struct network *network, const struct environment *environment, const struct call *call)
@@ -119,11 +114,10 @@ void connections_end(struct network *network, const struct environment *environm
         if ((!environment || connection->environment == environment) && (!call || connection->call == call))
             connection_end(connection, NULL);
     }
-    drains_check(network);
 }
 
-static void tell_owner(const struct connection *connection, const char *subject, const char *reason,
-                       const char *cure)
+void connection_note_refusal(const struct connection *connection, const char *subject, const char *reason,
+                             const char *cure)
 {
     refusals_add(connection->call ? &connection->call->refusals : &connection->environment->refusals, subject,
                  reason, cure);
@@ -132,14 +126,6 @@ static void tell_owner(const struct connection *connection, const char *subject,
 static void refuse(struct connection *connection, enum refusal_kind kind, const char *reason,
                    const char *cure)
 {
-    static const struct {
-        int status;
-        const char *cause, *verb;
-    } kinds[] = {
-        [REFUSAL_DENIED] = {403, "denied", "refused"},
-        [REFUSAL_LIMIT] = {503, "limit", "refused"},
-        [REFUSAL_UNREACHABLE] = {502, "unreachable", "could not reach"},
-    };
     const struct connection_request *request = &connection->request;
     char endpoint[ENDPOINT_SIZE];
 
@@ -148,15 +134,14 @@ static void refuse(struct connection *connection, enum refusal_kind kind, const 
     scoped_text subject = request->path && kind == REFUSAL_DENIED
                               ? text_format("%s %s%.200s", request->method, endpoint, request->path)
                               : text_copy(endpoint);
-    scoped_text text = text_format("Postern %s %s: %s%s%s", kinds[kind].verb, subject, reason,
-                                   cure ? "\nTo allow it: " : "", cure ? cure : "");
     cJSON *message = connection_message(connection, "refused");
 
-    json_set_integer(message, "status", kinds[kind].status);
-    json_set_text(message, "cause", kinds[kind].cause);
-    json_set_text(message, "text", text);
+    json_set_integer(message, "kind", kind);
+    json_set_text(message, "subject", subject);
+    json_set_text(message, "reason", reason);
+    json_set_text(message, "cure", cure);
     proxy_process_tell(connection->network, message, -1);
-    tell_owner(connection, subject, reason, cure);
+    connection_note_refusal(connection, subject, reason, cure);
     connection_end(connection, kind == REFUSAL_UNREACHABLE ? reason : NULL);
 }
 
@@ -203,8 +188,8 @@ void connections_cut(void *context)
             continue;
         }
         endpoint_format(&connection->host, connection->port, endpoint);
-        tell_owner(connection, endpoint, reason, NULL);
-        proxy_process_tell(network, connection_message(connection, "cut"), -1);
+        connection_note_refusal(connection, endpoint, reason, NULL);
+        connection_tell(connection, "cut");
         connection_end(connection, reason);
     }
 }

@@ -10,23 +10,14 @@
  */
 #pragma once
 
+#include "supervisor/dial/dial.h"
 #include "supervisor/network/state.h"
 
-struct dial;
-struct login_use;
-
-enum {
-    METHOD_MAX = 32
-};
-
 struct connection_request {
-    char *method;             /* NULL for a tunnel. */
-    struct strings overrides; /* Methods that its headers ask the server to go by instead. */
-    char *target;
-    char *authority;
-    char *path; /* Normalised. Only for an inspected host. */
-    int minor_version;
-    bool tls, upgrade;
+    cJSON *details; /* The proxy's message, which has the fields of a REQUEST. NULL for a tunnel. */
+    char method[NETPROXY_METHOD_MAX + 1];
+    char *path;         /* Normalised. Only for an inspected host. */
+    cJSON *credentials; /* Those that postern-login chose for it, or NULL. */
 };
 
 struct connection {
@@ -42,42 +33,37 @@ struct connection {
     size_t query;         /* For VIA_DNS: its row of dns_services. */
     char *program;        /* The executable that holds that socket, or PROGRAM_UNKNOWN. */
     struct connection_request request;
-    struct login_use *login; /* What its request asks of the user's logins, or NULL. */
     bool inspected;
+    struct channel *login; /* To its postern-login, or NULL. */
+    bool may_do_without;   /* The credential that postern-login asks about. */
 
     /* At most one of these is under way. */
     struct ask_waiter *waiter;
-    struct lookup *lookup;
-    struct dial *dial;
+    struct dial dial;
     bool dials_inside;
+    void (*after_login)(struct connection *connection);
+
     bool asking;   /* Inside approvals_ask_network, which may reload the policy and cut connections. */
     bool deserted; /* Its client has gone. The verdict is still put on record. */
 
-    struct approval *verdict;    /* Until it is on record. */
-    struct addresses *addresses; /* Until one is dialled. */
-    bool allowed;                /* That is on record, so a `net.close` is owed. */
+    struct approval *verdict;   /* Until it is on record. */
+    struct addresses addresses; /* Those that have passed. */
+    bool allowed;               /* That is on record, so a `net.close` is owed. */
     bool through_upstream, forwarded;
     int socket;
     struct address peer;
-};
-
-enum refusal_kind {
-    REFUSAL_DENIED,
-    REFUSAL_LIMIT,
-    REFUSAL_UNREACHABLE,
 };
 
 /* ---- messages.c: routes, whose context is the network. */
 int connections_on_open(void *context, struct message *message, struct error *err);
 int connections_on_request(void *context, struct message *message, struct error *err);
 int connections_on_misnamed(void *context, struct message *message, struct error *err);
+int connections_on_renewed(void *context, struct message *message, struct error *err);
 int connections_on_close(void *context, struct message *message, struct error *err);
 
 /* ---- judge.c: decides the connection, or its next request. May end it. */
 void connection_judge(struct connection *connection);
 
-/* ---- process.c: answers a DNS query that was allowed, and ends it. */
-void records_look_up(struct connection *connection);
 /* ---- connection_program.c: the caller owns the result. */
 char *connection_find_program(const struct connection *connection);
 
@@ -89,8 +75,12 @@ bool connection_is_over_limit(const struct connection *connection);
 /* ---- connection.c */
 struct connection *connection_new(const struct network_listener *listener, int64_t number);
 void connection_request_clear(struct connection *connection);
+void connection_note_refusal(const struct connection *connection, const char *subject, const char *reason,
+                             const char *cure); /* For the closing message of its call. */
 int connection_record(struct connection *connection, const struct approval *verdict);
 cJSON *connection_message(const struct connection *connection, const char *type);
+void connection_tell(const struct connection *connection,
+                     const char *type); /* Sends one with no more in it. */
 
 /* Each of these ends the connection. */
 void connection_end(struct connection *connection, const char *error);

@@ -83,26 +83,15 @@ static bool lists_host(const cJSON *list, enum pattern_ports unstated, const str
     return false;
 }
 
-cJSON *credentials_at(const struct connection *connection)
+bool credential_is_for(const struct connection *connection)
 {
     const cJSON *credential;
-    cJSON *list = NULL;
 
-    cJSON_ArrayForEach(credential, connection->network->credentials) {
-        const bool at_its_host = lists_host(json_get(credential, "hosts"), PORTS_WEB, connection);
-        const bool at_login_server =
-            names_host(json_get(json_get(credential, "refresh"), "host"), PORTS_WEB, connection);
-
-        if (!at_its_host && !at_login_server)
-            continue;
-
-        cJSON *copy = json_copy(credential);
-
-        json_set_flag(copy, "at_its_host", at_its_host);
-        json_set_flag(copy, "at_login_server", at_login_server);
-        cJSON_AddItemToArray(list = list ? list : cJSON_CreateArray(), copy);
-    }
-    return list;
+    cJSON_ArrayForEach(credential, connection->network->credentials)
+        if (lists_host(json_get(credential, "hosts"), PORTS_WEB, connection) ||
+            names_host(json_get(json_get(credential, "refresh"), "host"), PORTS_WEB, connection))
+            return true;
+    return false;
 }
 
 /* Only git trusts the session's authority for certain, so others reach the host as if there were no helper.
@@ -113,11 +102,4 @@ bool git_helper_is_for(const struct connection *connection)
 
     return connection->program && text_is_one_of(path_name(connection->program), programs) &&
            lists_host(connection->network->git_hosts, PORTS_ALL, connection);
-}
-
-bool credentials_concern(const struct connection *connection)
-{
-    scoped_json credentials = credentials_at(connection);
-
-    return credentials || git_helper_is_for(connection);
 }

@@ -1,8 +1,8 @@
 /* A program may write and exit before its connection has even been dialled. Outside a sandbox those bytes
  * would arrive, so the end of a call waits a moment for them. */
 #include "common/loop.h"
-#include "supervisor/network/connection.h"
 #include "supervisor/network/network.h"
+#include "supervisor/network/state.h"
 
 enum {
     DRAIN_MS = 2000
@@ -11,8 +11,6 @@ enum {
 struct network_drain {
     struct network *network;
     struct call *call;
-    bool ownerless;    /* No other call could have made the connections that name none. */
-    bool acknowledged; /* The proxy has asked for every connection that the call left. */
     struct timer *end;
     void (*on_drained)(void *context);
     void *context;
@@ -35,29 +33,6 @@ static void on_end(void *context)
     drain.on_drained(drain.context);
 }
 
-static bool waits_for_connection(const struct network_drain *drain)
-{
-    MAP_FOREACH(entry, &drain->network->connections) {
-        const struct connection *connection = entry->value;
-        const bool is_ownerless = !connection->call && connection->environment == drain->call->environment;
-
-        if ((connection->call == drain->call || (is_ownerless && drain->ownerless)) && !connection->waiter &&
-            !connection->deserted)
-            return true;
-    }
-    return false;
-}
-
-void drains_check(struct network *network)
-{
-    MAP_FOREACH(entry, &network->drains) {
-        struct network_drain *drain = entry->value;
-
-        if (!network->proxy || (drain->acknowledged && !waits_for_connection(drain)))
-            timer_start(drain->end, 0);
-    }
-}
-
 int drains_on_drained(void *context, struct message *message, UNUSED struct error *err)
 {
     struct network *network = context;
@@ -65,8 +40,7 @@ int drains_on_drained(void *context, struct message *message, UNUSED struct erro
     struct network_drain *drain = map_find(&network->drains, &serial, sizeof serial);
 
     if (drain)
-        drain->acknowledged = true;
-    drains_check(network);
+        timer_start(drain->end, 0);
     return 0;
 }
 
@@ -77,16 +51,16 @@ bool network_drain_call(struct network *network, struct call *call, void (*on_dr
         return false;
 
     struct network_drain *drain = NEW(struct network_drain);
-    const bool alone = TAILQ_FIRST(&call->environment->calls) == call && !TAILQ_NEXT(call, link);
     cJSON *message = json_typed("drain");
 
-    *drain = (struct network_drain){network, call, alone, .on_drained = on_drained, context};
-    drain->end = timer_new(uv_default_loop(), on_end, drain);
+    *drain = (struct network_drain){network, call, timer_new(uv_default_loop(), on_end, drain), on_drained,
+                                    context};
     timer_start(drain->end, DRAIN_MS);
     map_store(&network->drains, &call->serial, sizeof call->serial, drain);
     json_set_integer(message, "environment", (int64_t)call->environment->serial);
     json_set_integer(message, "call", (int64_t)call->serial);
-    json_set_flag(message, "ownerless", alone);
+    json_set_flag(message, "ownerless",
+                  TAILQ_FIRST(&call->environment->calls) == call && !TAILQ_NEXT(call, link));
     proxy_process_tell(network, message, -1);
     return true;
 }

@@ -1,12 +1,11 @@
 /* The path of one connection, from the bottom of this file to its top: the host is decided, then the request,
  * then each address; the verdict is recorded; and only then is a socket dialled and handed over. */
-#include <errno.h>
 #include <stdio.h>
 #include <string.h>
 #include <strings.h>
 
+#include "common/fd.h"
 #include "policy/request.h"
-#include "supervisor/dial/dial.h"
 #include "supervisor/network/credentials.h"
 
 static const struct policy *policy_of(const struct connection *connection)
@@ -70,31 +69,57 @@ static struct approval refusal_from(struct connection *connection, const struct 
 
 static bool hand_over(struct connection *connection, int socket)
 {
-    const struct connection_request *request = &connection->request;
     cJSON *message = connection_message(connection, "allowed");
 
     json_set_flag(message, "inspect", connection->inspected);
     json_set_flag(message, "forwarded", connection->forwarded);
     json_set(message, "meters", connection_meters(connection, 0));
-    json_set_text(message, "path", request->path);
-    json_set(message, "credentials", login_use_credentials(connection));
+    json_set_text(message, "path", connection->request.path);
+    json_set(message, "credentials", TAKE(connection->request.credentials));
+
+    const bool went = proxy_process_tell(connection->network, message, socket);
+
     connection_request_clear(connection);
-    free(TAKE(connection->addresses));
-    return proxy_process_tell(connection->network, message, socket);
+    return went;
 }
 
-static void on_dialled(void *context, int socket, const struct error *why)
+/* Takes `socket`, which is -1 after a failure. */
+static void deliver(struct connection *connection, int socket, const char *failure)
+{
+    connection->socket = socket;
+    if (socket < 0 || !hand_over(connection, socket))
+        connection_fail(connection, failure ? failure : "Postern has run out of descriptors");
+}
+
+static void on_dialled(void *context, const struct dial_result *result)
 {
     struct connection *connection = context;
+    bool is_checked = connection->through_upstream || result->socket < 0;
 
-    connection->dial = NULL;
-    if (socket < 0) {
-        connection_fail(connection, why->text);
-        return;
-    }
-    connection->socket = socket;
-    if (!hand_over(connection, socket))
-        connection_fail(connection, "Postern has run out of descriptors");
+    connection->peer = result->addresses.items[0];
+    for (size_t i = 0; i < connection->addresses.count; i++)
+        is_checked |= address_equal(&connection->addresses.items[i], &connection->peer);
+    if (!is_checked)
+        fd_drop(&(int){result->socket});
+    deliver(connection, is_checked ? result->socket : -1,
+            is_checked ? result->failure : "the address that answered was not one of those checked");
+}
+
+static void on_records(void *connection, const struct dial_result *result)
+{
+    scoped_fd answer = result->socket;
+
+    if (answer >= 0 && hand_over(connection, answer))
+        connection_end(connection, NULL);
+    else
+        deliver(connection, -1, result->failure);
+}
+
+static struct dial *dial_for(struct connection *connection,
+                             void (*on_done)(void *, const struct dial_result *))
+{
+    connection->dial = (struct dial){on_done, connection};
+    return &connection->dial;
 }
 
 static void dial_inside(struct connection *connection);
@@ -106,10 +131,10 @@ static void on_dialled_inside(void *context, int socket, const struct error *why
 
     connection->dials_inside = false;
     if (socket < 0 && address_is_ipv4(&connection->peer)) {
-        connection->peer = connection->addresses->items[1];
+        connection->peer = connection->addresses.items[1];
         dial_inside(connection);
     } else {
-        on_dialled(connection, socket, why ? why : &(struct error){EPROTO, "the sandbox gave no socket"});
+        deliver(connection, socket, why ? why->text : NULL);
     }
 }
 
@@ -123,43 +148,32 @@ static void dial_inside(struct connection *connection)
                    connection);
 }
 
-static int choose_way(const struct connection *connection, const struct upstream **ret, struct error *err)
+static bool is_plain_http(const struct connection *connection)
 {
-    const bool plain_http = connection->request.method && !connection->request.tls;
-
-    return upstream_choose(policy_of(connection), &connection->host, connection->port, plain_http, ret, err);
+    return connection->request.details && !json_flag(connection->request.details, "tls");
 }
 
-static bool leads_through_upstream(const struct connection *connection)
+static const struct upstream *upstream_of(const struct connection *connection)
 {
-    const struct upstream *upstream;
-
-    (void)choose_way(connection, &upstream, &(struct error){0});
-    return upstream != NULL;
+    return upstream_for(policy_of(connection), &connection->host, connection->port,
+                        is_plain_http(connection));
 }
 
-static void dial(struct connection *connection)
+static void dial_upstream(struct connection *connection)
 {
     const struct connection_request *request = &connection->request;
-    struct dial_plan plan = {&connection->host, connection->port, connection->addresses, &connection->peer};
-    scoped_text target = NULL;
-    struct error err;
-
-    if (connection->through_upstream && choose_way(connection, &plan.upstream, &err) < 0) {
-        connection_fail(connection, err.text);
-        return;
-    }
+    const struct upstream *upstream = upstream_of(connection);
 
     /* Most company proxies refuse a tunnel to port 80. */
-    connection->forwarded = connection->through_upstream && request->method && !request->tls &&
-                            !request->upgrade && strcasecmp(request->method, "TRACE") != 0;
-    if (connection->forwarded) {
-        plan.method = request->method;
-        plan.minor_version = request->minor_version;
-        target = request->path ? text_format("%s%s", request->path, strchrnul(request->target, '?')) : NULL;
-        plan.target = target ? target : request->target;
-    }
-    connection->dial = dial_start(&plan, on_dialled, connection);
+    connection->forwarded = is_plain_http(connection) && !json_flag(request->details, "upgrade") &&
+                            strcasecmp(request->method, "TRACE") != 0;
+    if (connection->forwarded)
+        json_set_text(request->details, "path", request->path);
+    if (upstream)
+        dial_name(dial_for(connection, on_dialled), &connection->host, connection->port, upstream,
+                  connection->forwarded ? json_copy(request->details) : NULL);
+    else
+        connection_fail(connection, "the upstream proxy has just left the policy");
 }
 
 /* Returns false if that was the end of the connection. */
@@ -186,20 +200,17 @@ static void allow(struct connection *connection)
         hand_over(connection, -1);
     else if (connection->leads_in)
         dial_inside(connection);
+    else if (connection->through_upstream)
+        dial_upstream(connection);
     else
-        dial(connection);
+        dial_addresses(dial_for(connection, on_dialled), &connection->host, connection->port,
+                       &connection->addresses);
 }
 
 static void keep_verdict(struct connection *connection, const struct approval *verdict)
 {
     connection->verdict = connection->verdict ? connection->verdict : NEW(struct approval);
     *connection->verdict = *verdict;
-}
-
-static void keep_addresses(struct connection *connection, const struct addresses *addresses)
-{
-    connection->addresses = connection->addresses ? connection->addresses : NEW(struct addresses);
-    *connection->addresses = *addresses;
 }
 
 static void ask(struct connection *connection, const struct network_request *request,
@@ -212,7 +223,7 @@ static void ask(struct connection *connection, const struct network_request *req
         approvals_ask_network(connection->network->approvals, request, on_verdict, connection, &verdict);
     connection->asking = false;
     if (connection->waiter)
-        drains_check(connection->network);
+        connection_tell(connection, "held");
     else
         on_verdict(connection, &verdict);
 }
@@ -236,7 +247,7 @@ static void ask_about_address(struct connection *connection, const struct addres
 {
     struct network_request request = question(connection);
 
-    keep_addresses(connection, &(struct addresses){1, {*address}});
+    connection->addresses = (struct addresses){1, {*address}};
     request.address = address;
     request.address_is_own = address_is_own(address);
     if (connection->host.is_address && connection->verdict->private)
@@ -280,49 +291,42 @@ static void judge_addresses(struct connection *connection, const struct addresse
     } else if (usable.count == 0) {
         ask_about_address(connection, needs_asking);
     } else {
-        keep_addresses(connection, &usable);
+        connection->addresses = usable;
         allow(connection);
     }
 }
 
-static void on_found(void *context, const struct addresses *found, const struct error *why)
+static void on_found(void *connection, const struct dial_result *result)
 {
-    struct connection *connection = context;
-
-    connection->lookup = NULL;
-    if (found)
-        judge_addresses(connection, found);
+    fd_drop(&(int){result->socket});
+    if (!result->failure)
+        judge_addresses(connection, &result->addresses);
     else if (record_allow(connection))
-        connection_fail(connection, why->text);
+        connection_fail(connection, result->failure);
 }
 
 static void find_addresses(struct connection *connection)
 {
-    struct addresses found = {1, {connection->peer}};
-
     if (connection->socket < 0)
-        connection->through_upstream = leads_through_upstream(connection);
-    if (connection->through_upstream && !connection->host.is_address) {
+        connection->through_upstream = upstream_of(connection);
+    if (connection->through_upstream && !connection->host.is_address)
         allow(connection); /* The upstream proxy looks the name up, so there is no address to check. */
-        return;
-    }
-    if (connection->socket < 0 || connection->through_upstream)
-        connection->lookup = lookup_start(&connection->host, on_found, connection, &found);
-    if (!connection->lookup)
-        judge_addresses(connection, &found);
+    else if (connection->socket < 0 || connection->through_upstream)
+        dial_look_up(dial_for(connection, on_found), &connection->host);
+    else
+        judge_addresses(connection, &(struct addresses){1, {connection->peer}});
 }
 
 /* ---- The request, and the host */
 
 static bool authority_matches(const struct connection *connection)
 {
-    const char *authority = connection->request.authority;
+    const char *authority = json_text_or(connection->request.details, "authority", "");
     struct host host;
     uint16_t port;
     struct error err;
 
-    return authority &&
-           endpoint_parse(authority, strlen(authority), connection->port, &host, &port, &err) >= 0 &&
+    return endpoint_parse(authority, strlen(authority), connection->port, &host, &port, &err) >= 0 &&
            host_equal(&host, &connection->host) && port == connection->port;
 }
 
@@ -332,16 +336,15 @@ static struct decision decide_methods(struct connection *connection)
     struct connection_request *request = &connection->request;
     struct decision decision = decide_request(policy_of(connection), &connection->host, connection->port,
                                               connection->program, request->method, request->path);
+    const cJSON *method;
 
-    for (size_t i = 0; i < request->overrides.count && decision.verdict == VERDICT_ALLOW; i++) {
-        const char *method = request->overrides.items[i];
-
+    cJSON_ArrayForEach(method, json_get(request->details, "overrides")) {
+        if (decision.verdict != VERDICT_ALLOW)
+            break;
         decision = decide_request(policy_of(connection), &connection->host, connection->port,
-                                  connection->program, method, request->path);
-        if (decision.verdict != VERDICT_ALLOW) {
-            free(request->method);
-            request->method = text_format("%.*s", METHOD_MAX, method);
-        }
+                                  connection->program, method->valuestring, request->path);
+        if (decision.verdict != VERDICT_ALLOW)
+            snprintf(request->method, sizeof request->method, "%s", method->valuestring);
     }
     return decision;
 }
@@ -349,9 +352,10 @@ static struct decision decide_methods(struct connection *connection)
 static void judge_request(struct connection *connection)
 {
     struct connection_request *request = &connection->request;
+    const char *target = json_text(request->details, "target");
     struct error err;
 
-    if (request_path_normalise(request->target, strlen(request->target), &request->path, &err) < 0) {
+    if (request_path_normalise(target, strlen(target), &request->path, &err) < 0) {
         connection_deny_by_system(connection, REFUSAL_DENIED, "%s", err.text);
         return;
     }
@@ -364,7 +368,7 @@ static void judge_request(struct connection *connection)
     const struct decision decision = decide_methods(connection);
 
     if (decision.verdict == VERDICT_ALLOW) {
-        login_use_judge(connection, find_addresses);
+        login_judge(connection, find_addresses);
         return;
     }
 
@@ -387,12 +391,14 @@ static void on_host_verdict(void *context, const struct approval *verdict)
     }
     keep_verdict(connection, verdict);
     if (connection->via == VIA_DNS) {
+        scoped_text name = text_format("%s%s", dns_services[connection->query].labels, host->text);
+
         if (record_allow(connection))
-            records_look_up(connection);
+            dial_records(dial_for(connection, on_records), name);
         return;
     }
-    connection->inspected =
-        policy_inspects(policy_of(connection), host, connection->port) || credentials_concern(connection);
+    connection->inspected = policy_inspects(policy_of(connection), host, connection->port) ||
+                            credential_is_for(connection) || git_helper_is_for(connection);
     if (connection->inspected && !connection->network->inspection)
         connection_deny_by_system(
             connection, REFUSAL_DENIED,
@@ -400,7 +406,7 @@ static void on_host_verdict(void *context, const struct approval *verdict)
     else if (connection_is_over_limit(connection))
         connection_deny_by_system(connection, REFUSAL_DENIED,
                                   "the session has reached this host's max_upload_mb");
-    else if (connection->inspected && connection->request.method)
+    else if (connection->inspected && connection->request.details)
         judge_request(connection);
     else
         find_addresses(connection);
@@ -424,7 +430,7 @@ static void judge_port(struct connection *connection)
     snprintf(verdict.reason, sizeof verdict.reason, "the port is in %s",
              connection->leads_in ? "publish" : "host_ports");
     keep_verdict(connection, &verdict);
-    keep_addresses(connection, &loopback);
+    connection->addresses = loopback;
     connection->peer = loopback.items[0];
     allow(connection);
 }
@@ -433,8 +439,8 @@ static void judge_port(struct connection *connection)
  * connection. */
 static bool must_wait_for_request(const struct connection *connection)
 {
-    return connection->via == VIA_CAPTURE && connection->port == 80 && !connection->request.method &&
-           leads_through_upstream(connection);
+    return connection->via == VIA_CAPTURE && connection->port == 80 && !connection->request.details &&
+           upstream_of(connection);
 }
 
 void connection_judge(struct connection *connection)

@@ -14,33 +14,30 @@ enum {
 };
 
 /* With no proxy to be had, a client had better fail than wait. */
-static void turn_away(const struct network_listener *listener)
-{
-    if (listener->kind == LISTENER_DNS) {
-        recv(listener->fd, NULL, 0, MSG_DONTWAIT);
-    } else {
-        int client = accept4(listener->fd, NULL, NULL, SOCK_CLOEXEC);
-
-        fd_drop(&client);
-    }
-}
-
 static void on_first_packet(void *context, UNUSED int events)
 {
     const struct network_listener *listener = context;
 
-    if (!proxy_process_ensure(listener->network))
-        turn_away(listener);
+    if (proxy_process_ensure(listener->network))
+        return;
+    if (listener->kind == LISTENER_DNS)
+        recv(listener->fd, NULL, 0, MSG_DONTWAIT);
+    else
+        fd_drop(&(int){accept4(listener->fd, NULL, NULL, SOCK_CLOEXEC)});
 }
 
-static void hand_over(struct network_listener *listener)
+static void assign(struct network_listener *listener)
 {
+    watch_close(TAKE(listener->watch));
     if (listener->fd < 0)
         return;
+    if (!listener->network->proxy) {
+        listener->watch = watch_new(uv_default_loop(), listener->fd, UV_READABLE, on_first_packet, listener);
+        return;
+    }
 
     cJSON *message = json_typed("door");
 
-    watch_close(TAKE(listener->watch));
     json_set_integer(message, "door", listener->number);
     json_set_integer(message, "kind", listener->kind);
     json_set_integer(message, "environment", (int64_t)listener->environment->serial);
@@ -48,47 +45,21 @@ static void hand_over(struct network_listener *listener)
     proxy_process_tell(listener->network, message, listener->fd);
 }
 
-static void take_back(struct network_listener *listener)
-{
-    if (listener->fd >= 0)
-        listener->watch = watch_new(uv_default_loop(), listener->fd, UV_READABLE, on_first_packet, listener);
-}
-
-void listeners_hand_over(struct network *network)
+void listeners_assign(struct network *network)
 {
     MAP_FOREACH(entry, &network->listeners)
-        hand_over(entry->value);
+        assign(entry->value);
 }
 
-void listeners_take_back(struct network *network)
-{
-    MAP_FOREACH(entry, &network->listeners)
-        take_back(entry->value);
-}
-
-static void begin_listening(struct network_listener *listener)
-{
-    if (listener->network->proxy)
-        hand_over(listener);
-    else
-        take_back(listener);
-}
-
-static struct network_listener *add(const struct network_listener *listener)
+struct network_listener *listeners_add(const struct network_listener *listener)
 {
     struct network_listener *added = NEW(struct network_listener);
 
     *added = *listener;
     added->number = ++added->network->last_listener;
     map_store(&added->network->listeners, &added->number, sizeof added->number, added);
-    begin_listening(added);
+    assign(added);
     return added;
-}
-
-void listeners_add(const struct network_listener *listener)
-{
-    if (listener->fd >= 0)
-        add(listener);
 }
 
 void listeners_remove(struct network *network, const struct environment *environment, const struct call *call)
@@ -101,7 +72,7 @@ void listeners_remove(struct network *network, const struct environment *environ
             continue;
         map_delete(&network->listeners, &listener->number, sizeof listener->number);
         watch_close(listener->watch);
-        if (listener->fd < 0)
+        if (listener->fd < 0 && listener->kind == LISTENER_PORT)
             sandbox_cancel(environment->sandbox, listener);
         if (listener->leads_in)
             shutdown(listener->fd, SHUT_RDWR); /* Frees the port now, though the proxy has a copy still. */
@@ -129,7 +100,7 @@ static void on_listening_inside(void *context, int socket, const struct error *w
     struct network_listener *listener = context;
 
     listener->fd = socket;
-    begin_listening(listener);
+    assign(listener);
     if (why && why->code != EAFNOSUPPORT && why->code != EADDRNOTAVAIL)
         notice("could not forward the machine's port %u: %s", listener->port, why->text);
 }
@@ -142,7 +113,7 @@ static int listen_on(struct network_listener listener, const char *loopback, str
     if (!listener.leads_in) {
         listener.fd = -1;
         sandbox_socket(listener.environment->sandbox, loopback, listener.port, true, on_listening_inside,
-                       add(&listener));
+                       listeners_add(&listener));
         return 0;
     }
     address_parse(loopback, &address);

@@ -14,8 +14,7 @@ static struct connection *find_connection(const struct network *network, const c
 
 static bool is_being_judged(const struct connection *connection)
 {
-    return connection->waiter || connection->lookup || connection->dial || connection->dials_inside ||
-           login_use_is_busy(connection);
+    return connection->waiter || connection->dial.job || connection->dials_inside || connection->after_login;
 }
 
 static bool has_space_or_control(const char *text)
@@ -25,27 +24,20 @@ static bool has_space_or_control(const char *text)
     return *text != '\0';
 }
 
-/* Method and target may end up in a request line of the supervisor's own. */
-static int read_request(struct connection *connection, const cJSON *body, struct error *err)
+/* Method and target may end up in a request line for an upstream proxy. Takes the message's body. */
+static int read_request(struct connection *connection, struct message *message, struct error *err)
 {
-    const char *method = json_text(body, "method"), *target = json_text_or(body, "target", "");
+    const char *method = json_text(message->body, "method"),
+               *target = json_text_or(message->body, "target", "");
 
     connection_request_clear(connection);
     if (!method)
         return 0;
-    login_use_read(connection, body);
-    if (!*method || strlen(method) > METHOD_MAX || has_space_or_control(method) || target[0] != '/' ||
-        has_space_or_control(target))
+    if (!*method || strlen(method) > NETPROXY_METHOD_MAX || has_space_or_control(method) ||
+        target[0] != '/' || has_space_or_control(target))
         return error_say(err, EPROTO, "it asked about a malformed request");
-    connection->request = (struct connection_request){
-        .method = text_copy(method),
-        .target = text_copy(target),
-        .authority = text_copy(json_text(body, "authority")),
-        .minor_version = json_integer(body, "minor_version", 1) != 0,
-        .tls = json_flag(body, "tls"),
-        .upgrade = json_flag(body, "upgrade"),
-    };
-    json_get_strings(body, "overrides", &connection->request.overrides);
+    memcpy(connection->request.method, method, strlen(method) + 1);
+    connection->request.details = TAKE(message->body);
     return 0;
 }
 
@@ -100,7 +92,7 @@ int connections_on_open(void *context, struct message *message, struct error *er
 
     if (!connection->call)
         connection->call = find_call(connection->environment, serial);
-    if (read_destination(connection, listener, body, err) < 0 || read_request(connection, body, err) < 0)
+    if (read_destination(connection, listener, body, err) < 0 || read_request(connection, message, err) < 0)
         return error_result(err);
     if (serial != 0 && !connection->call)
         connection_end(connection, NULL);
@@ -122,7 +114,7 @@ int connections_on_request(void *context, struct message *message, struct error 
         return 0;
     if (is_being_judged(connection) || connection->forwarded || !json_text(message->body, "method"))
         return error_say(err, EPROTO, "it asked about a request out of turn");
-    if (read_request(connection, message->body, err) < 0)
+    if (read_request(connection, message, err) < 0)
         return error_result(err);
     connection_judge(connection);
     return 0;
@@ -146,7 +138,7 @@ int connections_on_renewed(void *context, struct message *message, struct error 
 {
     struct connection *connection = find_connection(context, message->body);
 
-    return connection ? login_use_renew(connection, message->body, err) : 0;
+    return connection ? login_renew(connection, message->body, err) : 0;
 }
 
 int connections_on_close(void *context, struct message *message, UNUSED struct error *err)
@@ -156,9 +148,8 @@ int connections_on_close(void *context, struct message *message, UNUSED struct e
 
     if (!connection)
         return 0;
-    if (connection->socket < 0 && (connection->waiter || connection->lookup)) {
+    if (connection->socket < 0 && (connection->waiter || (connection->dial.job && connection->verdict))) {
         connection->deserted = true;
-        drains_check(connection->network);
     } else if (error) {
         scoped_text shortened = text_format("%.*s", ASK_REASON_SIZE, error);
 

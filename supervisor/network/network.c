@@ -3,15 +3,11 @@
 #include <errno.h>
 #include <fcntl.h>
 
-#include "supervisor/dial/upstream.h"
 #include "supervisor/network/credentials.h"
 
 int network_open(struct live_policy *policy, struct approvals *approvals, struct network **ret,
                  struct error *err)
 {
-    if (upstream_check_passed(live_policy_current(policy), err) < 0)
-        return error_result(err);
-
     struct network *network = NEW(struct network);
 
     *network = (struct network){policy, approvals, .credentials = cJSON_CreateArray()};

@@ -17,11 +17,12 @@ int network_open(struct live_policy *policy, struct approvals *approvals, struct
 void network_close(struct network *network); /* Accepts NULL. */
 
 /* Adds what the user's settings and an agent's login hold. Once, before the first packet; not from a handler.
- *   credentials  [{name, placeholder, hosts, env | file and pointer, read_only?, ask?, programs?, refresh?}].
- * With neither `env` nor `file`, supervisor/settings has the value. `refresh` is for an OAuth token: {host,
- * path, field, expires?}, where `field` names it in the login server's answers git_hosts    the hosts for
- * which the user has a git credential helper authorities  more files of certificates that vouch for servers
- */
+ *   credentials  [{name, placeholder, hosts, env | file and pointer, read_only?, ask?, programs?, refresh?}]
+ *   git_hosts    the hosts for which the user has a git credential helper
+ *   authorities  more files of certificates that vouch for servers
+ *
+ * With neither `env` nor `file`, supervisor/settings has a credential's value. `refresh` is for an OAuth
+ * token: {host, path, field, expires?}, where `field` names it in the login server's answers. */
 int network_add_logins(struct network *network, const cJSON *logins, struct error *err);
 
 /* The environment's sandbox is ready. Also opens `host_ports` and `publish`. */

@@ -59,7 +59,7 @@ static void on_proxy_end(void *context, const struct error *why)
     else
         report_failure(network, why);
     connections_end(network, NULL, NULL);
-    listeners_take_back(network);
+    listeners_assign(network);
 }
 
 static int on_ready(void *context, struct message *message, UNUSED struct error *err)
@@ -115,7 +115,7 @@ bool proxy_process_ensure(struct network *network)
     const size_t file_count = network->inspection ? inspection_greet(network->inspection, trust, files) : 0;
 
     channel_send_fds(network->proxy, trust, files, file_count);
-    listeners_hand_over(network);
+    listeners_assign(network);
     return true;
 }
 
@@ -128,18 +128,4 @@ bool proxy_process_tell(struct network *network, cJSON *message, int fd)
         return false;
     }
     return channel_send_fds(network->proxy, message, &copy, copy >= 0) == 0;
-}
-
-void records_look_up(struct connection *connection)
-{
-    scoped_text name = text_format("%s%s", dns_services[connection->query].labels, connection->host.text);
-    struct error err;
-    scoped_fd answer =
-        helper_start(&(struct helper_spec){(const char *const[]){LOOKUP_PROGRAM, name, NULL}}, NULL, &err);
-
-    if (answer >= 0 &&
-        proxy_process_tell(connection->network, connection_message(connection, "allowed"), answer))
-        connection_end(connection, NULL);
-    else
-        connection_fail(connection, answer < 0 ? err.text : "Postern has run out of descriptors");
 }

@@ -21,8 +21,8 @@ struct network {
     struct approvals *approvals;
     struct inspection *inspection; /* NULL if the session began with no inspected host. */
 
-    cJSON *credentials,
-        *git_hosts; /* As network_add_logins takes them. The latter is NULL if there are none. */
+    cJSON *credentials; /* As network_add_logins takes them. The policy's have `serves_git`. */
+    cJSON *git_hosts;   /* NULL if there are none. */
     struct strings authorities;
     struct strings placeholders; /* NAME=PLACEHOLDER, for each credential of the policy's. */
 
@@ -60,20 +60,19 @@ struct network_listener {
     struct watch *watch; /* For the first packet, while no proxy runs. */
 };
 
-void listeners_add(
-    const struct network_listener *listener); /* Takes its descriptor. One of -1 adds nothing. */
+/* Copies the listener and takes its descriptor. With one of -1, it does not listen yet. */
+struct network_listener *listeners_add(const struct network_listener *listener);
 int listeners_add_ports(struct network *network, struct environment *environment, struct error *err);
 /* Removes a call's listeners or, without one, all of an environment's. */
 void listeners_remove(struct network *network, const struct environment *environment,
                       const struct call *call);
-void listeners_hand_over(struct network *network); /* A proxy has started. */
-void listeners_take_back(struct network *network); /* It has ended. */
+/* Hands each to the proxy that has just started or, if it has just ended, watches them again. */
+void listeners_assign(struct network *network);
 bool listeners_have_client(const struct network *network, const struct call *call);
 
 /* ---- drain.c */
 
 int drains_on_drained(void *context, struct message *message, struct error *err);
-void drains_check(struct network *network); /* A connection has ended, or has begun to wait for an ask. */
 void drains_cancel(struct network *network, const struct call *call);
 
 /* ---- inspection.c */

@@ -25,14 +25,11 @@ static bool visit_rule(void *context, const void *value)
 
     uint64_t *sent = map_get(&bytes_sent, rule->text);
     scoped_text name = text_format("%s %u", rule->text, rule->max_upload_mb);
-    cJSON *meter = cJSON_CreateObject();
 
     *sent += strings_contain(&metering->counted, rule->text) ? 0 : metering->adding;
     strings_add(&metering->counted, rule->text);
-    json_set_text(meter, "name", name);
-    json_set_integer(meter, "left", *sent < limit ? (int64_t)(limit - *sent) : 0);
-    metering->meters = metering->meters ? metering->meters : cJSON_CreateArray();
-    cJSON_AddItemToArray(metering->meters, meter);
+    metering->meters = metering->meters ? metering->meters : cJSON_CreateObject();
+    json_set_integer(metering->meters, name, *sent < limit ? (int64_t)(limit - *sent) : 0);
     return false;
 }
 
@@ -55,7 +52,7 @@ bool connection_is_over_limit(const struct connection *connection)
     const cJSON *meter;
 
     cJSON_ArrayForEach(meter, meters)
-        if (json_integer(meter, "left", 0) == 0)
+        if (json_integer(meters, meter->string, 0) == 0)
             return true;
     return false;
 }

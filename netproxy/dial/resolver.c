@@ -1,19 +1,18 @@
 /* getaddrinfo can't be interrupted, so each name is looked up on a thread that nobody waits for.
  * None queues behind another, which may hang; the limit on open connections bounds their number. */
-#include "supervisor/dial/resolver.h"
+#include "netproxy/dial/resolver.h"
 
-#include <ifaddrs.h>
+#include <errno.h>
 #include <netdb.h>
+#include <resolv.h>
 #include <sys/queue.h>
 
-#include "common/clock.h"
+#include "common/fd.h"
 #include "common/map.h"
-#include "common/memory.h"
-#include "supervisor/base/work.h"
+#include "common/work.h"
 
 enum {
-    FOUND_FOR_MS = 5000,
-    OWN_FOR_MS = 1000,
+    RECORDS_MAX = 16 * 1024
 };
 
 /* One name, and everyone who waits for it. Its thread writes only `error` and `found`. */
@@ -22,7 +21,6 @@ struct search {
     TAILQ_HEAD(, lookup) lookups;
     int error;
     struct addresses found;
-    uint64_t until;
 };
 
 struct lookup {
@@ -32,8 +30,7 @@ struct lookup {
     TAILQ_ENTRY(lookup) link;
 };
 
-/* Both are by name. The oldest results come first. */
-static struct map searches, recent;
+static struct map searches; /* By name. */
 
 static void run_search(void *context)
 {
@@ -63,27 +60,11 @@ static void on_searched(void *context)
         lookup_cancel(lookup);
         told.on_found(told.context, search->found.count ? &search->found : NULL, &why);
     }
-    search->until = clock_steady_ms() + FOUND_FOR_MS;
-    free(search->found.count ? map_put(&recent, search->host.text, search) : search);
+    free(search);
 }
 
-static const struct search *find_recent(const char *name)
+struct lookup *lookup_start(const struct host *host, lookup_handler *on_found, void *context)
 {
-    while (recent.first && ((struct search *)recent.first->value)->until <= clock_steady_ms())
-        free(map_remove(&recent, recent.first->key));
-    return map_get(&recent, name);
-}
-
-struct lookup *lookup_start(const struct host *host, lookup_handler *on_found, void *context,
-                            struct addresses *ret)
-{
-    const struct search *known = find_recent(host->text);
-
-    if (host->is_address || known) {
-        *ret = known ? known->found : (struct addresses){1, {host->address}};
-        return NULL;
-    }
-
     struct search *search = map_get(&searches, host->text);
     struct lookup *lookup = NEW(struct lookup);
 
@@ -106,24 +87,41 @@ void lookup_cancel(struct lookup *lookup)
     free(lookup);
 }
 
-bool address_is_own(const struct address *address)
+struct query {
+    char *name;
+    int socket;
+};
+
+static void run_query(void *context)
 {
-    static struct ifaddrs *interfaces;
-    static uint64_t known_until;
-    const struct address unwrapped = address_unwrap(address);
+    const struct query *query = context;
+    unsigned char answer[RECORDS_MAX] = {0};
+    const int length =
+        res_query(query->name, ns_c_in, query->name[0] == '_' ? ns_t_srv : ns_t_txt, answer, sizeof answer);
 
-    if (clock_steady_ms() >= known_until) {
-        freeifaddrs(TAKE(interfaces));
-        if (getifaddrs(&interfaces) < 0)
-            return true;
-        known_until = clock_steady_ms() + OWN_FOR_MS;
-    }
-    for (const struct ifaddrs *each = interfaces; each; each = each->ifa_next) {
-        struct address own;
+    if (length < 0 ? h_errno == NO_DATA || h_errno == HOST_NOT_FOUND : length <= RECORDS_MAX)
+        send(query->socket, answer, length < 0 ? NS_HFIXEDSZ : (size_t)length, MSG_NOSIGNAL);
+}
 
-        if (each->ifa_addr && address_from_socket(each->ifa_addr, &own) &&
-            (address_equal(&own, address) || address_equal(&own, &unwrapped)))
-            return true;
-    }
-    return false;
+static void on_queried(void *context)
+{
+    struct query *query = context;
+
+    fd_drop(&query->socket);
+    free(query->name);
+    free(query);
+}
+
+int lookup_records(const char *name, struct error *err)
+{
+    int ends[2];
+
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0, ends) < 0)
+        return error_set(err, errno, "look up %s", name);
+
+    struct query *query = NEW(struct query);
+
+    *query = (struct query){text_copy(name), ends[0]};
+    work_start(run_query, on_queried, query);
+    return ends[1];
 }
