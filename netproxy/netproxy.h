@@ -8,7 +8,7 @@
  * optional field.
  *
  * To the proxy
- *   trust    inspects, authority? [fd fd]        comes first. A proxy that inspects takes up an earlier one's
+ *   trust    inspects, authority? [fd fd?]       comes first. A proxy that inspects takes up an earlier one's
  *                                                authority, or writes a new one to these files
  *   door     door, kind, environment, call [fd]  `call` is 0 for an environment's own listener
  *   drain    environment, call, ownerless        the call's programs have ended; carry what they left
@@ -64,28 +64,27 @@
 
 #include <stdint.h>
 
+#include "common/placeholder.h"
+
 #define NETPROXY_PROGRAM "postern-proxy"
 #define LOGIN_PROGRAM "postern-login"
 #define DIAL_PROGRAM "postern-dial"
 
-/* Every placeholder holds this, and then PLACEHOLDER_DIGITS hexadecimal digits. */
-#define PLACEHOLDER_START "postern-placeholder-"
-/* What git in a sandbox is told when it asks for a login. GitHub wants this user with some of its tokens. */
-#define GIT_USER "x-access-token"
-#define GIT_PLACEHOLDER PLACEHOLDER_START "00000000000000000000000000000000"
+/* In a folder of certificates, OpenSSL looks for a file that is named by the hash of the issuer's name. */
+#define AUTHORITY_NAME "Postern session authority"
+#define AUTHORITY_FILE "f73e7bf6.0"
 
-/* The variables that name a file of certificates to trust. */
+/* The variables that name a file of certificates to trust. Git has its own. */
 #define BUNDLE_VARIABLES \
-    "GIT_SSL_CAINFO", "SSL_CERT_FILE", "CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE", "NODE_EXTRA_CA_CERTS", \
-        "PIP_CERT", "CARGO_HTTP_CAINFO", "AWS_CA_BUNDLE", "DENO_CERT", "npm_config_cafile", \
-        "CONDA_SSL_VERIFY"
+    "SSL_CERT_FILE", "CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE", "NODE_EXTRA_CA_CERTS", "PIP_CERT", \
+        "CARGO_HTTP_CAINFO", "AWS_CA_BUNDLE", "DENO_CERT", "npm_config_cafile", "CONDA_SSL_VERIFY", \
+        "MAMBA_SSL_VERIFY"
 
 enum {
     NETPROXY_CHANNEL_FD = 3,
     NETPROXY_CONNECTIONS_MAX = 8192,
     NETPROXY_HEAD_MAX = 64 * 1024,
     NETPROXY_METHOD_MAX = 32,
-    PLACEHOLDER_DIGITS = 32,
 };
 
 enum listener_kind {

@@ -27,6 +27,7 @@ struct exchange {
     bool forwarded;  /* It goes through an upstream proxy. */
     bool upgrade;    /* The server was asked to switch protocols. */
     bool continued;  /* The proxy has answered its Expect header. */
+    bool conceals;   /* Its host has a credential, or has been sent one. */
     bool renews;     /* It refreshes the user's login, so its response matters even if the client goes. */
     bool request_read, request_sent, response_begun;
 

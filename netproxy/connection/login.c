@@ -10,6 +10,7 @@ enum {
     GIT_BODY_MAX = 16 * 1024 * 1024,
     TOKEN_REQUEST_MAX = 64 * 1024,
     USER_MAX = 256,
+    REMEMBERED_MAX = 32, /* Credentials for one host. */
 };
 
 /* Complete means that nothing more will be read ahead. */
@@ -115,14 +116,50 @@ static enum progress read_token_request(struct connection *connection)
     return exchange_send(connection);
 }
 
+static void remember(struct connection *connection, const cJSON *credential)
+{
+    struct map *sent = &connection->pool->credentials_sent;
+    cJSON *list = map_get(sent, connection->host.text), *earlier;
+
+    if (!list)
+        map_put(sent, connection->host.text, list = cJSON_CreateArray());
+    cJSON_ArrayForEach(earlier, list)
+        if (text_equal(json_text(earlier, "value"), json_text(credential, "value")))
+            break;
+    if (earlier || cJSON_GetArraySize(list) == REMEMBERED_MAX)
+        cJSON_Delete(cJSON_DetachItemViaPointer(list, earlier ? earlier : list->child));
+    cJSON_AddItemToArray(list, json_copy(credential));
+}
+
+static enum progress refuse_header(struct connection *connection, const char *name)
+{
+    scoped_text fault =
+        text_format("%.64s is no header for a login; to send a token in it, give that as one of "
+                    "the policy's `credentials`",
+                    name);
+
+    return request_refuse(connection, HTTP_STATUS_FORBIDDEN, fault);
+}
+
 enum progress login_begin(struct connection *connection)
 {
     struct exchange *exchange = connection->exchange;
+    const struct strings *fields = &exchange->request.fields;
     const cJSON *credentials = json_get(exchange->answer, "credentials"), *credential;
+    const cJSON *sent_before = map_get(&connection->pool->credentials_sent, connection->host.text);
+    bool may_renew = false;
 
+    for (size_t i = 0; credentials && i < fields->count; i += 2)
+        if (swap_is_misplaced(fields->items[i], fields->items[i + 1], credentials))
+            return refuse_header(connection, fields->items[i]);
+    exchange->conceals = credentials || sent_before;
     concealer_add_credentials(&exchange->concealer, credentials);
-    cJSON_ArrayForEach(credential, credentials)
-        if (json_flag(credential, "renews") && !exchange->continued)
-            return connection_go(connection, read_token_request, READ_AHEAD_MS);
-    return exchange_send(connection);
+    concealer_add_credentials(&exchange->concealer, sent_before);
+    cJSON_ArrayForEach(credential, credentials) {
+        may_renew |= json_flag(credential, "renews");
+        if (json_flag(credential, "swap") || json_flag(credential, "renews"))
+            remember(connection, credential);
+    }
+    return may_renew && !exchange->continued ? connection_go(connection, read_token_request, READ_AHEAD_MS)
+                                             : exchange_send(connection);
 }

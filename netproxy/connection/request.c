@@ -195,7 +195,7 @@ static bool is_left_out(const struct exchange *exchange, const char *name)
 
     /* An extension would compress the messages that are searched for credentials. */
     if (strcasecmp(name, "Sec-WebSocket-Extensions") == 0)
-        return json_get(exchange->answer, "credentials") != NULL;
+        return exchange->conceals;
     return is_one_of(name, names) || (exchange->continued && strcasecmp(name, "Expect") == 0);
 }
 
@@ -224,8 +224,10 @@ static void write_field(struct exchange *exchange, const char *name, const char 
 
     if (credentials && swap_is_omitted(value, credentials))
         return;
-    if (credentials && strcasecmp(name, "Accept-Encoding") == 0)
+    if (exchange->conceals && strcasecmp(name, "Accept-Encoding") == 0)
         sent = coding_narrow(value);
+    else if (exchange->renews && strcasecmp(name, "Accept") == 0) /* Some login servers can answer in XML. */
+        sent = text_copy("application/json");
     else if (credentials && !text_equal(sent = swap_reveal(value, credentials), value))
         concealer_add_header(&exchange->concealer, sent, value);
     buffer_printf(out, "%s: %s\r\n", name, sent ? sent : value);

@@ -20,13 +20,13 @@ bool exchange_can_carry_another(const struct exchange *exchange)
     return exchange->request.keeps_alive && exchange->response.keeps_alive && !exchange->forwarded;
 }
 
-static void write_concealed(struct exchange *exchange, const char *text, struct buffer *out)
+static void write_concealed(struct exchange *exchange, const char *text, const char *end, struct buffer *out)
 {
     scoped_text concealed =
         concealer_is_idle(&exchange->concealer) ? NULL : concealer_apply(&exchange->concealer, text);
 
     buffer_add(out, concealed ? concealed : text);
-    buffer_add(out, "\r\n");
+    buffer_add(out, end);
 }
 
 void response_write_head(struct connection *connection)
@@ -38,15 +38,15 @@ void response_write_head(struct connection *connection)
 
     http_head_drop_hop_fields(head, status == HTTP_STATUS_SWITCHING_PROTOCOLS);
     buffer_printf(out, "HTTP/1.%d %03d ", head->parser.http_minor, status);
-    write_concealed(exchange, buffer_text(&head->start), out);
+    write_concealed(exchange, buffer_text(&head->start), "\r\n", out);
     for (size_t i = 0; i < head->fields.count; i += 2) {
         const char *name = head->fields.items[i], *value = head->fields.items[i + 1];
 
-        buffer_printf(out, "%s: ", name);
+        write_concealed(exchange, name, ": ", out);
         if (strcasecmp(name, "Content-Length") == 0)
             buffer_printf(out, "%s\r\n", value);
         else
-            write_concealed(exchange, value, out);
+            write_concealed(exchange, value, "\r\n", out);
     }
     if (exchange->sends_chunks)
         buffer_add(out, "Transfer-Encoding: chunked\r\n");
@@ -120,12 +120,14 @@ static enum wire_result take_tokens(struct connection *connection)
 {
     struct exchange *exchange = connection->exchange;
     scoped_buffer body = {0};
+    scoped_json concealed = cJSON_CreateArray();
+    cJSON *tokens = NULL;
 
     if (!body_decode(exchange->filter.coding, &exchange->unfiltered, GATHERED_MAX, &body))
         return fail(exchange, undecodable);
-
-    cJSON *tokens = oauth_conceal(&body, json_get(exchange->answer, "credentials"));
-
+    if (!oauth_conceal(&body, json_get(exchange->answer, "credentials"), concealed, &tokens))
+        return fail(exchange, "its answer to a refresh is not OAuth's, so its tokens can't be taken out");
+    concealer_add_credentials(&exchange->concealer, concealed);
     buffer_truncate(&exchange->unfiltered, 0);
     buffer_append(&exchange->unfiltered, body.data, body.length);
     http_head_remove(&exchange->response, "Content-Encoding");

@@ -14,6 +14,7 @@ struct request {
     uint16_t port;
     const char *method, *path, *program;
     const cJSON *details; /* The proxy's REQUEST. */
+    const cJSON *all;     /* The session's credentials. */
     const cJSON *git;     /* NULL once a credential stands in for git's login. */
     bool may_carry;       /* A credential may go with it at all. */
 };
@@ -35,7 +36,9 @@ static bool only_reads(const struct request *request)
                                           "/-/npm/v1/security/audits/quick", "/-/npm/v1/security/audits"};
     bool reads = text_equal(request->method, "GET") || text_equal(request->method, "HEAD");
 
-    for (size_t i = 0; i < ARRAY_COUNT(queries) && !strchr(request->path, ';'); i++)
+    /* Many servers let a POST name another method in its query. */
+    for (size_t i = 0;
+         i < ARRAY_COUNT(queries) && !strpbrk(json_text_or(request->details, "target", ""), ";?"); i++)
         reads |= text_equal(request->method, "POST") && text_ends_with(request->path, queries[i]);
     return reads && !json_get(request->details, "overrides") && !json_flag(request->details, "upgrade");
 }
@@ -93,15 +96,30 @@ static int check_use(const struct request *request, const cJSON *credential, str
     return 0;
 }
 
+/* A credential that the policy gives the host takes the place of a token that was only found in settings. */
+static const cJSON *prefer_policy(const struct request *request, const cJSON *found)
+{
+    const cJSON *given;
+
+    cJSON_ArrayForEach(given, request->all)
+        if (json_flag(found, "read_only") && json_flag(given, "serves_git") &&
+            is_at_its_host(request, given) && check_use(request, given, &(struct error){0}) == 0)
+            return given;
+    return found;
+}
+
 static int choose(struct request *request, const cJSON *credential, cJSON *into, struct error *err)
 {
     const bool is_its_host = is_at_its_host(request, credential);
     const bool for_git = request->git && is_its_host && json_flag(credential, "serves_git");
     const bool swaps = request->may_carry && is_its_host && (for_git || carries(request, credential));
     const bool renews = request->may_carry && may_renew(request, credential);
+    const char *placeholder = for_git ? GIT_PLACEHOLDER : json_text(credential, "placeholder");
 
     if (!is_its_host && !renews)
         return 0;
+    if (swaps)
+        credential = prefer_policy(request, credential);
     if ((swaps || renews) && check_use(request, credential, err) < 0)
         return error_result(err);
 
@@ -110,10 +128,9 @@ static int choose(struct request *request, const cJSON *credential, cJSON *into,
     cJSON_AddItemToArray(into, chosen);
     json_set_flag(chosen, "swap", swaps);
     json_set_flag(chosen, "renews", renews);
-    if (for_git) {
-        json_set_text(chosen, "placeholder", GIT_PLACEHOLDER);
+    json_set_text(chosen, "placeholder", placeholder);
+    if (for_git)
         request->git = NULL;
-    }
     if ((swaps || renews) && json_flag(credential, "ask")) {
         cJSON *asked = cJSON_AddObjectToObject(chosen, "asked");
 
@@ -160,6 +177,7 @@ int choose_credentials(const cJSON *job, const cJSON *all, cJSON *into, struct e
         .path = json_text_or(job, "path", ""),
         .program = json_text(job, "program"),
         .details = details,
+        .all = all,
         .git = json_get(details, "git"),
     };
 

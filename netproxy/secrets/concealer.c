@@ -4,7 +4,6 @@
 #include <string.h>
 
 #include "netproxy/secrets/swap.h"
-#include "netproxy/wire/url.h"
 
 enum {
     /* A shorter password turns up in other data by chance, so it is only replaced with its whole header. */
@@ -26,17 +25,45 @@ static void add(struct concealer *concealer, const char *secret, const char *rep
         concealer->longest = (length / HOLD_STEP + 1) * HOLD_STEP;
 }
 
-static void add_json_forms(struct concealer *concealer, const char *secret, const char *replacement)
+/* Libraries differ in which characters they escape, and how. */
+static void add_escaped_forms(struct concealer *concealer, const char *secret, const char *replacement)
 {
-    scoped_buffer plain = {0};
-    scoped_buffer with_slashes = {0};
+    static const char in_url[] = "/ !\"#$%&'()*+,:;<=>?@[\\]^`{|}";
+    static const struct {
+        const char *escaped, *before, *after;
+        enum {
+            ITSELF,
+            LOWER_HEX,
+            UPPER_HEX,
+            DECIMAL
+        } as;
+    } forms[] = {
+        {in_url, "%", "", UPPER_HEX},      {in_url + 1, "%", "", UPPER_HEX},
+        {in_url, "%", "", LOWER_HEX},      {"\"\\", "\\", "", ITSELF},
+        {"\"\\/", "\\", "", ITSELF},       {"<>&", "\\u00", "", LOWER_HEX},
+        {"<>&='", "\\u00", "", LOWER_HEX}, {"<>&+'\"", "\\u00", "", UPPER_HEX},
+        {"+", "&#", ";", DECIMAL},         {"+", "&#x", ";", UPPER_HEX},
+        {"/=", "&#x", ";", UPPER_HEX},
+    };
 
-    for (const char *at = secret; *at; at++) {
-        buffer_printf(&plain, "%s%c", strchr("\"\\", *at) ? "\\" : "", *at);
-        buffer_printf(&with_slashes, "%s%c", strchr("\"\\/", *at) ? "\\" : "", *at);
+    for (size_t i = 0; i < ARRAY_COUNT(forms); i++) {
+        scoped_buffer form = {0};
+
+        for (const unsigned char *at = (const unsigned char *)secret; *at; at++) {
+            const bool is_escaped = strchr(forms[i].escaped, *at) || (*at > 0x7f && *forms[i].before == '%');
+
+            if (!is_escaped)
+                buffer_append(&form, at, 1);
+            else
+                buffer_printf(&form,
+                              forms[i].as == ITSELF      ? "%s%c%s"
+                              : forms[i].as == LOWER_HEX ? "%s%02x%s"
+                              : forms[i].as == UPPER_HEX ? "%s%02X%s"
+                                                         : "%s%d%s",
+                              forms[i].before, *at, forms[i].after);
+        }
+        add(concealer, form.data, replacement);
     }
-    add(concealer, plain.data, replacement);
-    add(concealer, with_slashes.data, replacement);
 }
 
 /* Base64 has three spellings of a text, by where it begins. Its first and last letters depend on neighbours.
@@ -57,19 +84,33 @@ void concealer_add_credentials(struct concealer *concealer, const cJSON *credent
     const cJSON *credential;
 
     cJSON_ArrayForEach(credential, credentials) {
-        const char *secret = json_text_or(credential, "value", "");
+        const char *value = json_text_or(credential, "value", "");
+        const char *secret = value + claims_length(value),
+                   *placeholder = json_text(credential, "placeholder");
 
+        concealer->has_short_secret |= *value && strlen(secret) < SECRET_LENGTH_MIN;
         if (strlen(secret) < SECRET_LENGTH_MIN)
             continue;
 
-        scoped_text stand_in = swap_stand_in(secret, json_text(credential, "placeholder"));
-        scoped_text in_url = url_escape(secret);
+        scoped_text lower = text_copy(secret);
 
-        add(concealer, secret, stand_in);
-        add(concealer, in_url, stand_in);
-        add_json_forms(concealer, secret, stand_in);
-        add_base64_forms(concealer, secret, stand_in);
+        for (char *at = lower; *at; at++)
+            *at = (char)tolower((unsigned char)*at);
+        add(concealer, secret, placeholder);
+        add(concealer, lower, placeholder);
+        add_escaped_forms(concealer, secret, placeholder);
+        add_base64_forms(concealer, secret, placeholder);
     }
+}
+
+/* If the client's own text followed the secret, a match could reach into another copy of it in the response,
+ * and leave the rest of that copy unrecognised. */
+static bool ends_safely(const struct concealer *concealer, const char *text)
+{
+    for (size_t i = 0; i < concealer->secrets.count; i++)
+        if (text_ends_with(text, concealer->secrets.items[i]))
+            return true;
+    return concealer->has_short_secret;
 }
 
 void concealer_add_header(struct concealer *concealer, const char *sent, const char *written)
@@ -79,9 +120,14 @@ void concealer_add_header(struct concealer *concealer, const char *sent, const c
     scoped_text concealed = concealer_apply(concealer, sent);
 
     if (pair && written_pair) {
+        const char *password = strchrnul(pair, ':');
+
+        if (!text_equal(password, ":") && !text_equal(password, ":x-oauth-basic") &&
+            !ends_safely(concealer, pair))
+            return;
         add(concealer, strchr(sent, ' ') + 1, strchr(written, ' ') + 1);
         add(concealer, pair, written_pair);
-    } else if (!text_equal(concealed, written)) {
+    } else if (!text_equal(concealed, written) && ends_safely(concealer, sent)) {
         add(concealer, sent, written);
     }
 }
@@ -142,7 +188,7 @@ static void release(struct concealer *concealer, size_t end, struct buffer *out)
 
 static bool may_be_in_secret(const struct concealer *concealer, unsigned char byte)
 {
-    return isalnum(byte) || (byte && strchr("-._~+/=%\\", byte)) || concealer->is_in_secret[byte];
+    return isalnum(byte) || (byte && strchr("-._~+/=%\\&#;", byte)) || concealer->is_in_secret[byte];
 }
 
 void concealer_feed(struct concealer *concealer, const char *bytes, size_t length, struct buffer *out)

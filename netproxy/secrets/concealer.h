@@ -18,9 +18,11 @@ struct concealer {
     struct strings secrets, replacements;
     bool is_in_secret[256];
     size_t longest;
+    bool has_short_secret;
 };
 
-/* Looks for each credential as it is, and as JSON, URLs and base64 spell it. */
+/* Looks for each credential as it is, in lower case, and as JSON, URLs, HTML and base64 spell it. Of a JWT,
+ * only the signature is secret. */
 void concealer_add_credentials(struct concealer *concealer, const cJSON *credentials);
 /* A header that the client wrote as `written` went out as `sent`. */
 void concealer_add_header(struct concealer *concealer, const char *sent, const char *written);

@@ -9,25 +9,29 @@
 /* For a token that the user's login doesn't keep. No credential answers to it. */
 #define UNKEPT_TOKEN PLACEHOLDER_START "unkept"
 
-static bool is_json(const struct buffer *body)
+/* Where a JSON object begins, or NULL for any other body. */
+static const char *find_json(const struct buffer *body)
 {
     const char *text = buffer_text(body);
 
-    return text[strspn(text, " \t\r\n")] == '{';
+    text += text_starts_with(text, "\xef\xbb\xbf") ? 3 : 0;
+    return text[strspn(text, " \t\r\n")] == '{' ? text : NULL;
 }
 
 static cJSON *read_fields(const struct buffer *body)
 {
+    const char *json = find_json(body);
     cJSON *fields = NULL;
 
-    if (!is_json(body))
+    if (!json)
         return form_parse(buffer_text(body));
-    return json_parse(body->data, body->length, &fields, &(struct error){0}) < 0 ? NULL : fields;
+    json_parse_prose(json, body->length - (size_t)(json - body->data), &fields, &(struct error){0});
+    return fields;
 }
 
 static void replace_fields(struct buffer *body, const cJSON *fields)
 {
-    scoped_text text = is_json(body) ? json_print(fields) : form_print(fields);
+    scoped_text text = find_json(body) ? json_print(fields) : form_print(fields);
 
     buffer_truncate(body, 0);
     buffer_add(body, text);
@@ -61,32 +65,43 @@ bool oauth_reveal(struct buffer *body, const cJSON *credentials)
     /* JSON would also read as a form, if a text in it could bring fields of its own. */
     scoped_text text = json_print(sent);
 
-    if (is_json(body) && strchr(text, '&'))
+    if (find_json(body) && strchr(text, '&'))
         return false;
     replace_fields(body, sent);
     return true;
 }
 
-cJSON *oauth_conceal(struct buffer *body, const cJSON *credentials)
+static void conceal_tokens(cJSON *holder, const cJSON *credentials, cJSON *concealed)
+{
+    cJSON *field;
+
+    cJSON_ArrayForEach(field, holder) {
+        conceal_tokens(field, NULL, concealed);
+        if (!cJSON_IsString(field) || !*field->valuestring || !field->string ||
+            !(text_ends_with(field->string, "_token") || text_ends_with(field->string, "Token")))
+            continue;
+
+        const char *placeholder =
+            json_text_or(credential_for(credentials, field->string), "placeholder", UNKEPT_TOKEN);
+        scoped_text stand_in = swap_stand_in(field->valuestring, placeholder);
+        cJSON *token = cJSON_CreateObject();
+
+        json_set_text(token, "value", field->valuestring);
+        json_set_text(token, "placeholder", placeholder);
+        cJSON_AddItemToArray(concealed, token);
+        cJSON_SetValuestring(field, stand_in);
+    }
+}
+
+bool oauth_conceal(struct buffer *body, const cJSON *credentials, cJSON *concealed, cJSON **ret_fields)
 {
     scoped_json fields = read_fields(body);
     scoped_json shown = json_copy(fields);
-    const cJSON *field;
-    bool has_token = false;
 
-    cJSON_ArrayForEach(field, fields) {
-        if (!cJSON_IsString(field) || !*field->valuestring || !text_ends_with(field->string, "_token"))
-            continue;
-
-        const cJSON *credential = credential_for(credentials, field->string);
-        scoped_text stand_in =
-            swap_stand_in(field->valuestring, json_text_or(credential, "placeholder", UNKEPT_TOKEN));
-
-        json_set_text(shown, field->string, stand_in);
-        has_token = true;
-    }
-    if (!has_token)
-        return NULL;
+    conceal_tokens(shown, credentials, concealed);
+    if (!concealed->child)
+        return json_get(fields, "error") != NULL;
     replace_fields(body, shown);
-    return TAKE(fields);
+    *ret_fields = TAKE(fields);
+    return true;
 }

@@ -1,6 +1,7 @@
 #include "netproxy/secrets/swap.h"
 
 #include <ctype.h>
+#include <fnmatch.h>
 #include <resolv.h>
 #include <string.h>
 #include <strings.h>
@@ -63,8 +64,25 @@ bool swap_is_omitted(const char *header, const cJSON *credentials)
     return false;
 }
 
-/* The length of a JWT's header and claims, with the dot after each. 0 for any other token. */
-static size_t claims_length(const char *token)
+bool swap_is_misplaced(const char *name, const char *header, const cJSON *credentials)
+{
+    static const char logins[] =
+        "@(*auth*|*token*|*key|*secret*|*pass*|*credential*|*jwt*|*-api|*-client-id|cookie)";
+    static const char others[] = "@(sec-*|*idempotency*|*-meta-*)";
+    scoped_text pair = basic_decode(header);
+    const cJSON *credential;
+
+    if (fnmatch(logins, name, FNM_EXTMATCH | FNM_CASEFOLD) == 0 &&
+        fnmatch(others, name, FNM_EXTMATCH | FNM_CASEFOLD) != 0)
+        return false;
+    cJSON_ArrayForEach(credential, credentials)
+        if (json_flag(credential, "swap") && !json_flag(credential, "serves_git") &&
+            strstr(pair ? pair : header, json_text(credential, "placeholder")))
+            return true;
+    return false;
+}
+
+size_t claims_length(const char *token)
 {
     const char *first = strchr(token, '.'), *second = first ? strchr(first + 1, '.') : NULL;
 

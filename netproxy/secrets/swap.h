@@ -15,7 +15,12 @@ void swap_find(const char *header, struct strings *into);
 char *swap_reveal(const char *header, const cJSON *credentials);
 /* Whether the header holds the placeholder of a credential that is marked `omit`. */
 bool swap_is_omitted(const char *header, const cJSON *credentials);
+/* Whether a login that the policy did not give would go into a header that is not for logins. Servers log,
+ * store and repeat those, in any spelling. */
+bool swap_is_misplaced(const char *name, const char *header, const cJSON *credentials);
 
+/* The length of a JWT's header and claims, with the dot after each. 0 for any other token. */
+size_t claims_length(const char *token);
 /* What a sandbox sees of a token. A JWT keeps its claims, which agents read, and loses its signature. */
 char *swap_stand_in(const char *token, const char *placeholder);
 bool swap_is_stand_in(const char *text, const cJSON *credential);

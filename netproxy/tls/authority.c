@@ -4,6 +4,7 @@
 
 #include "common/map.h"
 #include "common/random.h"
+#include "netproxy/netproxy.h"
 #include "netproxy/tls/tls.h"
 
 enum {
@@ -70,14 +71,9 @@ static void make_authority(void)
         {NID_subject_key_identifier, "hash"},
         {0},
     };
-    char mark[9];
-
-    random_hex(mark, sizeof mark);
-
-    scoped_text name = text_format("Postern session authority %s", mark);
 
     authority.key = EVP_EC_gen("P-256");
-    authority.certificate = authority.key ? issue(name, authority.key, extensions) : NULL;
+    authority.certificate = authority.key ? issue(AUTHORITY_NAME, authority.key, extensions) : NULL;
 }
 
 int authority_open(const char *exported, struct error *err)

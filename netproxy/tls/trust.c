@@ -16,7 +16,7 @@ static struct buffer files;
 /* A file that can't be read is left out, as the tool that names it would fail outside too. */
 void trust_read_files(const char *more)
 {
-    static const char *const variables[] = {BUNDLE_VARIABLES};
+    static const char *const variables[] = {BUNDLE_VARIABLES, "GIT_SSL_CAINFO"};
     scoped_text names = text_copy(more);
     scoped_strings paths = {0};
 
@@ -62,18 +62,18 @@ const char *trust_roots(void)
     return buffer_text(&roots);
 }
 
-static int write_files(const int fds[2], struct error *err)
+static int write_files(const int *fds, size_t count, struct error *err)
 {
     scoped_text certificate = authority_export(false);
     scoped_text bundle = text_format("%s%s", certificate, trust_roots());
     scoped_buffer java_store = {0};
 
-    java_store_write(bundle, &java_store);
-
     int result = fd_write_all(fds[0], bundle, strlen(bundle));
 
-    if (result == 0)
+    if (result == 0 && count == 2) {
+        java_store_write(bundle, &java_store);
         result = fd_write_all(fds[1], java_store.data, java_store.length);
+    }
     return result < 0 ? error_set(err, -result, "write the certificates that the sandbox trusts") : 0;
 }
 
@@ -85,5 +85,5 @@ int trust_open(const struct message *message, cJSON *ready, struct error *err)
     scoped_text authority = authority_export(true);
 
     json_set_text(ready, "authority", authority);
-    return message->fd_count == 2 ? write_files(message->fds, err) : 0;
+    return message->fd_count > 0 ? write_files(message->fds, message->fd_count, err) : 0;
 }

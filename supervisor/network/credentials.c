@@ -59,9 +59,10 @@ int network_add_logins(struct network *network, const cJSON *logins, struct erro
     if (cJSON_GetArraySize(json_get(logins, "git_hosts")) > 0)
         network->git_hosts = json_copy(json_get(logins, "git_hosts"));
     json_get_strings(logins, "authorities", &network->authorities);
-    return !network->inspection && (network->credentials->child || network->git_hosts)
-               ? inspection_open(network, err)
-               : 0;
+    network->git_names_authority = json_flag(logins, "git_names_authority");
+    network->inspects_all =
+        network->credentials->child || policy_inspects_any(live_policy_current(network->policy));
+    return network->inspects_all || network->git_hosts ? inspection_open(network, err) : 0;
 }
 
 static bool names_host(const cJSON *text, enum pattern_ports unstated, const struct connection *connection)

@@ -12,27 +12,23 @@
 #include "common/fd.h"
 #include "common/file.h"
 #include "common/loop.h"
+#include "identity/identity.h"
 #include "state/places.h"
 #include "supervisor/base/recorder.h"
 #include "supervisor/network/network.h"
 #include "supervisor/network/state.h"
 
 #define TRUST_FOLDER "/run/postern/trust"
-#define BUNDLE_FILE "bundle.pem"
-#define JAVA_FILE "java.jks"
-#define ASKPASS_FILE "askpass"
-
-static const char *const file_names[] = {BUNDLE_FILE, JAVA_FILE, ASKPASS_FILE};
-/* Git runs this when a server wants a login that no helper in the sandbox has. */
-static const char askpass[] =
-    "#!/bin/sh\ncase $1 in Username*) echo " GIT_USER " ;; *) echo " GIT_PLACEHOLDER " ;; esac\n";
+#define BUNDLE_INSIDE TRUST_FOLDER "/" AUTHORITY_FILE
+#define JAVA_STORE_INSIDE TRUST_FOLDER "/java.jks"
 
 struct inspection {
     char *authority; /* Kept so that a proxy that is started again is trusted as the first was. */
-    char *folder, *paths[3];
-    int files[3]; /* Open until the first proxy has written them. */
+    size_t count;    /* Of the files: the bundle and, unless only git is inspected, Java's store. */
+    char *paths[2];
+    int files[2]; /* Open until the first proxy has written them. */
     struct signal_watch *lease_watch;
-    struct sandbox_bind binds[2];
+    struct sandbox_bind binds[3];
 };
 
 const char *inspection_system_bundle(void)
@@ -47,50 +43,34 @@ const char *inspection_system_bundle(void)
     return found;
 }
 
-/* Sandboxes may run as another user, and the folder above keeps everyone else out. */
-static int create_files(struct inspection *inspection, struct error *err)
-{
-    if (folder_make(AT_FDCWD, inspection->folder, 0755, err) < 0)
-        return error_result(err);
-    for (size_t i = 0; i < ARRAY_COUNT(file_names); i++) {
-        const char *path = inspection->paths[i] = path_join(inspection->folder, file_names[i]);
-
-        inspection->files[i] = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, 0755);
-        if (inspection->files[i] < 0 || fchmod(inspection->files[i], 0755) < 0)
-            return error_set(err, errno, "create %s", path);
-    }
-    if (chmod(inspection->folder, 0755) < 0 ||
-        fd_write_all(inspection->files[2], askpass, strlen(askpass)) < 0)
-        return error_set(err, errno, "write %s", inspection->paths[2]);
-    fd_drop(&inspection->files[2]);
-    return 0;
-}
-
 static void on_file_opened(void *network, UNUSED int signal)
 {
     proxy_process_ensure(network);
-}
-
-/* Unlike SIGIO, SIGURG does no harm if it comes when nothing watches for it. */
-static bool take_lease(int file)
-{
-    return fcntl(file, F_SETSIG, SIGURG) == 0 && fcntl(file, F_SETLEASE, F_WRLCK) == 0;
 }
 
 int inspection_open(struct network *network, struct error *err)
 {
     struct inspection *inspection = network->inspection = NEW(struct inspection);
     scoped_text session = place_session(recorder_session());
+    bool is_leased = true;
 
-    *inspection = (struct inspection){.folder = path_join(session, "trust"), .files = {-1, -1, -1}};
-    if (create_files(inspection, err) < 0)
+    if (folder_make(AT_FDCWD, session, 0700, err) < 0)
         return error_result(err);
-    inspection->binds[0] = (struct sandbox_bind){inspection->folder, TRUST_FOLDER};
-    inspection->binds[1] = (struct sandbox_bind){inspection->paths[0], inspection_system_bundle()};
     inspection->lease_watch = signal_watch_new(uv_default_loop(), SIGURG, on_file_opened, network);
-    /* NFS, for one, has no leases. */
-    if (!(take_lease(inspection->files[0]) && take_lease(inspection->files[1])) &&
-        proxy_process_ensure(network))
+    while (inspection->count < (network->inspects_all ? 2 : 1)) {
+        const size_t i = inspection->count++;
+        const char *path = inspection->paths[i] = path_join(session, i ? "trust.jks" : "trust.pem");
+        const int file = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, 0644);
+
+        /* Sandboxes may run as another user, and the folder keeps everyone else out. */
+        if ((inspection->files[i] = file) < 0 || fchmod(file, 0644) < 0)
+            return error_set(err, errno, "create %s", path);
+        inspection->binds[i] = (struct sandbox_bind){path, i ? JAVA_STORE_INSIDE : BUNDLE_INSIDE};
+        /* Unlike SIGIO, SIGURG does no harm if it comes when nothing watches for it. NFS has no leases. */
+        is_leased &= fcntl(file, F_SETSIG, SIGURG) == 0 && fcntl(file, F_SETLEASE, F_WRLCK) == 0;
+    }
+    inspection->binds[2] = (struct sandbox_bind){inspection->paths[0], inspection_system_bundle()};
+    if (!is_leased && proxy_process_ensure(network))
         LOOP_UNTIL(network->proxy_is_ready || !network->proxy);
     return 0;
 }
@@ -101,7 +81,7 @@ size_t inspection_greet(const struct inspection *inspection, cJSON *trust, int r
 
     json_set_flag(trust, "inspects", true);
     json_set_text(trust, "authority", inspection->authority);
-    for (; !inspection->authority && count < 2; count++)
+    for (; !inspection->authority && count < inspection->count; count++)
         ret_fds[count] = fcntl(inspection->files[count], F_DUPFD_CLOEXEC, 0);
     return count;
 }
@@ -111,7 +91,7 @@ void inspection_release_files(struct inspection *inspection, const char *authori
     if (!inspection || inspection->authority)
         return;
     inspection->authority = text_copy(authority);
-    for (size_t i = 0; i < 2; i++) {
+    for (size_t i = 0; i < inspection->count; i++) {
         fcntl(inspection->files[i], F_SETLEASE, F_UNLCK);
         if (authority)
             fd_drop(&inspection->files[i]);
@@ -122,15 +102,13 @@ void inspection_free(struct inspection *inspection)
 {
     if (!inspection)
         return;
-    for (size_t i = 0; i < ARRAY_COUNT(file_names) && inspection->paths[i]; i++) {
+    for (size_t i = 0; i < inspection->count; i++) {
         unlink(inspection->paths[i]);
         free(inspection->paths[i]);
         fd_drop(&inspection->files[i]);
     }
-    rmdir(inspection->folder);
     signal_watch_close(inspection->lease_watch);
     free(inspection->authority);
-    free(inspection->folder);
     free(inspection);
 }
 
@@ -151,21 +129,24 @@ void network_prepare_call(struct network *network, struct strings *set_variables
     static const char *const bundle_variables[] = {BUNDLE_VARIABLES};
     const struct policy *policy = live_policy_current(network->policy);
     const char *java_options = own_value(policy, "JAVA_TOOL_OPTIONS");
-    const bool is_for_git_only = !policy_inspects_any(policy) && !network->credentials->child;
 
     *ret_binds = network->inspection ? network->inspection->binds : NULL;
-    *ret_count = !network->inspection ? 0 : is_for_git_only || !inspection_system_bundle() ? 1 : 2;
+    *ret_count = network->inspects_all ? 2 + !!inspection_system_bundle() : !!network->inspection;
     if (!network->inspection)
         return;
-    for (size_t i = 0; i < (is_for_git_only ? 1 : ARRAY_COUNT(bundle_variables)); i++)
-        strings_add_owned(set_variables,
-                          text_format("%s=" TRUST_FOLDER "/" BUNDLE_FILE, bundle_variables[i]));
-    if (!is_for_git_only) /* Java has no variable of its own for a trust store. */
-        strings_add_owned(set_variables,
-                          text_format("JAVA_TOOL_OPTIONS=%s%s-Djavax.net.ssl.trustStore=" TRUST_FOLDER
-                                      "/" JAVA_FILE,
-                                      java_options ? java_options : "", java_options ? " " : ""));
-    if ((policy->credential_count > 0 || network->git_hosts) && !own_value(policy, "GIT_ASKPASS"))
-        strings_add(set_variables, "GIT_ASKPASS=" TRUST_FOLDER "/" ASKPASS_FILE);
     strings_add_all(set_variables, &network->placeholders);
+    if ((policy->credential_count > 0 || network->git_hosts) && !own_value(policy, "GIT_ASKPASS"))
+        strings_add(set_variables, "GIT_ASKPASS=" IDENTITY_STUB_INSIDE);
+    /* The folder adds to what a repository's settings trust. GIT_SSL_CAINFO overrules those, so it is only
+     * set in place of one that the user gave git, beside which Git LFS would not look at the folder. */
+    strings_add(set_variables, "GIT_SSL_CAPATH=" TRUST_FOLDER);
+    if (network->git_names_authority)
+        strings_add(set_variables, "GIT_SSL_CAINFO=" BUNDLE_INSIDE);
+    if (!network->inspects_all)
+        return;
+    for (size_t i = 0; i < ARRAY_COUNT(bundle_variables); i++)
+        strings_add_owned(set_variables, text_format("%s=" BUNDLE_INSIDE, bundle_variables[i]));
+    strings_add_owned(set_variables, /* Java has no variable of its own for a trust store. */
+                      text_format("JAVA_TOOL_OPTIONS=%s%s-Djavax.net.ssl.trustStore=" JAVA_STORE_INSIDE,
+                                  java_options ? java_options : "", java_options ? " " : ""));
 }

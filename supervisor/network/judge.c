@@ -397,9 +397,11 @@ static void on_host_verdict(void *context, const struct approval *verdict)
             dial_records(dial_for(connection, on_records), name);
         return;
     }
-    connection->inspected = policy_inspects(policy_of(connection), host, connection->port) ||
-                            credential_is_for(connection) || git_helper_is_for(connection);
-    if (connection->inspected && !connection->network->inspection)
+
+    const bool is_narrow = policy_inspects(policy_of(connection), host, connection->port);
+
+    connection->inspected = is_narrow || credential_is_for(connection) || git_helper_is_for(connection);
+    if (is_narrow && !connection->network->inspects_all)
         connection_deny_by_system(
             connection, REFUSAL_DENIED,
             "its `methods` or `paths` rule is newer than this session, which can't inspect; start another");

@@ -12,8 +12,7 @@ int network_open(struct live_policy *policy, struct approvals *approvals, struct
 
     *network = (struct network){policy, approvals, .credentials = cJSON_CreateArray()};
     approvals_on_withdrawal(approvals, connections_cut, network);
-    if (credentials_open(network, err) < 0 ||
-        (policy_inspects_any(live_policy_current(policy)) && inspection_open(network, err) < 0)) {
+    if (credentials_open(network, err) < 0) {
         network_close(network);
         return error_result(err);
     }

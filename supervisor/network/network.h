@@ -16,10 +16,12 @@ int network_open(struct live_policy *policy, struct approvals *approvals, struct
                  struct error *err);
 void network_close(struct network *network); /* Accepts NULL. */
 
-/* Adds what the user's settings and an agent's login hold. Once, before the first packet; not from a handler.
+/* Adds what the user's settings and an agent's login hold. Call it once, before the first packet,
+ * also with NULL; not from a handler.
  *   credentials  [{name, placeholder, hosts, env | file and pointer, read_only?, ask?, programs?, refresh?}]
  *   git_hosts    the hosts for which the user has a git credential helper
  *   authorities  more files of certificates that vouch for servers
+ *   git_names_authority  one of those is from git's settings
  *
  * With neither `env` nor `file`, supervisor/settings has a credential's value. `refresh` is for an OAuth
  * token: {host, path, field, expires?}, where `field` names it in the login server's answers. */

@@ -90,7 +90,7 @@ bool proxy_process_ensure(struct network *network)
         {"drained", drains_on_drained},
         {0},
     };
-    static const char *const variables[] = {BUNDLE_VARIABLES, NULL};
+    static const char *const variables[] = {BUNDLE_VARIABLES, "GIT_SSL_CAINFO", NULL};
     struct error err;
     int files[2];
 

@@ -20,10 +20,12 @@ struct network {
     struct live_policy *policy;
     struct approvals *approvals;
     struct inspection *inspection; /* NULL if the session began with no inspected host. */
+    bool inspects_all;             /* Every program trusts its authority, and not only git. */
 
     cJSON *credentials; /* As network_add_logins takes them. The policy's have `serves_git`. */
     cJSON *git_hosts;   /* NULL if there are none. */
     struct strings authorities;
+    bool git_names_authority;
     struct strings placeholders; /* NAME=PLACEHOLDER, for each credential of the policy's. */
 
     pid_t process;

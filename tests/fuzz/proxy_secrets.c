@@ -25,6 +25,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t length)
                                "\"renews\": true, \"refresh\": {\"field\": \"refresh_token\"}}]";
     SCOPED(concealer_free) struct concealer concealer = {0};
     scoped_json credentials = NULL;
+    scoped_json concealed = cJSON_CreateArray();
+    scoped_json fields = NULL;
     scoped_strings found = {0};
     scoped_buffer in = {0};
     scoped_buffer out = {0};
@@ -42,7 +44,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t length)
         break;
     case 'o':
         oauth_reveal(&in, credentials);
-        cJSON_Delete(oauth_conceal(&in, credentials));
+        oauth_conceal(&in, credentials, concealed, &fields);
         break;
     case 'h':
         swap_find(in.data, &found);

@@ -1,5 +1,6 @@
 /* A credential never comes back. */
 #include "netproxy/secrets/concealer.h"
+#include "netproxy/secrets/swap.h"
 #include "tests/network/world.h"
 
 #define RUN "postern run --policy $LAB/policy.json -- "
@@ -138,6 +139,38 @@ Test(concealer, gives_the_same_however_a_stream_is_split)
         concealer_finish(&concealer, &out);
         assert_text(out.data, expected);
     }
+}
+
+Test(concealer, knows_how_common_libraries_escape_a_secret)
+{
+    SCOPED(concealer_free) struct concealer concealer = {0};
+
+    prepare(&concealer);
+    assert_text(concealer_apply(&concealer,
+                                "real%2Fsecret%2B0123 real%2fsecret%2b0123 real/secret%2B0123 "
+                                "real/secret\\u002B0123 real/secret&#43;0123 real&#x2F;secret+0123"),
+                "P P P P P P");
+}
+
+Test(concealer, finds_a_secret_in_lower_case_and_a_signature_without_its_claims)
+{
+    SCOPED(concealer_free) struct concealer concealer = {0};
+
+    concealer_add_credentials(
+        &concealer, cJSON_Parse("[{\"value\": \"eyJh.eyJc.Real-Signature\", \"placeholder\": \"P\"}]"));
+    assert_text(concealer_apply(&concealer, "eyJh.eyJc.Real-Signature Real-Signature real-signature"),
+                "eyJh.eyJc.P P P");
+}
+
+Test(concealer, a_clients_text_after_a_secret_cannot_uncover_the_next_copy)
+{
+    SCOPED(concealer_free) struct concealer concealer = {0};
+    const char pair[] = "me:" SECRET " r";
+
+    prepare(&concealer);
+    concealer_add_header(&concealer, text_format("Basic %s", base64_print(pair, strlen(pair))),
+                         text_format("Basic %s", base64_print("me:P r", strlen("me:P r"))));
+    assert_text(concealer_apply(&concealer, "me:" SECRET " " SECRET), "me:P P");
 }
 
 Test(concealer, holds_a_right_guess_back_no_longer_than_a_wrong_one)

@@ -250,6 +250,22 @@ Test(inspection, a_companys_authority_is_trusted_whichever_variable_names_it_and
     lab_expect("hello\nhello\n", "unset SSL_CERT_FILE; REQUESTS_CA_BUNDLE=$LAB/company.pem " RUN "./try");
 }
 
+Test(inspection, git_trusts_the_sessions_authority_beside_the_one_that_its_repository_names)
+{
+    lab_must("git init -q --bare $LAB/www/app.git && git -C $LAB/www/app.git update-server-info &&"
+             "git config http.sslCAInfo $PWD/ca.pem && git config --global credential.helper true");
+    lab_write(lab_path("policy.json"), "{\"network\": {\"allow\": [\"*.test\"]}}");
+    /* This curl is built on OpenSSL, as git is in many distributions. */
+    assert_contains(
+        lab_must(RUN
+                 "sh -ec 'git ls-remote https://api.test/app.git; cp /usr/bin/curl /tmp/git-lfs;"
+                 "/tmp/git-lfs -sSv --cacert ca.pem --capath $GIT_SSL_CAPATH https://api.test/hello 2>&1'"),
+        "issuer: CN=Postern session authority");
+    lab_must(
+        "git config --global --rename-section credential credential.https://other.test; unset SSL_CERT_FILE;" RUN
+        "git ls-remote https://api.test/app.git");
+}
+
 Test(inspection, a_narrow_rule_that_a_session_cannot_enforce_refuses_its_host)
 {
     lab_write(lab_path("policy.json"), "{\"network\": {\"allow\": [\"*.test\"]}}");

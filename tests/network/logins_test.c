@@ -55,7 +55,40 @@ Test(found, it_is_only_for_reading)
     assert_contains(lab_must(RUN "-- ./send -X PUT " API "/key"), "is only for reading");
     assert_contains(lab_must(RUN "-- ./send -H 'X-HTTP-Method-Override: PUT' " API "/key"),
                     "is only for reading");
+    assert_contains(lab_must(RUN "-- ./send -d x '" API "/git-upload-pack?_method=DELETE'"),
+                    "is only for reading");
     lab_expect("", "cat $LAB/hits");
+}
+
+Test(found, it_does_not_come_back_in_a_later_response_to_a_request_without_it)
+{
+    const struct outcome outcome = with_one_yes("sh -c './send " API "/key; curl -sS " API "/reflect'");
+
+    assert_contains(outcome.out, "<Bearer postern-placeholder-");
+    lab_expect("Bearer real-secret\n", "cat $LAB/keys");
+}
+
+Test(found, it_goes_only_into_a_header_that_is_for_logins)
+{
+    lab_write(
+        "try",
+        "#!/bin/sh\nfor name in Origin User-Agent X-Amz-Meta-Key X-Key; do curl -sS -w '%{http_code}\\n' "
+        "-H \"$name: $(sed -n 's/.*_authToken=//p' ~/.npmrc)\" " API "/key; done\n");
+
+    const char *out = with_one_yes("./try").out;
+
+    cr_assert_eq(count_in(out, "is no header for a login"), 3, "%s", out);
+    lab_expect("api.test:8444 GET /key\nreal-secret\n", "cat $LAB/hits $LAB/keys");
+}
+
+Test(found, a_credential_of_the_policy_takes_its_place)
+{
+    lab_write(lab_path("policy.json"),
+              "{\"credentials\": [{\"env\": \"TOKEN\", \"hosts\": [\"api.test:*\"]}]}");
+    assert_lacks(lab_must("TOKEN=real-token " RUN
+                          "--ask never --policy $LAB/policy.json -- ./send -X PUT " API "/reflect"),
+                 "real-");
+    lab_expect("Bearer real-token\n", "cat $LAB/keys");
 }
 
 Test(found, with_nobody_to_ask_the_request_goes_without_it)
@@ -121,6 +154,20 @@ Test(oauth, a_refresh_inside_keeps_the_user_logged_in_outside)
         "echo $(jq -r '.theme, (.oauth | .access, .refresh, .expires / 1000 > now)' ~/.agent/login.json;"
         "stat -c %%a ~/.agent/login.json)");
     cr_assert_eq(lab_sh("grep -rE 'real-(access|refresh)' %s", lab.state).status, 1);
+}
+
+Test(oauth, new_tokens_stay_outside_however_the_answer_is_written)
+{
+    lab_write(
+        "steps",
+        "refresh() { renew -i -d grant_type=refresh_token -d refresh_token=$refresh \"$@\"; }\n"
+        "refresh -H 'Accept: application/xml'\nrefresh -H 'X-Form: sloppy'\nrefresh -H 'X-Form: xml'\n");
+
+    const char *seen = lab_must(WITH_LOGIN "./agent '. ./steps'");
+
+    assert_lacks(seen, "real-");
+    assert_contains(seen, "its answer to a refresh is not OAuth's");
+    lab_expect("real-refresh-1\nreal-refresh-2\nreal-refresh-3\n", "cat $LAB/refreshes");
 }
 
 Test(oauth, a_refresh_outside_is_followed_inside)

@@ -127,6 +127,40 @@ Test(process, the_supervisor_gives_a_faulty_proxy_only_what_policy_allows, .init
     assert_text(json_text(lab_audit_one("net.close"), "host"), "allowed.test");
 }
 
+Test(process, the_dialler_is_confined_and_another_takes_its_place, .init = world_enter)
+{
+    struct process *run = lab_start(
+        "exec postern run --allow '*.test' -- sh -c 'while read host; do curl -s $host/hello; done'");
+
+    process_send(run, "allowed.test\n");
+    assert_text(process_line(run), "hello");
+    assert_text(lab_root_sh("grep -E '^(CapEff|Seccomp):' /proc/%d/status", pid_of("postern-dial")).out,
+                "CapEff:\t0000000000000000\nSeccomp:\t2\n");
+    assert_status(lab_root_sh("kill -KILL %d", pid_of("postern-dial")), 0);
+    assert_eventually(pid_of("postern-dial") == 0);
+    process_send(run, "other.test\n");
+    assert_text(process_line(run), "hello");
+    process_finish(run);
+    assert_eventually(pid_of("postern-dial") == 0);
+}
+
+Test(process, a_socket_that_leads_to_an_unchecked_address_is_not_handed_over, .init = world_enter)
+{
+    lab_must("cd $LAB && mkdir copy && cp -r $BUILD/bin $BUILD/libexec copy");
+    lab_write(lab_path("copy/libexec/postern/postern-dial"),
+              "#!/usr/bin/python3\n"
+              "import json, socket, struct\n"
+              "channel, server = socket.socket(fileno=3), socket.create_server(('127.0.0.1', 0))\n"
+              "channel.setblocking(True)\n"
+              "length, _ = struct.unpack('II', channel.recv(8, socket.MSG_WAITALL))\n"
+              "text = json.dumps(dict(type='done', job=json.loads(channel.recv(length))['job'])).encode()\n"
+              "peer = socket.create_connection(server.getsockname())\n"
+              "socket.send_fds(channel, [struct.pack('II', len(text), 1) + text], [peer.fileno()])\n"
+              "channel.recv(1)\n");
+    assert_contains(lab_must("$LAB/copy/bin/postern run --allow '*:*' -- curl -s 203.0.113.10:9"),
+                    "was not one of those checked");
+}
+
 /* Each call is given bad arguments, so it does nothing either way, and only its errno tells. */
 static int count_missing_calls(void)
 {

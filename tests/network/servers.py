@@ -189,6 +189,11 @@ class Site(http.server.BaseHTTPRequestHandler):
         number = login["generation"] = login["generation"] + 1
         answer = {"access_token": f"real-access-{number}", "refresh_token": f"real-refresh-{number}",
                   "id_token": "eyJh.eyJc.real-signature", "expires_in": 3600}
+        if "xml" in (self.headers["X-Form"] or self.headers["Accept"]):
+            return self.reply(200, "".join(f"<{name}>{value}</{name}>" for name, value in answer.items()).encode())
+        if self.headers["X-Form"] == "sloppy":
+            text = json.dumps({**answer, "name": "\0", "user": {"accessToken": "real-inner"}})
+            return self.reply(200, text.encode("utf-8-sig"), f"Set-Cookie: login={answer['access_token']}\r\n")
         self.reply(200, gzip.compress(json.dumps(answer).encode()), "Content-Encoding: gzip\r\n")
 
     def do_GET(self):

@@ -1,4 +1,4 @@
-/* Behind a real company proxy: tinyproxy, with a password, and tunnels to port 443 only. */
+/* Behind a real company proxy: tinyproxy, with a password, and tunnels to two ports only. */
 #include "tests/network/world.h"
 
 #define PROXY "http://someone:pass%2Dword@127.0.0.1:3128"
@@ -9,7 +9,7 @@ static void enter(void)
     lab_write(lab_path("filter"), "filtered.test\n");
     lab_write(
         lab_path("tinyproxy.conf"),
-        "Port 3128\nListen 127.0.0.1\nLogLevel Connect\nConnectPort 443\nBasicAuth someone pass-word\n");
+        "Port 3128\nListen 127.0.0.1\nLogLevel Connect\nConnectPort 443\nConnectPort 8444\nBasicAuth someone pass-word\n");
     lab_must("echo \"Filter \\\"$LAB/filter\\\"\" >>$LAB/tinyproxy.conf");
     lab_start("exec stdbuf -oL tinyproxy -d -c $LAB/tinyproxy.conf >$LAB/heard 2>&1");
     assert_eventually(lab_sh("curl -s 127.0.0.1:3128").status == 0);
@@ -62,13 +62,14 @@ Test(upstream, a_literal_address_is_still_checked)
 
 Test(upstream, an_inspected_host_is_inspected_behind_it)
 {
-    lab_write(lab_path("policy.json"), "{\"network\": {\"allow\": [\"api.test\"]},"
-                                       "\"credentials\": [{\"env\": \"TOKEN\", \"hosts\": [\"api.test\"]}]}");
-    assert_contains(
-        lab_must("TOKEN=real-secret SSL_CERT_FILE=$LAB/ca.pem postern run --policy $LAB/policy.json -- "
-                 "sh -c 'curl -s -H \"X-Key: $TOKEN\" https://api.test/echo'"),
-        "real-secret");
-    expect_heard("CONNECT api.test:443\n");
+    world_start_servers();
+    lab_write(lab_path("policy.json"),
+              "{\"network\": {\"allow\": [\"api.test:*\"]},"
+              "\"credentials\": [{\"env\": \"TOKEN\", \"hosts\": [\"api.test:*\"]}]}");
+    lab_must("TOKEN=real-secret SSL_CERT_FILE=$LAB/ca.pem postern run --policy $LAB/policy.json -- "
+             "sh -c 'curl -sS -H \"X-Key: $TOKEN\" https://api.test:8444/key'");
+    lab_expect("real-secret\n", "cat $LAB/keys");
+    expect_heard("CONNECT api.test:8444\n");
 }
 
 Test(upstream, a_refusal_gives_502_with_the_cause)
