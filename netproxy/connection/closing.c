@@ -1,7 +1,7 @@
 /* The last steps of a connection, which deliver pending bytes or a refusal to the client before closing. */
 #include <string.h>
 
-#include "netproxy/connection/connection.h"
+#include "netproxy/connection/exchange.h"
 #include "netproxy/wire/hello.h"
 #include "netproxy/wire/http.h"
 #include "netproxy/wire/socks.h"
@@ -98,7 +98,9 @@ enum progress closing_refuse(struct connection *connection, int status, const ch
 {
     struct buffer *out = &connection->client.out;
 
-    if (connection->is_http) {
+    if (connection->is_http && connection->exchange && git_is_push(&connection->exchange->request)) {
+        git_write_refusal(out, cause, text);
+    } else if (connection->is_http) {
         http_write_refusal(out, status, cause, text, exchange_wants_head_only(connection->exchange));
     } else if (connection->via == VIA_SOCKS) {
         socks_write_reply(out, status == HTTP_STATUS_BAD_GATEWAY ? SOCKS_UNREACHABLE : SOCKS_NOT_ALLOWED);

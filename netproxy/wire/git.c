@@ -9,6 +9,7 @@
 
 enum {
     REPOSITORY_MAX = 1024,
+    REFUSAL_MAX = 4096,
 };
 
 /* What follows the repository's path. A request that `begins` is the first of a fetch or a push. */
@@ -127,4 +128,24 @@ void git_request_free(struct git_request *request)
     git_push_free(&request->push);
     pack_reader_free(&request->pack);
     *request = (struct git_request){0};
+}
+
+bool git_is_push(const struct http_head *request)
+{
+    return request->fields.count % 2 == 0 &&
+           text_equal(http_head_field(request, "Content-Type"), "application/x-git-receive-pack-request");
+}
+
+void git_write_refusal(struct buffer *out, const char *cause, const char *text)
+{
+    scoped_text escaped = text_escape_lines(text);
+    /* Band 3 carries a fatal error. */
+    scoped_text band = text_format("\3%.*s\n", REFUSAL_MAX, escaped);
+    scoped_text body = text_format("%04zx%s0000", strlen("0000") + strlen(band), band);
+
+    buffer_printf(
+        out,
+        "HTTP/1.1 200 OK\r\nX-Proxy-Error: %s\r\nContent-Type: application/x-git-receive-pack-result\r\n"
+        "Content-Length: %zu\r\nConnection: close\r\n\r\n%s",
+        cause, strlen(body), body);
 }

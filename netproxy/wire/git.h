@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "netproxy/wire/http.h"
 #include "netproxy/wire/pack.h"
 #include "netproxy/wire/wire.h"
 
@@ -30,3 +31,7 @@ int git_request_begin(struct git_request *request, const char *method, const cha
 enum wire_result git_request_read(struct git_request *request, const struct buffer *body, bool is_all,
                                   struct error *err);
 void git_request_free(struct git_request *request);
+
+/* Git shows no error page for a push, so its refusal is written as the result of one. */
+bool git_is_push(const struct http_head *request);
+void git_write_refusal(struct buffer *out, const char *cause, const char *text);

@@ -219,6 +219,8 @@ static char *carry_path(struct collection *all, const struct setting *setting, e
         return leave_out(all, setting, "a sandbox keeps its caches in the private home");
     if (action == NAMES_AUTHORITY && !host_bring_authority(all, path))
         return leave_out(all, setting, "it names no certificate that can be read");
+    if (action == NAMES_AUTHORITY && (text_equal(setting->tool, "git") || strstr(setting->path, "git_ssl")))
+        json_set_flag(all->logins, "git_names_authority", true);
     /* Git's own settings are protected wherever they lie. */
     if (action == NAMES_FILE && (text_equal(setting->tool, "git") || !host_is_changing(all, all->origin)) &&
         host_bring(all, path))

@@ -85,6 +85,7 @@ Test(git, a_rule_allows_one_branch_and_nothing_of_another_push_is_sent)
 
     cr_assert_neq(refused.status, 0);
     assert_contains(refused.err, "git.push");
+    assert_contains(refused.err, "remote: Postern");
     lab_expect("agent/one big\nmain first\n",
                "git -C $LAB/git/app.git branch --format '%%(refname:short) %%(subject)'");
 }
