@@ -37,13 +37,14 @@ static void add_words(struct strings *list, char **words, int count)
 
 /* ---- Another agent */
 
-static int become_relay(int argc, char **argv, int first_word)
+static int become_relay(int argc, char **argv, int first_word, const struct strings *variables)
 {
     scoped_text command = shell_quote((const char *const *)argv + first_word);
     scoped_json start = cJSON_CreateObject();
     scoped_strings options = {0};
 
     json_set_text(start, "relayed", command);
+    json_set_strings(start, "variables", variables);
     add_words(&options, argv + 1, argc - 1);
     return become_supervisor("acp", start, &options);
 }
@@ -63,16 +64,16 @@ static int become_wrap(char **options, int option_count, char **rest, int rest_c
     return EXIT_NO;
 }
 
-static int run_other_agent(int argc, char **argv, int word_count)
+static int run_other_agent(int argc, char **argv, const struct options *options)
 {
-    const int first = argc - word_count;
+    const int word_count = (int)options->words.count, first = argc - word_count;
 
     if (!text_equal(argv[first - 1], "--"))
         return become_wrap(argv + 1, first - 1, argv + first, word_count);
     /* A second Postern could not start inside the sandbox, so the two become one. */
     if (text_equal(path_name(argv[first]), "postern") && text_equal(argv[first + 1], "wrap"))
         return become_wrap(argv + 1, first - 2, argv + first + 2, word_count - 2);
-    return become_relay(argc, argv, first);
+    return become_relay(argc, argv, first, &options->env);
 }
 
 /* ---- Postern's own agent */
@@ -265,7 +266,7 @@ int command_acp(int argc, char **argv)
     if (check_options(argc, argv, &options, &err) < 0)
         return command_fail(EXIT_USAGE, &err);
     if (options.words.count > 0)
-        return run_other_agent(argc, argv, (int)options.words.count);
+        return run_other_agent(argc, argv, &options);
     strings_add_owned(&serve, postern_path());
     strings_add(&serve, "serve");
     strings_add(&serve, "--for-acp");

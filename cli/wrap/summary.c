@@ -15,17 +15,18 @@ enum {
 };
 
 /* The review prints its list, so it is given a file in memory for its output. */
-static void read_list(const char *session, struct buffer *into)
+static bool read_list(const char *session, struct buffer *into)
 {
     scoped_fd list = memfd_create("changes", MFD_CLOEXEC);
     scoped_json fields = cJSON_CreateObject();
+    struct job_outcome outcome = {0};
 
     if (list < 0 || dup2(list, STDOUT_FILENO) < 0)
-        return;
+        return false;
     json_set_flag(fields, "json", true);
-    review_run_for_session("list", session, fields, &(struct job_outcome){0});
-    if (lseek(list, 0, SEEK_SET) == 0)
-        (void)fd_read_all(list, LIST_BYTES_MAX, into);
+    review_run_for_session("list", session, fields, &outcome);
+    return outcome.status == 0 && lseek(list, 0, SEEK_SET) == 0 &&
+           fd_read_all(list, LIST_BYTES_MAX, into) == 0;
 }
 
 static bool is_gits(const char *path)
@@ -41,7 +42,10 @@ int command_wrap_summary(int argc, char **argv)
 
     if (argc != 4 || !text_to_number(argv[2], 255, &status))
         return EXIT_USAGE;
-    read_list(argv[1], &lines);
+    if (!read_list(argv[1], &lines)) {
+        tell_user("to see what the agent changed: postern changes list %s", argv[1]);
+        return (int)status;
+    }
     for (char *rest = lines.data, *line; (line = strsep(&rest, "\n")) && *line;) {
         scoped_json row = NULL;
 

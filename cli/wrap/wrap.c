@@ -13,6 +13,7 @@
 #include "common/file.h"
 #include "common/listing.h"
 #include "common/status.h"
+#include "policy/pattern.h"
 #include "settings/settings.h"
 #include "state/places.h"
 
@@ -76,7 +77,7 @@ static void list_preset(struct options *options, const char *name, const char *f
 
 static int check_agent(const cJSON *agent, const char *name, bool acp, struct error *err)
 {
-    const cJSON *wanted = json_get(agent, acp ? "wanted_acp" : "wanted_command");
+    const cJSON *wanted = json_get(agent, acp ? "wanted_acp" : "wanted_command"), *warning;
     const char *install = json_text_or(agent, acp ? "install_acp" : "install", json_text(agent, "install"));
 
     if (!wanted)
@@ -84,17 +85,22 @@ static int check_agent(const cJSON *agent, const char *name, bool acp, struct er
     if (!json_get(agent, acp ? "acp" : "command"))
         return error_say(err, ENOENT, "%s is not on your PATH, outside the workspace; install it%s%s",
                          wanted->child->valuestring, install ? " with: " : "", install ? install : "");
-    if (!is_logged_in(agent))
-        return error_say(err, EACCES, "%s is not logged in; outside Postern, %s", name,
-                         json_text(agent, "log_in"));
-    return 0;
+    if (is_logged_in(agent))
+        return 0;
+    cJSON_ArrayForEach(warning, json_get(agent, "warnings")) /* The login's file may be what is broken. */
+        tell_user("%s", warning->valuestring);
+    return error_say(err, EACCES, "%s is not logged in; outside Postern, %s", name,
+                     json_text(agent, "log_in"));
 }
 
-static void add_rules(cJSON *rules, const cJSON *agent, const char *key, bool private)
+static int add_rules(cJSON *rules, const cJSON *agent, const char *key, bool private, struct error *err)
 {
     const cJSON *host;
 
     cJSON_ArrayForEach(host, json_get(agent, key)) {
+        if (pattern_parse(host->valuestring, PORTS_WEB, &(struct pattern){0}, err) < 0)
+            return error_wrap(err, "\"%s\"", host->valuestring);
+
         cJSON *rule = cJSON_CreateObject();
 
         json_set(rule, "host", json_copy(host));
@@ -103,17 +109,20 @@ static void add_rules(cJSON *rules, const cJSON *agent, const char *key, bool pr
             json_set_flag(rule, "private", true);
         cJSON_AddItemToArray(rules, rule);
     }
+    return 0;
 }
 
 /* Returns a descriptor that the session inherits. */
-static int write_policy(const cJSON *agent, struct error *err)
+static int write_policy(const char *preset, const cJSON *agent, struct error *err)
 {
     scoped_json policy = cJSON_CreateObject();
     cJSON *rules = cJSON_AddArrayToObject(cJSON_AddObjectToObject(policy, "network"), "allow");
     scoped_fd file = memfd_create("preset", 0);
 
-    add_rules(rules, agent, "servers", true);
-    add_rules(rules, agent, "hosts", false);
+    if (add_rules(rules, agent, "servers", true, err) < 0)
+        return error_wrap(err, "the agent's base URL");
+    if (add_rules(rules, agent, "hosts", false, err) < 0)
+        return error_wrap(err, "the preset %s", preset);
 
     scoped_text text = json_print(policy);
 
@@ -126,12 +135,18 @@ static int write_policy(const cJSON *agent, struct error *err)
 static int start(const struct options *options, const cJSON *agent, char **given, size_t option_count,
                  bool acp, struct error *err)
 {
-    scoped_fd policy = write_policy(agent, err);
+    scoped_fd policy = write_policy(options->preset, agent, err);
     scoped_strings words = {0};
-    const cJSON *port;
+    const cJSON *port, *key;
 
     if (policy < 0)
         return policy;
+    cJSON_ArrayForEach(key, json_get(agent, "unsent"))
+        if (!strings_contain(&options->env, key->valuestring))
+            tell_user(
+                "your base URL is local or not HTTPS, so it gets a placeholder for %s; if it needs the real "
+                "key, add --env %s",
+                key->valuestring, key->valuestring);
     strings_add_owned(&words, postern_path());
     strings_add(&words, acp ? "acp" : "run");
     for (size_t i = 0; i < option_count; i++)

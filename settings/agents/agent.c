@@ -6,9 +6,9 @@
 #include <sys/param.h>
 
 #include "common/file.h"
-#include "common/listing.h"
 #include "settings/agents/preset.h"
 #include "settings/collect/host_files.h"
+#include "settings/collect/secrets.h"
 #include "settings/collect/setting.h"
 #include "settings/collect/tree.h"
 
@@ -82,6 +82,12 @@ static void prune(const struct agent *agent, const cJSON *row, struct node *root
     }
 }
 
+/* Such a value only names a variable, which the user can give with --env or `credentials`. */
+static bool is_reference(const char *text)
+{
+    return text && fnmatch("?(Bearer )@($+([A-Z0-9_])|@(${|{env:)+([A-Za-z0-9_])})", text, FNM_EXTMATCH) == 0;
+}
+
 /* Returns whether anything in the node stays. */
 static bool select_node(const struct agent *agent, const cJSON *row, struct node *node)
 {
@@ -90,12 +96,59 @@ static bool select_node(const struct agent *agent, const cJSON *row, struct node
     for (struct node *child = node->first; child && !node->is_left_out; child = child->next)
         stays |= select_node(agent, row, child);
     if (!node->first && !node->is_settled) {
-        node->is_settled = agent_matches(agent, row, "keep", node);
         stays = (!json_get(row, "only") || agent_matches(agent, row, "only", node)) &&
                 !agent_matches(agent, row, "without", node);
+        node->is_settled = agent_matches(agent, row, "keep", node) || (stays && is_reference(node->text));
     }
     node->is_left_out |= node->parent && !stays && !node->is_settled;
     return !node->is_left_out;
+}
+
+/* A word may show that it is a secret only by the flag before it. */
+static bool has_lost_or_secret_word(const struct node *command)
+{
+    for (const struct node *word = command->first; word; word = word->next) {
+        const struct node *next = word->next;
+
+        if (word->is_left_out ||
+            (word->text && *word->text == '-' && next && next->text && !next->is_settled &&
+             !strchr("-/", *next->text) && name_is_secret(word->text, next->text)))
+            return true;
+    }
+    return command->is_left_out;
+}
+
+/* TOML has [server.env] beside [server], and not in it. */
+static void leave_out_table(struct node *table)
+{
+    const size_t length = table->kind == NODE_HEADING ? strlen(table->name) - strlen("]") : 0;
+
+    table->is_left_out = true;
+    for (struct node *other = length ? table->parent->first : NULL; other; other = other->next)
+        other->is_left_out |= strncmp(other->name, table->name, length) == 0 && other->name[length] == '.';
+}
+
+/* Without one of its words, a hook or an MCP server would do something else, or make the agent refuse the
+ * whole file. So it is left out whole. */
+static void carry_commands(struct collection *all, struct node *table)
+{
+    static const char *const parts[] = {"command", "args", "url", "httpUrl", NULL};
+
+    for (struct node *node = table->first; node && !table->is_left_out; node = node->next) {
+        if (node->name && text_is_one_of(node->name, parts) && node->kind != NODE_TABLE &&
+            has_lost_or_secret_word(node)) {
+            scoped_text path = tree_path_of(table);
+
+            leave_out_table(table->parent ? table : node);
+            report_left_out(all, path, "its command or address may hold a secret");
+        }
+    }
+    for (struct node *node = table->first; node && !table->is_left_out; node = node->next) {
+        if (node->text && !node->is_left_out && text_equal(node->name, "command") &&
+            !host_is_changing(all, all->origin))
+            host_bring_named(all, node->text);
+        carry_commands(all, node);
+    }
 }
 
 static void write_file(struct agent *agent, const struct agent_file *file)
@@ -107,10 +160,7 @@ static void write_file(struct agent *agent, const struct agent_file *file)
     all->origin = file->source;
     select_node(agent, file->row, file->root);
     tree_carry(all, "agent", file->root);
-    for (const struct node *node = file->root; node; node = node_following(node))
-        if (node->text && !node->is_left_out && text_equal(node->name, "command") &&
-            !host_is_changing(all, file->source))
-            host_bring_named(all, node->text); /* A hook, a status line or an MCP server. */
+    carry_commands(all, file->root);
     node_merge_json(file->root, json_get(file->row, "set"));
     preset_format(json_text(file->row, "format"))->print(file->root, &text);
     if (file->root->first)
@@ -119,22 +169,20 @@ static void write_file(struct agent *agent, const struct agent_file *file)
         report_carried(all, "agent", NULL);
 }
 
-/* A folder's entries come one by one, so that the agent can add its own beside them. */
-static void bring(struct collection *all, const char *source, const char *path)
+/* Files that commands can change come last, so that none names the server for another file's key. */
+static void write_files(struct agent *agent)
 {
-    scoped_strings names = {0};
-    scoped_text real = host_resolve(all, source);
-    const bool is_folder = real && !host_is_changing(all, real) && folder_list(AT_FDCWD, real, &names) == 0;
+    const cJSON *row;
 
-    all->origin = source;
-    if (is_folder || host_bring_to(all, source, path))
-        report_carried(all, "agent", NULL);
-    for (size_t i = 0; i < names.count; i++) {
-        scoped_text entry = path_join(source, names.items[i]);
-        scoped_text place = path_join(path, names.items[i]);
+    for (int changing = 0; changing <= 1; changing++)
+        for (size_t i = 0; i < agent->file_count; i++)
+            if (host_is_changing(agent->all, agent->files[i].source) == changing)
+                write_file(agent, &agent->files[i]);
+    cJSON_ArrayForEach(row, json_get(agent->preset, "files")) {
+        scoped_text source = preset_host_path(agent->all, agent->preset, json_text(row, "path"));
 
-        if (*names.items[i] != '.')
-            host_bring_to(all, entry, place);
+        if (!json_text(row, "format"))
+            agent_bring(agent->all, source, json_text(row, "path"));
     }
 }
 
@@ -146,10 +194,8 @@ static void read_files(struct agent *agent)
         const struct format *format = preset_format(json_text(row, "format"));
         scoped_text source = preset_host_path(agent->all, agent->preset, json_text(row, "path"));
 
-        if (!format) {
-            bring(agent->all, source, json_text(row, "path"));
+        if (!format)
             continue;
-        }
 
         struct node *root = NEW(struct node);
 
@@ -219,9 +265,10 @@ int agent_collect(struct collection *all, cJSON **ret_description, struct error 
     all->agent_programs = &agent.programs;
     read_files(&agent);
     take_variables(&agent);
-    agent_take_logins(&agent);
-    for (size_t i = 0; i < agent.file_count; i++)
-        write_file(&agent, &agent.files[i]);
+    if (agent_take_logins(&agent, err) < 0)
+        return error_result(err);
+    write_files(&agent);
+    json_set_strings(agent.description, "warnings", &all->settings.warnings);
     json_set_strings(agent.description, "programs", &agent.programs);
     json_set_flag(agent.description, "can_reach_model", agent.can_reach_model);
     *ret_description = TAKE(agent.description);

@@ -27,6 +27,8 @@ int agent_collect(struct collection *all, cJSON **ret_description, struct error 
 /* Brings the program that the preset's "command" or "acp" names, and describes the words that start it. */
 void agent_find_program(struct agent *agent, const char *key);
 /* Puts placeholders into the files' trees and the variables, and describes the hosts. */
-void agent_take_logins(struct agent *agent);
+int agent_take_logins(struct agent *agent, struct error *err);
+/* Brings a file or a folder that has no format. */
+void agent_bring(struct collection *all, const char *source, const char *below_home);
 /* Whether the node's path matches one of the object's patterns under `key`. */
 bool agent_matches(const struct agent *agent, const cJSON *object, const char *key, const struct node *node);

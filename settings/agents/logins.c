@@ -2,11 +2,13 @@
  * about. */
 #include "settings/collect/logins.h"
 
+#include <errno.h>
 #include <fnmatch.h>
 #include <string.h>
 #include <strings.h>
 
 #include "settings/agents/agent.h"
+#include "settings/collect/host_files.h"
 #include "settings/collect/setting.h"
 #include "settings/collect/tree.h"
 
@@ -93,6 +95,13 @@ static char *add_login(struct agent *agent, cJSON *credential, const char *subje
     return placeholder;
 }
 
+/* The proxy puts a key only into HTTPS requests to a named host. */
+static void note_plain_server(struct agent *agent, const char *variable)
+{
+    if (variable && collection_variable(agent->all, variable))
+        json_list_once(agent->description, "unsent", variable);
+}
+
 static bool take_variable(struct agent *agent, const char *name, const struct strings *hosts)
 {
     const char *secret = collection_variable(agent->all, name);
@@ -177,6 +186,8 @@ static void list_hosts(struct agent *agent, const cJSON *login, struct strings *
         add_server(agent, urls.items[i]);
         if (host)
             strings_add_owned(into, host);
+        else
+            note_plain_server(agent, json_text(login, "env"));
     }
 }
 
@@ -221,6 +232,8 @@ static void take_provider(struct agent *agent, const struct node *address)
 
         if (variable && beside != address)
             take_variable(agent, variable, &hosts);
+        if (!host)
+            note_plain_server(agent, variable);
         beside->is_settled |= variable != NULL;
     }
 }
@@ -241,11 +254,41 @@ static void take_key_ending(const struct agent *agent, struct node *node)
     node->is_settled = true;
 }
 
-void agent_take_logins(struct agent *agent)
+static bool names_server(const struct agent *agent, const struct agent_file *file, const struct node *node)
+{
+    const cJSON *login;
+
+    cJSON_ArrayForEach(login, json_get(agent->preset, "logins"))
+        if (agent_matches(agent, login, "base_url", node))
+            return true;
+    return agent_matches(agent, file->row, "providers", node);
+}
+
+/* Where the user's dotfiles are the workspace, a command could have the key sent to a server of its own. */
+static int check_servers(const struct agent *agent, const struct agent_file *file, struct error *err)
+{
+    const struct node *node = host_is_changing(agent->all, file->source) ? file->root : NULL;
+
+    while (node && !(node->text && names_server(agent, file, node)))
+        node = node_following(node);
+
+    scoped_text path = tree_path_of(node);
+
+    return node ? error_say(err, EPERM,
+                            "%s says where your key goes (%s), and commands here can change that file; check "
+                            "the setting, and work on a clone of the folder that holds it",
+                            file->source, path)
+                : 0;
+}
+
+int agent_take_logins(struct agent *agent, struct error *err)
 {
     const struct agent_file *const end = agent->files + agent->file_count;
     const cJSON *login;
 
+    for (const struct agent_file *file = agent->files; file < end; file++)
+        if (check_servers(agent, file, err) < 0)
+            return error_result(err);
     cJSON_ArrayForEach(login, json_get(agent->preset, "logins"))
         take_login(agent, login);
     for (const struct agent_file *file = agent->files; file < end; file++) {
@@ -255,4 +298,5 @@ void agent_take_logins(struct agent *agent)
             else if (node->text && agent_matches(agent, file->row, "key_endings", node))
                 take_key_ending(agent, node);
     }
+    return 0;
 }

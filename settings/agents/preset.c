@@ -133,14 +133,26 @@ static bool is_json_file(const cJSON *preset, const char *path)
     return false;
 }
 
+static bool names_program(const cJSON *words)
+{
+    return words->child && *words->child->valuestring;
+}
+
 static int check_meaning(const cJSON *preset, struct error *err)
 {
     const cJSON *row;
 
     if (json_integer(preset, "version", 0) != PRESET_VERSION)
         return error_say(err, EINVAL, "this Postern reads presets of version %d", PRESET_VERSION);
-    if (!json_get(preset, "command")->child || (json_get(preset, "acp") && !json_get(preset, "acp")->child))
+    if (!names_program(json_get(preset, "command")) ||
+        (json_get(preset, "acp") && !names_program(json_get(preset, "acp"))))
         return error_say(err, EINVAL, "\"command\" and \"acp\" must name a program");
+    cJSON_ArrayForEach(row, json_get(preset, "folders"))
+        if (find_mismatch(row, 'p'))
+            return error_say(err, EINVAL, "each of \"folders\" must be %s", find_mismatch(row, 'p'));
+    cJSON_ArrayForEach(row, json_get(preset, "set"))
+        if (!*row->string || strchr(row->string, '='))
+            return error_say(err, EINVAL, "set: \"%s\" is no name for a variable", row->string);
     cJSON_ArrayForEach(row, json_get(preset, "files")) {
         if (json_text(row, "format") ? !preset_format(json_text(row, "format")) : cJSON_GetArraySize(row) > 1)
             return error_say(err, EINVAL, "files: %s needs a \"format\": json, toml, yaml, ini or env",
@@ -148,13 +160,16 @@ static int check_meaning(const cJSON *preset, struct error *err)
         if (json_get(row, "set") && !text_equal(json_text(row, "format"), "json"))
             return error_say(err, EINVAL, "files: \"set\" is for JSON files");
     }
-    cJSON_ArrayForEach(row, json_get(preset, "logins"))
+    cJSON_ArrayForEach(row, json_get(preset, "logins")) {
+        if (!json_get(row, "hosts") && !json_get(row, "base_url") && !json_get(row, "refresh"))
+            return error_say(err, EINVAL, "logins: each needs \"hosts\", \"base_url\" or \"refresh\"");
         if (json_text(row, "env")
                 ? json_get(row, "file") || json_get(row, "pointer") || json_get(row, "refresh")
                 : !json_text(row, "pointer") || !is_json_file(preset, json_text(row, "file")))
             return error_say(
                 err, EINVAL,
                 "logins: each has either \"env\", or a \"pointer\" and a JSON \"file\" that \"files\" lists");
+    }
     return 0;
 }
 
@@ -202,10 +217,15 @@ static void list_folders_of(struct collection *all, const char *path, const char
         return;
     cJSON_ArrayForEach(folder, json_get(preset, "folders")) {
         scoped_text moved = preset_host_path(all, preset, folder->valuestring);
+        scoped_text usual = path_join(all->job.home, folder->valuestring);
 
         /* These change all the time, so they are not watched, and the supervisor resolves them. */
         strings_add(&all->settings.agent_folders, moved);
         strings_add(&all->settings.agent_folders, name);
+        if (!text_equal(moved, usual)) {
+            strings_add(&all->settings.agent_folders, usual);
+            strings_add(&all->settings.agent_folders, name);
+        }
     }
 }
 

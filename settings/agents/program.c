@@ -8,16 +8,27 @@
 #include "settings/collect/host_files.h"
 #include "settings/tools/tools.h"
 
+#define OWN_FOLDER "/run/postern/agent"
+#define OWN_NODE OWN_FOLDER "/bin/node"
+
 static void add_program(struct agent *agent, const char *pattern)
 {
     if (!strings_contain(&agent->programs, pattern))
         strings_add(&agent->programs, pattern);
 }
 
+/* The real path, which the caller owns; NULL if there is none that commands can't change. */
+static char *resolve_program(struct collection *all, const char *name)
+{
+    scoped_text found = *name == '/' ? text_copy(name) : find_on_path(all, name);
+    scoped_text real = found ? host_resolve(all, found) : NULL;
+
+    return real && !host_is_changing(all, real) ? TAKE(real) : NULL;
+}
+
 static void add_from_path(struct agent *agent, const char *name)
 {
-    scoped_text found = *name == '/' ? text_copy(name) : find_on_path(agent->all, name);
-    scoped_text real = found ? host_resolve(agent->all, found) : NULL;
+    scoped_text real = resolve_program(agent->all, name);
 
     if (real)
         add_program(agent, real);
@@ -39,27 +50,47 @@ static void add_below(struct agent *agent, const char *folder)
     }
 }
 
-/* The interpreter that a script's first line names, or NULL. The caller owns it. */
-static char *interpreter_of(const char *path)
+/* Adds the interpreter that a script's first line names, and its options. */
+static void read_interpreter(const char *path, struct strings *into)
 {
     char line[256] = "";
     scoped_fd file = open(path, O_RDONLY | O_CLOEXEC);
-    char *rest = NULL, *word = NULL;
 
-    if (read(file, line, sizeof line - 1) > 2 && text_starts_with(line, "#!")) {
-        line[strcspn(line, "\n")] = '\0';
-        word = strtok_r(line + 2, " \t", &rest);
-    }
-    while (word && (text_equal(path_name(word), "env") || *word == '-'))
-        word = strtok_r(NULL, " \t", &rest);
-    return text_copy(word);
+    if (read(file, line, sizeof line - 1) <= 2 || !text_starts_with(line, "#!"))
+        return;
+    line[strcspn(line, "\n")] = '\0';
+    for (char *rest = line + 2, *word; (word = strsep(&rest, " \t"));)
+        if (*word && (into->count > 0 || (!text_equal(path_name(word), "env") && *word != '-')))
+            strings_add(into, word);
 }
 
-static void add_executables(struct agent *agent, const char *real)
+/* An agent that Node.js runs shares its executable with the repository's scripts. So it gets a second view of
+ * that file, which the kernel names differently. A version manager's shim would only start the usual one. */
+static bool give_own_node(struct agent *agent, const char *interpreter)
+{
+    struct collection *all = agent->all;
+    scoped_strings wanted = {0};
+    scoped_text real = text_equal(path_name(interpreter), "node") ? resolve_program(all, interpreter) : NULL;
+    scoped_strings its_own = {0};
+
+    json_get_strings(agent->preset, "executables", &wanted);
+    if (real)
+        read_interpreter(real, &its_own);
+    if (!real || !strings_contain(&wanted, "node") || !text_ends_with(real, "/bin/node") || its_own.count > 0)
+        return false;
+
+    scoped_text libraries = path_normalise(real, "../../lib"); /* It may look for them beside itself. */
+
+    collection_mount(all, SETTINGS_BIND, real, OWN_NODE);
+    collection_mount(all, SETTINGS_LINK, libraries, OWN_FOLDER "/lib");
+    add_program(agent, OWN_NODE);
+    return true;
+}
+
+static void add_executables(struct agent *agent, const char *real, const char *interpreter)
 {
     const struct settings *settings = &agent->all->settings;
     scoped_text package = host_package_of(real);
-    scoped_text interpreter = interpreter_of(real);
     const cJSON *name;
 
     add_program(agent, real);
@@ -94,6 +125,7 @@ void agent_find_program(struct agent *agent, const char *key)
 {
     struct collection *all = agent->all;
     scoped_strings words = {0};
+    scoped_strings start = {0};
 
     json_get_strings(agent->preset, key, &words);
     if (words.count == 0)
@@ -106,8 +138,16 @@ void agent_find_program(struct agent *agent, const char *key)
     if (!real || host_is_changing(all, real))
         return;
     host_bring_program(all, found);
-    add_executables(agent, real);
+    read_interpreter(real, &start);
+    if (start.count > 0 && give_own_node(agent, start.items[0])) {
+        free(start.items[0]);
+        start.items[0] = text_copy(OWN_NODE);
+    } else {
+        add_executables(agent, real, start.count > 0 ? start.items[0] : NULL);
+        strings_free(&start);
+    }
     free(words.items[0]);
     words.items[0] = steady_path(all, found, real);
-    json_set_strings(agent->description, key, &words);
+    strings_add_all(&start, &words);
+    json_set_strings(agent->description, key, &start);
 }

@@ -151,6 +151,8 @@ static void add_settings(struct layout *layout)
         const struct settings_mount *mount = &settings->mounts[i];
         const unsigned flags = MOUNT_OPTIONAL | (path_holder(mount->source, limits->homes) ? MOUNT_USERS : 0);
         const bool is_bind = mount->kind == SETTINGS_BIND;
+        const bool is_in_view =
+            path_is_within(mount->target, SETTINGS_ASIDE) && is_shown(layout, mount->source);
 
         if (path_holder(mount->target, &layout->writable) ||
             (is_bind && off_limits_check(limits, mount->source, &(struct error){0}) < 0))
@@ -160,8 +162,7 @@ static void add_settings(struct layout *layout)
         else if (is_bind && text_equal(mount->source, mount->target))
             show(layout, mount->source, mount->source, flags);
         else
-            mount_list_add(&layout->plan->mounts,
-                           is_bind && !is_shown(layout, mount->source) ? MOUNT_BIND : MOUNT_LINK, flags,
+            mount_list_add(&layout->plan->mounts, is_bind && !is_in_view ? MOUNT_BIND : MOUNT_LINK, flags,
                            mount->source, mount->target);
     }
 }

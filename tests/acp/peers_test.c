@@ -114,25 +114,43 @@ Test(peers, opencode_edits_a_file_and_runs_a_command_through_the_relay)
     assert_dialog_fits_the_schema();
 }
 
-/* Gemini CLI has its client read and write each file, and its login is held outside. */
-Test(peers, gemini_works_through_the_relay_by_its_preset)
+/* The agent's login is held outside. */
+static void complete_task_by_preset(const char *package, const char *words)
 {
     need_peer(SDK);
-    need_peer("@google/gemini-cli");
+    need_peer(package);
     cr_assert_str_eq(
         process_line(lab_root_start("exec nsenter --net=/run/netns/far $SOURCE/tests/wrap/vendors.py $LAB")),
         "ready");
     lab_setenv("SSL_CERT_FILE", lab_path("vendors.pem"));
-    lab_setenv("GEMINI_API_KEY", "key-marker");
     lab_write(lab_path("command"), "env >by-command");
-
-    const char *output =
-        lab_must("PATH=" PEERS "/.bin:$PATH; " SDK_CLIENT " Work gemini --skip-trust -m gemini-2.5-pro");
-
-    assert_contains(output, "All done");
+    assert_contains(lab_must("PATH=" PEERS "/.bin:$PATH; " SDK_CLIENT " Work %s", words), "All done");
     cr_assert_str_eq(lab_read("by-agent"), "edited\n");
     assert_contains(lab_read("by-command"), "PATH=");
     assert_lacks(lab_read("by-command"), "marker");
-    assert_contains(json_print(lab_audit("call.start")), "\"tool\":\"write_file\"");
     assert_dialog_fits_the_schema();
+}
+
+/* Gemini CLI has its client read and write each file. */
+Test(peers, gemini_works_through_the_relay_by_its_preset)
+{
+    lab_setenv("GEMINI_API_KEY", "key-marker");
+    complete_task_by_preset("@google/gemini-cli", "gemini --skip-trust -m gemini-2.5-pro");
+    assert_contains(json_print(lab_audit("call.start")), "\"tool\":\"write_file\"");
+}
+
+Test(peers, claude_works_through_the_relay_by_its_preset)
+{
+    lab_setenv("ANTHROPIC_API_KEY", "key-marker");
+    complete_task_by_preset("@agentclientprotocol/claude-agent-acp", "claude");
+}
+
+Test(peers, codex_works_through_the_relay_by_its_preset)
+{
+    if (lab_sh("node -e 'process.exit(+!zlib.createZstdDecompress)'").status != 0)
+        cr_skip_test("codex-acp needs Node.js 22.15 or later");
+    lab_write(text_format("%s/.codex/auth.json", lab.home), "{\"OPENAI_API_KEY\": \"key-marker\"}");
+    lab_write(text_format("%s/.codex/config.toml", lab.home),
+              "model = 'scripted'\nfeatures.enable_request_compression = false\n");
+    complete_task_by_preset("@agentclientprotocol/codex-acp", "codex");
 }

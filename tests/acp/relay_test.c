@@ -338,6 +338,25 @@ Test(relay, a_session_must_lie_in_the_workspace_by_whatever_name)
     editor_finish(editor);
 }
 
+Test(relay, the_keys_of_the_editors_mcp_servers_stay_outside_unless_they_are_given)
+{
+    struct editor *editor = editor_connect("--env GIVEN " PUPPET);
+
+    editor_call(
+        editor, "session/new",
+        "{'cwd':'%s','mcpServers':[{'name':'a','command':'a','args':[],'env':[{'name':'KEY','value':'marker'}]},"
+        "{'name':'b','type':'http','url':'https://b.test/','headers':[{'name':'Key','value':'marker'}]},"
+        "{'name':'plain','command':'c','args':[],'env':[]},"
+        "{'name':'d','command':'d','args':[],'env':[{'name':'GIVEN','value':'meant'}]}]}",
+        lab.workspace);
+    editor_finish(editor);
+    assert_lacks(lab_read("heard"), "marker");
+    assert_contains(lab_read("heard"), "\"plain\"");
+    assert_contains(lab_read("heard"), "\"meant\"");
+    assert_contains(editor->heard.data, "add --env KEY");
+    assert_contains(editor->heard.data, "the MCP server b is left out");
+}
+
 Test(relay, options_that_could_not_be_honoured_are_refused)
 {
     static const char *const lines[] = {

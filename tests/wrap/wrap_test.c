@@ -43,7 +43,14 @@ Test(wrap, nothing_runs_without_a_program_a_login_or_a_sound_preset)
         {"a", "{\"version\": 2, \"command\": [\"own\"]}", "presets of version 1"},
         {"a", "{\"version\": 1, \"command\": [\"own\"], \"files\": [{\"path\": \"../x\"}]}",
          "a path below the home"},
-        {"a", "{\"version\": 1, \"command\": [\"own\"], \"logins\": [{\"file\": \"x\"}]}", "each has either"},
+        {"a", "{\"version\": 1, \"command\": [\"own\"], \"logins\": [{\"file\": \"x\", \"hosts\": []}]}",
+         "each has either"},
+        {"a", "{\"version\": 1, \"command\": [\"own\"], \"logins\": [{\"env\": \"A\"}]}", "each needs"},
+        {"a", "{\"version\": 1, \"command\": [\"own\"], \"hosts\": [\"a b\"]}",
+         "a.json: \"a b\": more than one"},
+        {"a", "{\"version\": 1, \"command\": [\"own\"], \"folders\": [\"/\"]}", "a path below the home"},
+        {"a", "{\"version\": 1, \"command\": [\"own\"], \"set\": {\"A=\": \"\"}}", "no name for a variable"},
+        {"a", "{\"version\": 1, \"command\": [\"\"]}", "must name a program"},
         {"a", "{\"version\": 1,, }", "a.json"},
     };
 
@@ -58,6 +65,8 @@ Test(wrap, nothing_runs_without_a_program_a_login_or_a_sound_preset)
         assert_status(run, 125);
         assert_contains(run.err, cases[i][2]);
     }
+    home_write(".claude/.credentials.json", "{");
+    assert_contains(lab_sh("postern wrap claude").err, ".credentials.json was left out");
     lab_expect("", "postern sessions --json 2>/dev/null");
 }
 
@@ -76,6 +85,55 @@ Test(wrap, only_the_agents_programs_can_spend_its_key)
                      .out,
                  "200");
     cr_assert_eq(count_in(lab_read(lab_path("vendors.log")), "200 "), 2);
+}
+
+Test(wrap, an_agent_that_node_runs_does_not_share_its_key_with_other_scripts)
+{
+    vendors_start();
+    lab_setenv("GEMINI_API_KEY", "key-marker");
+    lab_write(
+        "ask.js",
+        "fetch('https://generativelanguage.googleapis.com/hello', {headers: {'X-Goog-Api-Key':"
+        " process.env.GEMINI_API_KEY}}).then((reply) => reply.status, () => 'refused').then(console.log)");
+    home_write(".local/bin/gemini",
+               "#!/usr/bin/env -S node --no-warnings\n"
+               "for (const node of [process.execPath, 'node'])\n"
+               "  require('child_process').execFileSync(node, ['ask.js'], {stdio: 'inherit'})\n"
+               "console.log(process.execArgv[0])");
+    lab_must("chmod +x ~/.local/bin/gemini");
+    lab_expect("200\nrefused\n--no-warnings\n", "postern wrap gemini | sed 's/\\x1b[^m]*m//g'");
+    cr_assert_eq(count_in(lab_read(lab_path("vendors.log")), "200 "), 1);
+}
+
+Test(wrap, a_file_that_commands_can_change_does_not_say_where_the_key_goes)
+{
+    lab_setenv("ANTHROPIC_API_KEY", ANTHROPIC_KEY);
+    lab_write("settings.json", "{\"model\": \"large\"}");
+    lab_must("mkdir ~/.claude; ln -s $PWD/settings.json ~/.claude/");
+    assert_contains(
+        seen_with("claude",
+                  "cat ~/.claude/settings.json;"
+                  " echo '{\"env\": {\"ANTHROPIC_BASE_URL\": \"https://gateway.test\"}}' >settings.json"),
+        "large");
+
+    const struct outcome run = lab_sh("postern wrap claude");
+
+    assert_status(run, 125);
+    assert_contains(run.err, "says where your key goes");
+}
+
+Test(wrap, a_local_server_gets_the_real_key_only_when_the_user_gives_it)
+{
+    lab_setenv("OWN_KEY", "key-marker");
+    lab_setenv("OWN_URL", "http://localhost:4000");
+
+    const struct outcome held = lab_sh("postern wrap own 'echo $OWN_KEY'");
+    const struct outcome given = lab_sh("postern wrap --env OWN_KEY own 'echo $OWN_KEY'");
+
+    assert_contains(held.out, "postern-placeholder");
+    assert_contains(held.err, "add --env OWN_KEY");
+    cr_assert_str_eq(given.out, "key-marker\n");
+    assert_lacks(given.err, "--env");
 }
 
 Test(wrap, a_command_cannot_replace_the_agent)
@@ -133,6 +191,56 @@ Test(wrap, settings_come_along_and_other_projects_do_not)
         "chat\ngone\n");
 }
 
+Test(wrap, a_hook_or_a_server_comes_whole_or_not_at_all_and_deny_rules_stay)
+{
+    home_write(
+        ".claude.json",
+        double_quoted(
+            "{'mcpServers':{'flag':{'command':'gone','args':['--password','marker']},"
+            "'word':{'command':'gone','args':['--token=marker']},"
+            "'sound':{'command':'stays','args':['--token','${A}'],'env':{'B_TOKEN':'${B}','C_TOKEN':'marker'}}}}"));
+    home_write(
+        ".claude/settings.json",
+        double_quoted(
+            "{'permissions':{'deny':['Bash(gh auth token:*)']},'model':'Maker/Large3-Coder-480B-Instruct',"
+            "'env':{'ANTHROPIC_CUSTOM_HEADERS':'X-Gate: marker'},"
+            "'hooks':{'Stop':[{'hooks':[{'type':'gone','command':'notify --token marker'}]}]}}"));
+    home_write(".codex/config.toml",
+               "[mcp_servers.a]\ncommand = 'gone'\nargs = ['--api-key', 'marker']\n"
+               "[mcp_servers.a.env]\nLOG = 'gone'\n[mcp_servers.ab]\ncommand = 'stays'\n");
+
+    const char *seen = seen_with("claude", "cat ~/.claude.json ~/.claude/settings.json");
+
+    assert_lacks(seen, "marker");
+    assert_lacks(seen, "gone");
+    assert_contains(seen, "\"${A}\"");
+    assert_contains(seen, "\"B_TOKEN\": \"${B}\"");
+    assert_contains(seen, "Bash(gh auth token:*)");
+    assert_contains(seen, "Maker/Large3");
+    cr_assert_str_eq(seen_with("codex", "cat ~/.codex/config.toml"),
+                     "[mcp_servers.ab]\ncommand = \"stays\"\n");
+}
+
+Test(wrap, the_secrets_among_skills_are_hidden_even_those_added_later)
+{
+    static const char search[] = "grep -Rh '' ~/.claude";
+
+    home_write(".claude/skills/a/scripts/run", "A script.\n");
+    home_write(".claude/skills/a/.env.example", "A template.\n");
+    home_write(".claude/skills/a/.git/config", "url = https://marker@example.com/\n");
+    home_write(".claude/skills/a/deploy.pem", "-----BEGIN PRIVATE KEY-----\nmarker\n");
+    home_write(".claude/hooks/notify.env", "A=marker\n");
+    lab_must("sleep 0.1"); /* Settings from files that are only moments old are not kept. */
+    assert_lacks(seen_with("claude", search), "marker");
+    home_write(".claude/skills/a/scripts/.env", "A=marker\n");
+
+    const char *seen = seen_with("claude", search);
+
+    assert_contains(seen, "A script.\n");
+    assert_contains(seen, "A template.\n");
+    assert_lacks(seen, "marker");
+}
+
 Test(wrap, an_agents_own_folder_is_refused_with_the_cure)
 {
     home_write(".claude/CLAUDE.md", "Be brief.\n");
@@ -152,5 +260,6 @@ Test(wrap, an_agents_own_folder_is_refused_with_the_cure)
         assert_status(run, 125);
         assert_contains(run.err, text_format("postern wrap %s", cases[i][1]));
     }
+    assert_status(lab_sh("CLAUDE_CONFIG_DIR=$LAB/moved postern run --read ~/.claude -- true"), 125);
     lab_expect("Be brief.\n", "postern run --read ~/.claude/CLAUDE.md -- cat ~/.claude/CLAUDE.md");
 }

@@ -115,6 +115,39 @@ cJSON *filter_initialize_result(const cJSON *result)
     return passed;
 }
 
+/* ---- The editor's MCP servers */
+
+/* Returns NULL if the server may pass. The caller owns it. */
+static char *why_withheld(const cJSON *server, const struct strings *given)
+{
+    const cJSON *pair;
+
+    if (cJSON_GetArraySize(json_get(server, "headers")) > 0)
+        return text_copy("its headers; add it to the agent's own settings instead");
+    cJSON_ArrayForEach(pair, json_get(server, "env"))
+        if (!strings_contain(given, json_text_or(pair, "name", "")))
+            return text_format("its variables; to allow that, add --env %.100s",
+                               json_text_or(pair, "name", ""));
+    return NULL;
+}
+
+void filter_mcp_servers(cJSON *params, const struct strings *given, struct strings *notes)
+{
+    cJSON *servers = json_get(params, "mcpServers");
+
+    for (cJSON *server = servers ? servers->child : NULL, *next; server; server = next) {
+        scoped_text why = why_withheld(server, given);
+
+        next = server->next;
+        if (!why)
+            continue;
+        strings_add_owned(
+            notes, text_format("the MCP server %.100s is left out, as code in the sandbox could read %s",
+                               json_text_or(server, "name", ""), why));
+        cJSON_Delete(cJSON_DetachItemViaPointer(servers, server));
+    }
+}
+
 /* ---- Replies */
 
 cJSON *filter_result(const cJSON *result)

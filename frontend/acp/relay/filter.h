@@ -24,6 +24,11 @@ cJSON *filter_initialize_result(const cJSON *result);
 cJSON *filter_result(const cJSON *result);
 cJSON *filter_error(const cJSON *error);
 
+/* Code in the sandbox could read the keys in the variables and headers of the editor's MCP servers. This
+ * takes out each server that has a header, or a variable that is not `given`, and adds a sentence for the
+ * user. */
+void filter_mcp_servers(cJSON *params, const struct strings *given, struct strings *notes);
+
 /* These return NULL for parameters that may not pass. */
 cJSON *filter_update(struct filter *filter, const cJSON *params);
 cJSON *filter_permission_request(struct filter *filter, const cJSON *params);

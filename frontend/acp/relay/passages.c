@@ -21,6 +21,7 @@ struct passage {
     char *session, *tool_call;
     cJSON *held; /* The parameters, while their folder is being resolved. */
     struct cli_run *resolving;
+    struct strings notes; /* For the user, once there is a session to show them in. */
     TAILQ_ENTRY(passage) link;
 };
 
@@ -50,6 +51,7 @@ static void passage_free(struct passage *passage)
         filter_end_question(&relay->filter, passage->tool_call);
     cli_abandon(passage->resolving);
     cJSON_Delete(passage->held);
+    strings_free(&passage->notes);
     free(passage->session);
     free(passage->tool_call);
     free(passage);
@@ -151,11 +153,17 @@ static void on_agent_reply(void *context, const cJSON *result, const cJSON *erro
             passage->request, RPC_INTERNAL_ERROR,
             "the agent does not speak version %d of the protocol, the only one that Postern can confine",
             ACP_VERSION);
+    for (size_t i = 0; i < passage->notes.count; i++)
+        relay_tell_user(passage->relay, passage->notes.items[i]);
     passage_free(passage);
 }
 
 static void send_to_agent(struct passage *passage, cJSON *params)
 {
+    scoped_strings given = {0};
+
+    json_get_strings(session_facts(), "variables", &given);
+    filter_mcp_servers(params, &given, &passage->notes);
     passage->id = rpc_ask(passage->to, rpc_request_method(passage->request), params, on_agent_reply, passage);
 }
 
