@@ -15,6 +15,15 @@ static void enter(void)
 
 TestSuite(wrap, .init = enter, .fini = lab_leave);
 
+static char *double_quoted(const char *json)
+{
+    char *text = text_copy(json);
+
+    for (char *quote = text; (quote = strchr(quote, '\''));)
+        *quote = '"';
+    return text;
+}
+
 /* What the shipped preset gives, as a shell sees it. */
 static const char *seen_with(const char *preset, const char *script)
 {
