@@ -1,17 +1,32 @@
 #include "cli/settings_rows.h"
 
 #include <errno.h>
+#include <fcntl.h>
 
 #include "common/fd.h"
 #include "common/message.h"
+#include "common/store.h"
 #include "settings/settings.h"
 #include "state/places.h"
+
+static bool is_current(struct settings_job *job, const cJSON *answer)
+{
+    struct settings inputs = {0};
+
+    json_get_strings(answer, "files_read", &inputs.files_read);
+    json_get_strings(answer, "variables_read", &inputs.variables_read);
+    settings_digest(job, &inputs, inputs.digest);
+    strings_free(&inputs.files_read);
+    strings_free(&inputs.variables_read);
+    return text_equal(inputs.digest, json_text(answer, "digest"));
+}
 
 int settings_query(const struct options *options, const char *type, cJSON **ret, struct error *err)
 {
     SCOPED(message_reader_free) struct message_reader reader = {0};
     scoped_message reply = {0};
     scoped_text workspace = NULL;
+    scoped_json kept = NULL;
 
     /* Outside any workspace, a path that holds no settings stands in for one. */
     if (workspace_find(options->folder, &workspace, err) < 0)
@@ -19,6 +34,14 @@ int settings_query(const struct options *options, const char *type, cJSON **ret,
 
     struct settings_job job = {workspace, (char *)place_home(), (char *)place_home(),
                                (char *)options->preset};
+    scoped_text subject = text_format("%s\n%s\n%s", type, workspace, job.preset ? job.preset : "");
+    scoped_text path = place_workspace_file("settings/answers", subject);
+
+    if (store_read(AT_FDCWD, path, &kept, err) == 0 && kept && is_current(&job, kept)) {
+        *ret = TAKE(kept);
+        return 0;
+    }
+
     scoped_fd helper = settings_ask(&job, json_typed(type), err);
 
     if (helper < 0 || message_receive(&reader, helper, -1, &reply, err) < 0)
@@ -26,6 +49,8 @@ int settings_query(const struct options *options, const char *type, cJSON **ret,
     if (!text_equal(reply.type, type))
         return error_say(err, EINVAL, "%s", json_text_or(reply.body, "text", ""));
     *ret = json_copy(reply.body);
+    if (*json_text_or(*ret, "digest", ""))
+        (void)store_write(AT_FDCWD, path, *ret, err); /* Without it, only time is lost. */
     return 0;
 }
 

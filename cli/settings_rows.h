@@ -4,7 +4,8 @@
 #include "policy/describe.h"
 #include "state/options.h"
 
-/* Has postern-settings answer a request of this type. The caller owns *ret. */
+/* Has postern-settings answer a request of this type. An answer with a digest is kept until what it was built
+ * from changes. The caller owns *ret. */
 int settings_query(const struct options *options, const char *type, cJSON **ret, struct error *err);
 
 /* Asks postern-settings, so call it before becoming a reader. A failure is told, and gives no rows. The

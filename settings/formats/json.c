@@ -1,5 +1,6 @@
 /* JSON as agents keep their settings: with comments, and commas before a closing bracket. */
 #include <errno.h>
+#include <inttypes.h>
 #include <string.h>
 
 #include "settings/formats/formats.h"
@@ -14,7 +15,9 @@ void node_merge_json(struct node *table, const cJSON *object)
                                     : cJSON_IsObject(member) ? NODE_TABLE
                                     : cJSON_IsString(member) ? NODE_TEXT
                                                              : NODE_BARE;
-        scoped_text bare = kind == NODE_BARE ? json_print(member) : NULL;
+        scoped_text bare = kind != NODE_BARE         ? NULL
+                           : json_is_integer(member) ? text_format("%" PRId64, (int64_t)member->valuedouble)
+                                                     : json_print(member); /* It is slow with numbers. */
         struct node *old = is_new ? NULL : node_child(table, member->string);
         const bool merges = old && !old->is_left_out && old->kind == NODE_TABLE && kind == NODE_TABLE;
 
@@ -28,20 +31,21 @@ void node_merge_json(struct node *table, const cJSON *object)
 /* cJSON_Minify drops comments too, but loses its place after a backslash that ends a string. */
 void json_make_strict(const char *text, struct buffer *into)
 {
-    for (bool in_string = false; *text;) {
-        const size_t length = in_string && *text == '\\' && text[1] ? 2 : 1;
-
-        if (!in_string && text_starts_with(text, "//")) {
-            text = strchrnul(text, '\n');
-        } else if (!in_string && text_starts_with(text, "/*") && strstr(text + 2, "*/")) {
-            text = strstr(text + 2, "*/") + 2;
-        } else {
-            if (!in_string && strchr("]}", *text) && into->length && into->data[into->length - 1] == ',')
+    for (size_t length; *text; text += length) {
+        if (*text == '"') {
+            for (length = 1; text[length] && text[length] != '"';)
+                length += text[length] == '\\' && text[length + 1] ? 2 : 1;
+            length += text[length] == '"';
+            buffer_append(into, text, length);
+        } else if (text[0] == '/' && text[1] == '/') {
+            length = strcspn(text, "\n");
+        } else if (text[0] == '/' && text[1] == '*' && strstr(text + 2, "*/")) {
+            length = (size_t)(strstr(text + 2, "*/") + 2 - text);
+        } else if (!(length = strspn(text, " \t\n"))) {
+            if ((*text == ']' || *text == '}') && into->length && into->data[into->length - 1] == ',')
                 buffer_truncate(into, into->length - 1);
-            if (in_string || !strchr(" \t\n", *text))
-                buffer_append(into, text, length);
-            in_string ^= *text == '"';
-            text += length;
+            length = 1 + strcspn(text + 1, "\"/]} \t\n");
+            buffer_append(into, text, length);
         }
     }
 }

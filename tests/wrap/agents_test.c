@@ -10,7 +10,8 @@ TestSuite(agents, .init = lab_enter, .fini = lab_leave);
 #define CODEX "codex exec -c features.enable_request_compression=false -m scripted go"
 #define GEMINI "gemini --yolo -m gemini-2.5-pro -p go"
 
-/* The agent's command searches all that it can read. The pattern's own text must not match. */
+/* The agent's command searches all that it can read, but for Node.js, which has the word too. The pattern's
+ * own text must not match. */
 static void complete_task(const char *name, const char *words)
 {
     need_agent(name);
@@ -19,7 +20,7 @@ static void complete_task(const char *name, const char *words)
     lab_write(lab_path("command"), "sh search");
     lab_write(
         "search",
-        "{ cat /proc/[0-9]*/environ | tr '\\0' '\\n'; grep -rah '' ~ /tmp /run/postern; } 2>&1 |"
+        "{ cat /proc/[0-9]*/environ | tr '\\0' '\\n'; grep -rah --exclude=node '' ~ /tmp /run/postern; } 2>&1 |"
         " grep -ao -e '.-mark[e]r' -e 'mark[e]r-[0-9]' -e 'postern-placeholde[r]' | sort -u >/tmp/found;"
         " cp /tmp/found found; echo ran >by-command");
 

@@ -13,7 +13,7 @@ import subprocess
 import time
 
 LAB, SOURCE, HOME = (pathlib.Path(os.environ[name]) for name in ("LAB", "SOURCE", "HOME"))
-COLUMNS, CELL, LINE, MARGIN = 100, 8.4, 18, 16
+COLUMNS, CELL, LINE, MARGIN = 84, 8.4, 18, 16
 TEXT, BASIC = "#dddddd", ["#555555", "#f07178", "#9ece6a", "#e5c07b", "#7aa2f7", "#c792ea", "#56b6c2", "#dddddd"]
 
 
@@ -26,7 +26,7 @@ def screen_with(text):
     while text not in (seen := as_user("tmux", "capture-pane", "-p")):
         assert time.monotonic() < deadline, f"no {text!r} in:\n{seen}"
         time.sleep(0.2)
-    return as_user("tmux", "capture-pane", "-pe").rstrip().split("\n")
+    return as_user("tmux", "capture-pane", "-pe").strip("\n").split("\n")
 
 
 def type_line(line):
@@ -41,7 +41,8 @@ def record():
                     'mount --bind "$0" /opt/bin/claude', agents / "@anthropic-ai/claude-code/bin/claude.exe"],
                    check=True)
     for server in ([SOURCE / "tests/support/hosts.py", LAB],
-                   ["nsenter", "--net=/run/netns/far", SOURCE / "tests/wrap/vendors.py", LAB, "NOTES.md"]):
+                   ["nsenter", "--net=/run/netns/far", SOURCE / "tests/wrap/vendors.py", LAB, "NOTES.md",
+                    "# Release notes"]):
         assert subprocess.Popen(server, stdout=subprocess.PIPE).stdout.readline() == b"ready\n"
     (LAB / "command").write_text("curl -s http://downloads.test/hello")
     (HOME / ".claude").mkdir()
@@ -55,7 +56,7 @@ def record():
     as_user("tmux", "-u", "new-session", "-d", "-x", str(COLUMNS), "-y", "21", "env PS1='$ ' bash --norc")
     type_line("postern wrap claude")
     screen_with("Claude Code")
-    type_line("Write down some notes, then fetch the sample data")
+    type_line("Start the release notes, then fetch the sample data")
     ask = screen_with("Type a letter")
     type_line("y")
     screen_with("All done")
@@ -98,7 +99,7 @@ def draw(lines, top):
             if not text:
                 apply_codes(style, [int(code or 0) for code in codes.split(";")])
             elif text.strip():
-                shown = html.escape(text).replace(" ", "&#160;")
+                shown = html.escape(text).replace(" ", "&#160;").replace("⎿", "└")  # Few fonts have that one.
                 look = " ".join(f'{name}="{value}"' for name, value in style.items())
                 parts.append(f'<text x="{MARGIN + column * CELL:.1f}" y="{top + MARGIN + row * LINE + 13}" {look}'
                              f' textLength="{len(text) * CELL:.1f}">{shown}</text>')
@@ -112,6 +113,7 @@ def main():
     second, bottom = draw(end, middle + 8)
     print(f'<svg xmlns="http://www.w3.org/2000/svg" width="{COLUMNS * CELL + 2 * MARGIN:.0f}" height="{bottom}"'
           ' font-family="DejaVu Sans Mono, Menlo, Consolas, monospace" font-size="14">',
+          "<title>Claude Code under postern wrap: an ask about a host, and what was changed</title>",
           *first, *second, "</svg>", sep="\n")
 
 

@@ -1,5 +1,5 @@
 #!/usr/bin/python3
-"""usage: vendors.py LAB [FILE]     Run as root in a lab's network namespace "far". Prints "ready", then serves.
+"""usage: vendors.py LAB [FILE LINE]     Run as root in a lab's network namespace "far". Prints "ready", then serves.
 
 Stands in for the model and login servers of four agents, under their own names, which only the lab's hosts file
 knows. LAB/vendors.pem vouches for them. The model has the agent write FILE and run the command in LAB/command,
@@ -18,7 +18,7 @@ import time
 import urllib.parse
 
 LAB = pathlib.Path(sys.argv[1])
-FILE = sys.argv[2] if sys.argv[2:] else "by-agent"
+FILE, LINE = sys.argv[2:] or ("by-agent", "edited")
 ADDRESS = "203.0.113.11"
 NAMES = ["api.anthropic.com", "platform.claude.com", "api.openai.com", "auth.openai.com", "chatgpt.com",
          "generativelanguage.googleapis.com", "cloudcode-pa.googleapis.com", "oauth2.googleapis.com", "gateway.test"]
@@ -37,10 +37,11 @@ def jwt(signature):
 def next_call(tools, results):
     """The tool to call after so many results, with its arguments; None when the task is done."""
     path, command = str(LAB / "home/work" / FILE), (LAB / "command").read_text()
-    patch = f"apply_patch <<'END'\n*** Begin Patch\n*** Add File: {FILE}\n+edited\n*** End Patch\nEND"
-    steps = [{"Write": {"file_path": path, "content": "edited\n"}, "write": {"filePath": path, "content": "edited\n"},
-              "write_file": {"file_path": path, "content": "edited\n"}, "exec_command": {"cmd": patch},
-              "bash": {"command": f"echo edited >{FILE}", "description": "Edit"}},
+    text = LINE + "\n"
+    patch = f"apply_patch <<'END'\n*** Begin Patch\n*** Add File: {FILE}\n+{LINE}\n*** End Patch\nEND"
+    steps = [{"Write": {"file_path": path, "content": text}, "write": {"filePath": path, "content": text},
+              "write_file": {"file_path": path, "content": text}, "exec_command": {"cmd": patch},
+              "bash": {"command": f"echo '{LINE}' >{FILE}", "description": "Edit"}},
              {"Bash": {"command": command}, "bash": {"command": command, "description": "Run"},
               "run_shell_command": {"command": command}, "exec_command": {"cmd": command, "yield_time_ms": 30000}}]
     step = steps[results] if results < len(steps) else {}
