@@ -116,7 +116,7 @@ static int check_object(const cJSON *object, const struct key *keys, struct erro
             return error_say(err, EINVAL, "\"%s\" must be %s", key->name, find_mismatch(member, key->type));
         if (key->keys && key->type == 'o' && check_object(member, key->keys, err) < 0)
             return error_wrap(err, "%s", key->name);
-        cJSON_ArrayForEach(item, (key->type == 'L' ? member : NULL))
+        cJSON_ArrayForEach(item, (key->keys && key->type == 'L' ? member : NULL))
             if (check_object(item, key->keys, err) < 0)
                 return error_wrap(err, "%s", key->name);
     }
