@@ -127,6 +127,7 @@ static int run(const cJSON *start)
         return command_fail(EXIT_NO, &err);
     if (confine(&err) < 0)
         return command_fail(EXIT_NO, &err);
+    supervisor_watch();
     if (text_equal(mode, "acp") && !json_text(start, "relayed"))
         return acp_run_own();
     supervisor_open_session();

@@ -157,10 +157,14 @@ int supervisor_receive_start(cJSON **ret, struct error *err)
     if (message_receive(&peer.reader, HELPER_CHANNEL_FD, -1, &start, err) < 0)
         return error_say(err, EINVAL, FRONTEND_PROGRAM " is run by postern, not by hand");
     peer.queued = cJSON_CreateArray();
-    peer.dispatcher = timer_new(uv_default_loop(), on_dispatch_due, NULL);
-    peer.watch = watch_new(uv_default_loop(), HELPER_CHANNEL_FD, UV_READABLE, on_readable, NULL);
     *ret = peer.facts = TAKE(start.body);
     return 0;
+}
+
+void supervisor_watch(void)
+{
+    peer.dispatcher = timer_new(uv_default_loop(), on_dispatch_due, NULL);
+    peer.watch = watch_new(uv_default_loop(), HELPER_CHANNEL_FD, UV_READABLE, on_readable, NULL);
 }
 
 void supervisor_open_session(void)

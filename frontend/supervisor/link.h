@@ -5,6 +5,8 @@
 #include "common/message.h"
 
 int supervisor_receive_start(cJSON **ret, struct error *err);
+/* Makes the event loop. That must happen under the filter, or libuv 1.45 and later would rely on io_uring. */
+void supervisor_watch(void);
 /* Opens the session. If that fails, the supervisor says why and ends this process. */
 void supervisor_open_session(void);
 const cJSON *session_facts(void); /* The fields of `start`, and of the reply to `open`. */

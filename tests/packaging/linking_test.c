@@ -20,3 +20,13 @@ Test(linking, at_most_19000_lines_run_with_authority)
     cr_assert(strtol(lines, NULL, 10) > 0 && strtol(lines, NULL, 10) <= 19000, "%s", lines);
 }
 #endif
+
+/* Newer libuv takes io_uring if it can have it when a loop is made, and dies if a filter refuses that later.
+ */
+Test(linking, the_front_end_makes_its_loop_under_its_filter)
+{
+    lab_sh("echo '{\"jsonrpc\":\"2.0\",\"id\":1,\"method\":\"ping\"}' |"
+           "strace -ff -o $LAB/trace -e trace=execve,seccomp,epoll_create1 postern mcp");
+    lab_expect("seccomp\nepoll_create1\n",
+               "grep -oE '^(seccomp|epoll_create1)' $(grep -l '^execve.*postern-frontend' $LAB/trace.*)");
+}
