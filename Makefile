@@ -175,7 +175,8 @@ peers:
 	npm install --prefix build/peers --silent --no-audit --no-fund --ignore-scripts \
 		@modelcontextprotocol/sdk@1.32.3 @openai/codex@0.177.3 @anthropic-ai/sandbox-runtime@0.0.78 \
 		@anthropic-ai/claude-code@2.1.358 @google/gemini-cli@0.72.0 opencode-ai@1.19.5 \
-		@agentclientprotocol/sdk@2.14.0 acpx@0.19.1 @modelcontextprotocol/server@2.6.0 @modelcontextprotocol/node@2.1.2
+		@agentclientprotocol/sdk@2.14.0 acpx@0.19.1 \
+		@agentclientprotocol/claude-agent-acp@0.117.1 @agentclientprotocol/codex-acp@2.14.1 @modelcontextprotocol/server@2.6.0 @modelcontextprotocol/node@2.1.2
 	cd build/peers/node_modules && node @anthropic-ai/claude-code/install.cjs && node opencode-ai/postinstall.mjs
 
 # ONLY names guests: see tests/kernels/run.

@@ -37,22 +37,40 @@ static int collect(struct collection *all, bool only_agent, cJSON **ret_agent, s
     if (all->lone_programs.length)
         collection_put(all, HOME_FILE, SETTINGS_LONE_PROGRAMS, all->lone_programs.data,
                        all->lone_programs.length);
-    return all->job.preset ? agent_collect(all, ret_agent, err) : 0;
+    return all->job.preset ? agent_collect(all, only_agent, ret_agent, err) : 0;
 }
 
 /* A file that changed while it was read would look unchanged to the next start, so such a result gets a
  * digest that nothing matches. */
-static int pack(struct collection *all, struct error *err)
+static void set_digest(struct collection *all)
 {
     struct settings *settings = &all->settings;
 
-    settings->logins = cJSON_GetArraySize(all->logins) ? json_print(all->logins) : NULL;
     settings_digest(&all->job, settings, settings->digest);
     for (size_t i = 0; i < settings->files_read.count; i++)
         collection_watch(all, settings->files_read.items[i]);
     if (all->has_fresh_input)
         *settings->digest = '\0';
-    return carry_pack(settings_carry, settings, SETTINGS_BYTES_MAX, err);
+}
+
+static int pack(struct collection *all, struct error *err)
+{
+    all->settings.logins = cJSON_GetArraySize(all->logins) ? json_print(all->logins) : NULL;
+    set_digest(all);
+    return carry_pack(settings_carry, &all->settings, SETTINGS_BYTES_MAX, err);
+}
+
+/* With these the asker can keep the answer. */
+static void add_inputs(struct collection *all, cJSON *reply)
+{
+    scoped_text paths = strings_join(&all->settings.files_read, "");
+
+    if (paths[utf8_valid_length(paths, strlen(paths))])
+        return;
+    set_digest(all);
+    json_set_text(reply, "digest", all->settings.digest);
+    json_set_strings(reply, "files_read", &all->settings.files_read);
+    json_set_strings(reply, "variables_read", &all->settings.variables_read);
 }
 
 static int answer(struct collection *all, const struct message *request, struct error *err)
@@ -70,8 +88,10 @@ static int answer(struct collection *all, const struct message *request, struct 
         return error_wrap(err, "your settings");
     if (text_equal(request->type, "secret"))
         json_set_text(reply, "value", map_get(&all->secrets, json_text_or(request->body, "placeholder", "")));
-    if (text_equal(request->type, "describe"))
+    if (text_equal(request->type, "describe")) {
         json_set_all(reply, agent);
+        add_inputs(all, reply);
+    }
     if (text_equal(request->type, "report"))
         json_set(reply, "rows", TAKE(all->report));
     return message_send(HELPER_CHANNEL_FD, reply, &packed, builds, err);

@@ -121,10 +121,13 @@ static bool has_lost_or_secret_word(const struct node *command)
 /* TOML has [server.env] beside [server], and not in it. */
 static void leave_out_table(struct node *table)
 {
-    const size_t length = table->kind == NODE_HEADING ? strlen(table->name) - strlen("]") : 0;
-
     table->is_left_out = true;
-    for (struct node *other = length ? table->parent->first : NULL; other; other = other->next)
+    if (table->kind != NODE_HEADING || !table->name)
+        return;
+
+    const size_t length = strlen(table->name) - strlen("]");
+
+    for (struct node *other = table->parent->first; other; other = other->next)
         other->is_left_out |= strncmp(other->name, table->name, length) == 0 && other->name[length] == '.';
 }
 
@@ -243,7 +246,7 @@ static void agent_free(struct agent *agent)
     agent->all->agent_programs = NULL;
 }
 
-int agent_collect(struct collection *all, cJSON **ret_description, struct error *err)
+int agent_collect(struct collection *all, bool only_describes, cJSON **ret_description, struct error *err)
 {
     static const char *const texts[] = {"description", "install", "install_acp", "log_in", "hosts"};
     SCOPED(agent_free) struct agent agent = {all, .description = cJSON_CreateObject()};
@@ -267,7 +270,8 @@ int agent_collect(struct collection *all, cJSON **ret_description, struct error 
     take_variables(&agent);
     if (agent_take_logins(&agent, err) < 0)
         return error_result(err);
-    write_files(&agent);
+    if (!only_describes)
+        write_files(&agent);
     json_set_strings(agent.description, "warnings", &all->settings.warnings);
     json_set_strings(agent.description, "programs", &agent.programs);
     json_set_flag(agent.description, "can_reach_model", agent.can_reach_model);

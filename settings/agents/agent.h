@@ -20,7 +20,7 @@ struct agent {
 };
 
 /* Adds the agent of all->job.preset. The caller owns the description. */
-int agent_collect(struct collection *all, cJSON **ret_description, struct error *err);
+int agent_collect(struct collection *all, bool only_describes, cJSON **ret_description, struct error *err);
 
 /* ---- Within this folder */
 

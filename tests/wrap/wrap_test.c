@@ -145,6 +145,26 @@ Test(wrap, a_local_server_gets_the_real_key_only_when_the_user_gives_it)
     assert_lacks(given.err, "--env");
 }
 
+Test(wrap, what_is_kept_from_one_start_follows_the_program_the_login_and_the_preset)
+{
+    static const char *const steps[][2] = {
+        {"true", "not installed"},
+        {"cp /bin/true ~/.local/bin/later", "not logged in"},
+        {"echo '{\"key\": \"marker\"}' >~/.later", "ready"},
+        {"echo { >>~/.config/postern/presets/a.json", "faulty"},
+    };
+
+    home_write(
+        ".config/postern/presets/a.json",
+        double_quoted(
+            "{'version':1,'command':['later'],'log_in':'log in','files':[{'path':'.later','format':'json'}],"
+            "'logins':[{'file':'.later','pointer':'/key','hosts':['a.test']}]}"));
+    for (size_t i = 0; i < ARRAY_COUNT(steps); i++)
+        assert_contains(lab_must("%s; sleep 0.1; postern wrap --list | grep '^a '", steps[i][0]),
+                        steps[i][1]);
+    lab_must("grep -rq a.test %1$s/settings && ! grep -r marker %1$s", lab.state);
+}
+
 Test(wrap, a_command_cannot_replace_the_agent)
 {
     lab_must("postern run -- cp --remove-destination /bin/true ~/.local/bin/own");
