@@ -82,12 +82,6 @@ def scale():
             slow={"100,000 files, never seen": lambda: run_in("large", XDG_STATE_HOME=tempfile.mkdtemp(dir=LAB))()})
 
 
-def programs():
-    """The worst case for call.programs: programs that do nothing, each of which is counted."""
-    xargs = ["sh", "-c", f"seq 1000 | xargs -n1 -P{os.cpu_count()} true"]
-    compare("1,000 programs that do nothing", 7, {"outside": command(*xargs), "inside": command(*RUN, *xargs)})
-
-
 def rules():
     print(flush=True)
     subprocess.run([BUILD / "tests/bench/decide"], check=True)
@@ -106,7 +100,7 @@ MEASURES = {measure.__name__: measure
             for measure in (start, download, connections, memory, scale, writes.build, writes.install, writes.unpack,
                             writes.remove, writes.diff, writes.growth, writes.idle, daily.git_over_ssh, daily.terminal,
                             conversation.conversation, conversation.search, rules, resume, relay, logs.audit,
-                            logs.report, batch, programs, credentials.token, credentials.git_over_https,
+                            logs.report, batch, logs.programs, credentials.token, credentials.git_over_https,
                             settings.settings)}
 
 if unknown := set(sys.argv[1:]) - set(MEASURES):

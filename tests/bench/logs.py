@@ -1,10 +1,11 @@
-"""Reading audit logs: one long one, and a report over many."""
+"""Audit logs: reading a long one, a report over many, and what recording programs costs."""
 import hashlib
 import json
 import os
+import shutil
 import subprocess
 
-from rig import LAB, SOURCE
+from rig import HOME, LAB, RUN, SOURCE
 from timing import command, compare
 
 
@@ -63,3 +64,18 @@ def report():
             {"write it": command("postern", "audit", "report", "-o", page, XDG_STATE_HOME=str(LAB / "many"))})
     print(f"  {'its size':28} {page.stat().st_size / 2 ** 20:10.1f} MiB", flush=True)
     subprocess.run(["node", SOURCE / "tests/audit/report_time.js", page], check=True)
+
+
+def programs():
+    """Recording can't be switched off, and a build's noise would hide it. So all that the sandbox adds to a program
+    that does nothing is charged to it, for each program that a build starts."""
+    jobs, copy = os.cpu_count(), HOME / "built"
+    xargs = ["sh", "-c", f"seq 1000 | xargs -n1 -P{jobs} true"]
+    taken = compare("1,000 programs that do nothing", 11, {"outside": command(*xargs), "inside": command(*RUN, *xargs)})
+    shutil.copytree(SOURCE, copy, ignore=shutil.ignore_patterns("build", ".git"))
+    command("postern", "run", "-C", copy, "--", "make", "-s", f"-j{jobs}", "CFLAGS=-O0", "build/archives/policy.a")()
+    shown = subprocess.check_output(["postern", "audit", "show", "--last", "--json", "--event", "call"])
+    call = {key: value for line in shown.splitlines() for key, value in json.loads(line).items()}
+    started = sum(call["programs"].values())
+    share = started * (taken["inside"] - taken["outside"]) / call["duration_ms"]
+    print(f"  {'in a parallel build, at most':28} {share * 100:10.1f} %  for {started} in {call['duration_ms']} ms")

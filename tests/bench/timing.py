@@ -38,3 +38,4 @@ def compare(title, rounds, contenders, pause=0.0, before=lambda: None, slow=None
     for name, median in medians.items():
         print(f"  {name:28} {median * 1000:10.1f} ms {median / medians[names[0]]:8.2f} x"
               f"   median of {len(times[name]) - 1}", flush=True)
+    return medians
