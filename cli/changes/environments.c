@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "cli/audit/check/lines.h"
 #include "common/listing.h"
 #include "state/audit_log.h"
 #include "state/places.h"
@@ -29,16 +30,8 @@ void environment_folders(const char *session, struct strings *ret)
 static char *first_record_text(const char *session, const char *key)
 {
     scoped_text path = place_audit_log(session);
-    FILE *log = fopen(path, "re");
-    scoped_text line = NULL;
-    scoped_json start = NULL;
-    size_t size = 0;
+    scoped_json start = log_first_record(path);
 
-    if (!log)
-        return NULL;
-    if (getline(&line, &size, log) > 0)
-        (void)json_parse(line, strlen(line), &start, &(struct error){0});
-    (void)fclose(log);
     return text_copy(json_text(start, key));
 }
 

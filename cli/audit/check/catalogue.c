@@ -1,13 +1,13 @@
 #include "cli/audit/check/catalogue.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
 
-#include "common/fd.h"
+#include "cli/audit/check/lines.h"
 #include "common/file.h"
-#include "common/line_reader.h"
 #include "state/audit_chain.h"
 #include "state/audit_log.h"
 #include "state/places.h"
@@ -32,32 +32,14 @@ void log_file_pin(struct log_file *log, int64_t seq, const char *hash, const cha
     snprintf(pin->hash, sizeof pin->hash, "%s", hash);
 }
 
-static cJSON *first_record(struct log_file *log)
-{
-    scoped_fd fd = open(log->path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
-    SCOPED(line_reader_free) struct line_reader reader = {.fd = fd, .limit = AUDIT_LINE_MAX};
-    cJSON *record = NULL;
-    struct stat status;
-    struct error ignored;
-    char *line;
-    size_t length;
-
-    if (fd < 0 || fstat(fd, &status) < 0)
-        return NULL;
-    log->size = status.st_size;
-    if (line_reader_next(&reader, &line, &length, &ignored) > 0)
-        (void)json_parse(line, length, &record, &ignored);
-    return record;
-}
-
 struct log_file *catalogue_add(struct catalogue *catalogue, const char *session, char *path)
 {
     struct log_file *log = *ARRAY_APPEND(catalogue->logs, catalogue->count) = NEW(struct log_file);
+    scoped_json start = path ? log_first_record(path) : NULL;
+    struct stat status;
 
     log->path = path;
-
-    scoped_json start = path ? first_record(log) : NULL;
-
+    log->size = path && stat(path, &status) == 0 ? status.st_size : 0;
     log->session = text_copy(session ? session : json_text_or(start, "session", path));
     log->previous = json_copy(json_get(start, "previous"));
     log->is_prune = text_equal(json_text(start, "mode"), "prune");

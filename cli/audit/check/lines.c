@@ -1,5 +1,8 @@
 #include "cli/audit/check/lines.h"
 
+#include <fcntl.h>
+
+#include "common/fd.h"
 #include "common/line_reader.h"
 #include "state/audit_log.h"
 
@@ -17,4 +20,19 @@ int lines_read(int fd, line_handler *on_line, void *context, struct error *err)
             return 0;
     }
     return result < 0 ? result : (int)line_reader_leftover(&reader);
+}
+
+static bool take_first(void *record, const struct hashed_line *line)
+{
+    (void)json_parse(line->text, line->length, record, &(struct error){0});
+    return false;
+}
+
+cJSON *log_first_record(const char *path)
+{
+    scoped_fd fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    cJSON *record = NULL;
+
+    (void)lines_read(fd, take_first, &record, &(struct error){0});
+    return record;
 }

@@ -5,6 +5,7 @@
 
 #include "common/buffer.h"
 #include "common/digest.h"
+#include "common/json.h"
 
 struct hashed_line {
     const char *text;
@@ -17,3 +18,6 @@ typedef bool line_handler(void *context, const struct hashed_line *line); /* Fal
 /* Hands over each whole line, with a NUL for its newline. Returns how many bytes follow the last one, or
  * -EMSGSIZE at a line past AUDIT_LINE_MAX. */
 int lines_read(int fd, line_handler *on_line, void *context, struct error *err);
+
+/* NULL if the log has none that can be read. The caller owns it. */
+cJSON *log_first_record(const char *path);

@@ -2,9 +2,8 @@
 
 #include <fcntl.h>
 
+#include "cli/audit/check/lines.h"
 #include "cli/layers/build.h"
-#include "common/fd.h"
-#include "common/line_reader.h"
 #include "common/tree.h"
 #include "state/audit_start.h"
 #include "state/places.h"
@@ -33,28 +32,16 @@ static void warn(const struct error *err)
     tell_user("warning: this is logged, but not signed or copied: %s", err->text);
 }
 
-static cJSON *first_record(const char *session)
-{
-    scoped_text path = place_audit_log(session);
-    scoped_fd fd = open(path, O_RDONLY | O_CLOEXEC);
-    SCOPED(line_reader_free) struct line_reader reader = {.fd = fd, .limit = AUDIT_LINE_MAX};
-    cJSON *record = NULL;
-    struct error ignored;
-    char *line;
-    size_t length;
-
-    if (line_reader_next(&reader, &line, &length, &ignored) > 0)
-        (void)json_parse(line, length, &record, &ignored);
-    return record ? record : cJSON_CreateObject();
-}
-
 int audit_reopen(const char *session, struct audit_log **ret, struct error *err)
 {
     if (audit_log_open(session, ret, err) < 0)
         return error_result(err);
 
-    scoped_json start = first_record(session);
+    scoped_text path = place_audit_log(session);
+    scoped_json start = log_first_record(path);
 
+    if (!start)
+        start = cJSON_CreateObject();
     if (protect(*ret, start, err) < 0)
         warn(err);
     return 0;
