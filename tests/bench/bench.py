@@ -92,6 +92,10 @@ def resume():
     subprocess.run([sys.executable, SOURCE / "tests/bench/resume.py", BUILD], check=True)
 
 
+def wrap():
+    subprocess.run([sys.executable, SOURCE / "tests/wrap/bench.py"], check=True)
+
+
 def relay():
     subprocess.run([sys.executable, SOURCE / "tests/acp/bench.py"], check=True)
 
@@ -99,7 +103,7 @@ def relay():
 MEASURES = {measure.__name__: measure
             for measure in (start, download, connections, memory, scale, writes.build, writes.install, writes.unpack,
                             writes.remove, writes.diff, writes.growth, writes.idle, daily.git_over_ssh, daily.terminal,
-                            conversation.conversation, conversation.search, rules, resume, relay, logs.audit,
+                            conversation.conversation, conversation.search, rules, resume, relay, wrap, logs.audit,
                             logs.report, batch, logs.programs, credentials.token, credentials.git_over_https,
                             settings.settings)}
 
