@@ -1,10 +1,6 @@
 #include "sandbox/plan.h"
 
-#include <errno.h>
-#include <inttypes.h>
 #include <string.h>
-#include <sys/mman.h>
-#include <unistd.h>
 
 #include "common/carry.h"
 
@@ -13,6 +9,15 @@ void mount_list_add(struct mount_list *list, unsigned kind, unsigned flags, cons
 {
     *ARRAY_APPEND(list->items, list->count) =
         (struct mount_entry){kind, flags, text_copy(source ? source : ""), text_copy(target)};
+}
+
+void mount_list_pin_between(struct mount_list *masks, const char *top, const char *path)
+{
+    for (const char *slash = path + strlen(top); *slash && (slash = strchr(slash + 1, '/'));) {
+        scoped_text folder = text_copy_part(path, (size_t)(slash - path));
+
+        mount_list_add(masks, MASK_PIN, 0, NULL, folder);
+    }
 }
 
 void mount_list_free(struct mount_list *list)
@@ -47,22 +52,21 @@ static void carry_environment(struct carrier *carrier, void *any)
 {
     struct environment_plan *plan = any;
     uint64_t *numbers[] = {&plan->identity, &plan->uid, &plan->gid, &plan->tmp_mb};
-    char **texts[] = {&plan->user, &plan->workspace, &plan->home};
+    char **texts[] = {&plan->user, &plan->workspace, &plan->home, &plan->inner_home};
 
     for (size_t i = 0; i < ARRAY_COUNT(numbers); i++)
         CARRY(carrier, *numbers[i]);
     for (size_t i = 0; i < ARRAY_COUNT(texts); i++)
         carry_word(carrier, texts[i]);
     carry_buffer(carrier, &plan->home_files);
-    carry_mounts(carrier, &plan->base);
 }
 
 static void carry_call(struct carrier *carrier, void *any)
 {
     struct call_plan *plan = any;
-    uint64_t *numbers[] = {&plan->processes,   &plan->memory_mb,    &plan->on_terminal,  &plan->rows,
-                           &plan->columns,     &plan->merge_output, &plan->with_channel, &plan->with_proxy,
-                           &plan->dns_address, &plan->needs_broker};
+    uint64_t *numbers[] = {&plan->processes,   &plan->memory_mb,    &plan->on_terminal,   &plan->rows,
+                           &plan->columns,     &plan->merge_output, &plan->with_channel,  &plan->with_proxy,
+                           &plan->dns_address, &plan->needs_broker, &plan->tmp_holds_root};
     char **texts[] = {&plan->workspace, &plan->workdir, &plan->store, &plan->shared};
 
     for (size_t i = 0; i < ARRAY_COUNT(numbers); i++)
@@ -91,7 +95,7 @@ void environment_plan_free(struct environment_plan *plan)
     free(plan->workspace);
     free(plan->home);
     buffer_free(&plan->home_files);
-    mount_list_free(&plan->base);
+    free(plan->inner_home);
     *plan = (struct environment_plan){0};
 }
 

@@ -1,8 +1,9 @@
 /* sandbox/plan.h: what the supervisor asks postern-sandbox to build, and the messages between them.
  * This folder's one public header.
  *
- * The supervisor decides what a sandbox holds; the zygote only builds it. Paths, arguments and variables are
- * bytes, which JSON can't carry, so a plan travels as a file of words beside its message.
+ * The supervisor decides what a sandbox holds beyond the fixed base, and the zygote builds it. Paths,
+ * arguments and variables are bytes, which JSON can't carry, so a plan travels as a file of words beside its
+ * message.
  *
  *   to the zygote     environment [plan]         ready {capture, landlock, ...} [capture listener]
  *                     socket {address, port, listens}   socket [socket]
@@ -107,6 +108,8 @@ struct mount_list {
 
 void mount_list_add(struct mount_list *list, unsigned kind, unsigned flags, const char *source,
                     const char *target);
+/* Pins the folders that lie between `top` and `path`. */
+void mount_list_pin_between(struct mount_list *masks, const char *top, const char *path);
 void mount_list_free(struct mount_list *list);
 
 #define scoped_mounts SCOPED(mount_list_free) struct mount_list
@@ -119,16 +122,17 @@ struct environment_plan {
     char *workspace;          /* Empty in an environment for one of Postern's helpers. */
     char *home;               /* The lasting home's folder; empty for a throwaway one. */
     struct buffer home_files; /* For private_home_fill. */
-    struct mount_list base;   /* What every call has, and so can be mounted before the call is known. */
+    char *inner_home;         /* Its path, as commands see it. */
 };
 
 struct call_plan {
     struct strings argv, variables;
-    struct mount_list mounts; /* In the order to make them. */
+    struct mount_list mounts; /* Beyond the base, which the zygote adds as it puts them in order. */
     struct mount_list masks;  /* Of enum cover_kind. A hidden path's `source` names its stand-in, if any. */
     char *store, *shared;     /* The broker's folders; empty for a call without one. */
     uint64_t needs_broker;
-    char *workspace; /* Empty without one. */
+    uint64_t tmp_holds_root; /* Some call has had one of the host's folders in /tmp to write. */
+    char *workspace;         /* Empty without one. */
     char *workdir;
     uint64_t processes, memory_mb;
     uint64_t on_terminal; /* Bit N: descriptor N. */

@@ -11,6 +11,7 @@
 #include "common/broker.h"
 #include "common/fd.h"
 #include "common/file.h"
+#include "sandbox/zygote/base.h"
 #include "sandbox/zygote/broker.h"
 #include "sandbox/zygote/cgroup.h"
 #include "sandbox/zygote/diagnose.h"
@@ -196,12 +197,22 @@ static int send_order(const struct zygote *zygote, struct zygote_call *call, con
     return plan_say(call->orders, order, fds, ARRAY_COUNT(fds), err);
 }
 
+/* Replaces *packed, which the init reads in its turn. */
+static int complete_plan(const struct zygote *zygote, int *packed, struct call_plan *ret, struct error *err)
+{
+    if (call_plan_unpack(*packed, ret, err) < 0)
+        return error_result(err);
+    base_add_to_call(&zygote->base, ret);
+    fd_drop(packed);
+    return *packed = call_plan_pack(ret, err);
+}
+
 int zygote_call(struct zygote *zygote, struct message *message, struct error *err)
 {
     SCOPED(call_plan_free) struct call_plan plan = {0};
     struct zygote_call *call = NULL;
     const int prepared =
-        call_plan_unpack(message->fds[0], &plan, err) < 0 ? 0 : choose_init(zygote, &plan, &call, err);
+        complete_plan(zygote, &message->fds[0], &plan, err) < 0 ? 0 : choose_init(zygote, &plan, &call, err);
 
     if (prepared <= 0 || send_order(zygote, call, message, plan.memory_mb, err) < 0) {
         diagnose(err);

@@ -15,6 +15,7 @@
 
 #include "common/fd.h"
 #include "common/landlock.h"
+#include "sandbox/zygote/base.h"
 #include "sandbox/zygote/broker.h"
 #include "sandbox/zygote/diagnose.h"
 #include "sandbox/zygote/mounts.h"
@@ -104,8 +105,7 @@ static int build_environment(struct zygote *zygote, struct message *message, str
         template->identity.works_on_copies = true;
         obstacle = "root's workspace lies on a file system that can't be id-mapped";
     }
-    template->base = plan.base;
-    plan.base = (struct mount_list){0};
+    base_plan(&plan, &zygote->base, &template->base);
     if (zygote_prepare(zygote, err) <= 0)
         return error_result(err);
     private_home_remove_mount_points(zygote->home);

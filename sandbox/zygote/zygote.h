@@ -30,6 +30,7 @@ struct zygote_call {
 
 struct zygote {
     struct init_template template;
+    struct mount_list base;
     int mounts, network; /* Its own namespaces. */
     int home;            /* The private home. */
     struct zygote_call *calls;

@@ -6,11 +6,11 @@
 #include "common/clock.h"
 #include "common/loop.h"
 #include "common/random.h"
+#include "common/work.h"
 #include "state/audit_start.h"
 #include "supervisor/approvals/hooks.h"
 #include "supervisor/approvals/prompt.h"
 #include "supervisor/base/recorder.h"
-#include "supervisor/base/work.h"
 #include "supervisor/model/guardian.h"
 
 /* ---- Answers */

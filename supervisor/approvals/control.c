@@ -6,9 +6,9 @@
 #include "common/fd.h"
 #include "common/file.h"
 #include "common/loop.h"
+#include "common/work.h"
 #include "supervisor/approvals/state.h"
 #include "supervisor/base/recorder.h"
-#include "supervisor/base/work.h"
 #include "supervisor/boundary/boundary.h"
 
 enum {

@@ -3,10 +3,10 @@
 #include <errno.h>
 
 #include "common/helper.h"
+#include "common/work.h"
 #include "hook/hook.h"
 #include "state/audit_redact.h"
 #include "supervisor/base/recorder.h"
-#include "supervisor/base/work.h"
 #include "supervisor/boundary/boundary.h"
 
 enum {

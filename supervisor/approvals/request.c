@@ -4,11 +4,11 @@
 #include <string.h>
 
 #include "common/clock.h"
+#include "common/work.h"
 #include "policy/identity.h"
 #include "supervisor/approvals/hooks.h"
 #include "supervisor/approvals/state.h"
 #include "supervisor/base/recorder.h"
-#include "supervisor/base/work.h"
 
 enum {
     REPORTED_MAX = 4096 /* For one owner. Past this, the hooks are told of no more. */

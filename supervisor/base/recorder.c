@@ -8,10 +8,10 @@
 
 #include "common/fd.h"
 #include "common/store.h"
+#include "common/work.h"
 #include "common/write_queue.h"
 #include "state/audit_log.h"
 #include "state/places.h"
-#include "supervisor/base/work.h"
 
 enum {
     SYNC_AFTER_MS = 500

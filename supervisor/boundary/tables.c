@@ -79,10 +79,9 @@ const struct boundary survey_boundary = {
 
 /* sandbox/plan.h. A call's init shares its user with the command, so its word on how the call ended is only
  * reported. */
-const struct boundary zygote_boundary = {
-    "postern-sandbox", RULES({"ready", STATE_STARTING,
-                              "walls?:o landlock?:b landlock_sockets?:b broker_fault?:t capture_fault?:t", 1},
-                             {"socket", STATE_READY, "", 1}, {"covered", STATE_READY, ""}, FAILED)};
+const struct boundary zygote_boundary = {"postern-sandbox", RULES({"ready", STATE_STARTING, "walls:o", 1},
+                                                                  {"socket", STATE_READY, "", 1},
+                                                                  {"covered", STATE_READY, ""}, FAILED)};
 const struct boundary init_boundary = {
     "a call's init",
     RULES({"started", STATE_STARTING, "ends:i", MESSAGE_FDS_MAX},

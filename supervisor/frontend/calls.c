@@ -3,8 +3,8 @@
 #include <signal.h>
 #include <string.h>
 
+#include "common/work.h"
 #include "frontend/frontend.h"
-#include "supervisor/base/work.h"
 #include "supervisor/calls/call.h"
 #include "supervisor/frontend/paths.h"
 #include "supervisor/frontend/rights.h"

@@ -1,5 +1,5 @@
 /* Sending to the front end. */
-#include "supervisor/base/work.h"
+#include "common/work.h"
 #include "supervisor/boundary/boundary.h"
 #include "supervisor/frontend/state.h"
 

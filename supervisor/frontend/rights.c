@@ -4,9 +4,9 @@
 #include <fcntl.h>
 
 #include "common/store.h"
+#include "common/work.h"
 #include "state/places.h"
 #include "supervisor/base/recorder.h"
-#include "supervisor/base/work.h"
 
 enum {
     ENTRIES_MAX = 4096

@@ -3,10 +3,10 @@
 #include <unistd.h>
 
 #include "common/clock.h"
+#include "common/work.h"
 #include "state/grant_store.h"
 #include "state/places.h"
 #include "supervisor/base/recorder.h"
-#include "supervisor/base/work.h"
 #include "supervisor/policy/live_parts.h"
 
 static int record_grant(const char *change, const struct grant *grant)

@@ -5,8 +5,8 @@
 
 #include "common/fd.h"
 #include "common/file.h"
+#include "common/work.h"
 #include "supervisor/base/recorder.h"
-#include "supervisor/base/work.h"
 #include "supervisor/policy/build.h"
 #include "supervisor/policy/live_parts.h"
 

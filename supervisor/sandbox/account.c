@@ -85,16 +85,3 @@ void account_free(struct account *account)
     strings_free(&account->real_homes);
     *account = (struct account){0};
 }
-
-char *account_passwd(const struct account *account)
-{
-    return text_format("%s:x:%u:%u:%s:%s:/bin/sh\n%snobody:x:65534:65534:nobody:/nonexistent:/bin/false\n",
-                       account->name, account->uid, account->gid, account->name, account->home,
-                       account->uid == 0 ? "" : "root:x:0:0:root:/root:/bin/sh\n");
-}
-
-char *account_group(const struct account *account)
-{
-    return text_format("%s:x:%u:\n%snogroup:x:65534:\n", account->name, account->gid,
-                       account->gid == 0 ? "" : "root:x:0:\n");
-}

@@ -18,8 +18,3 @@ struct account {
 int account_find(const char *user, struct account *ret, struct error *err);
 char *account_home(const char *user); /* Only the home, which the caller owns. */
 void account_free(struct account *account);
-
-/* Texts that the caller owns. Other users have no ids in a sandbox, and a directory service is out of reach.
- */
-char *account_passwd(const struct account *account);
-char *account_group(const struct account *account);

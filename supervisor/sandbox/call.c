@@ -271,8 +271,7 @@ static int plan_call(struct sandbox_call *call, const struct sandbox_call_spec *
     variables_set(spec->set_variables, &plan->variables);
     if (layout_plan(sandbox, spec, plan, err) < 0 || note_roots_in_tmp(call, plan, err) < 0)
         return error_result(err);
-    if (plan->store)
-        layout_relay_writes(sandbox->tmp_holds_root, &plan->mounts);
+    plan->tmp_holds_root = sandbox->tmp_holds_root;
     return 0;
 }
 

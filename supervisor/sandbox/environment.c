@@ -1,19 +1,14 @@
 #include "supervisor/sandbox/environment.h"
 
 #include <errno.h>
-#include <poll.h>
 #include <signal.h>
-#include <spawn.h>
 #include <string.h>
-#include <sys/socket.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "common/fd.h"
 #include "common/file.h"
 #include "common/loop.h"
 #include "supervisor/boundary/boundary.h"
-#include "supervisor/sandbox/layout.h"
 #include "supervisor/settings/settings.h"
 
 struct zygote_request {
@@ -122,6 +117,7 @@ static int order_environment(struct sandbox *sandbox, const struct sandbox_spec 
                                                   {"covered", on_answer_message},
                                                   {"failed", on_answer_message},
                                                   {0}};
+    static const char *const system_folders[] = {SYSTEM_FOLDERS};
     const struct account *account = &sandbox->account;
     const int socket = start_zygote(NULL, &sandbox->zygote, err);
 
@@ -137,11 +133,17 @@ static int order_environment(struct sandbox *sandbox, const struct sandbox_spec 
                                     .uid = account->uid,
                                     .gid = account->gid,
                                     .user = text_copy(account->name),
+                                    .inner_home = text_copy(account->home),
                                     .tmp_mb = spec->tmp_mb ? spec->tmp_mb : SANDBOX_DEFAULT_TMP_MB};
 
     if (spec->workspace && plan_workspace(sandbox, spec, &plan, err) < 0)
         return error_result(err);
-    layout_plan_base(sandbox, &plan.base);
+    for (size_t i = 0; i < ARRAY_COUNT(system_folders); i++) {
+        scoped_text real = realpath(system_folders[i], NULL);
+
+        if (real)
+            strings_add(&sandbox->system, real);
+    }
 
     const int packed = environment_plan_pack(&plan, err);
 
@@ -227,7 +229,6 @@ void sandbox_close(struct sandbox *sandbox)
     cJSON_Delete(sandbox->walls);
     strings_free(&sandbox->off_limits.private_paths);
     account_free(&sandbox->account);
-    mount_list_free(&sandbox->base);
     strings_free(&sandbox->system);
     free(sandbox->workspace);
     free(sandbox);

@@ -17,8 +17,7 @@ struct sandbox {
     char *workspace; /* NULL in a helper's environment. */
     struct account account;
     struct off_limits off_limits;
-    struct mount_list base; /* The mounts that every call has. */
-    struct strings system;  /* The system's folders among them. */
+    struct strings system; /* The system's folders, which every call has. */
 
     pid_t zygote;
     struct channel *channel;

@@ -6,7 +6,6 @@
 
 #include "common/file.h"
 #include "identity/identity.h"
-#include "supervisor/sandbox/nesting.h"
 #include "supervisor/settings/settings.h"
 
 struct layout {
@@ -230,7 +229,7 @@ static void protect_if_writable(struct layout *layout, const char *real)
 
     if (!top)
         return;
-    nesting_pin_between(&layout->plan->masks, top, real);
+    mount_list_pin_between(&layout->plan->masks, top, real);
     mount_list_add(&layout->plan->masks, MASK_READ_ONLY, 0, NULL, real);
 }
 
@@ -258,38 +257,6 @@ static void hide_private_paths(struct layout *layout)
         if (path_holder(path, &layout->sandbox->system) &&
             !path_is_within(path, layout->sandbox->account.home))
             mount_list_add(&layout->plan->masks, MASK_HIDE, 0, NULL, path);
-    }
-}
-
-static void add_base(const struct sandbox *sandbox, struct call_plan *plan)
-{
-    for (const struct mount_entry *entry = sandbox->base.items;
-         entry < sandbox->base.items + sandbox->base.count; entry++)
-        mount_list_add(&plan->mounts, entry->kind, entry->flags, entry->source, entry->target);
-    /* Root's files show as nobody's here, and ssh refuses to start if one that it includes does. */
-    mount_list_add(&plan->masks, MASK_HIDE, 0, NULL, "/etc/ssh/ssh_config.d");
-}
-
-void layout_plan_base(struct sandbox *sandbox, struct mount_list *ret_early)
-{
-    scoped_mounts pins = {0}; /* Each call finds these again. */
-    scoped_text named = libexec_path(IDENTITY_STUB);
-    scoped_text stub = path_real(named);
-
-    layout_add_base(&sandbox->account, &sandbox->base, &sandbox->system);
-    if (sandbox->workspace)
-        mount_list_add(&sandbox->base, MOUNT_BIND, MOUNT_POSTERNS, stub, IDENTITY_STUB_INSIDE);
-    nesting_arrange(&sandbox->base, &pins);
-    for (struct mount_entry *entry = sandbox->base.items; entry < sandbox->base.items + sandbox->base.count;
-         entry++) {
-        /* Such a link may be a folder on the host, which a call's mounts may need in its place. */
-        if (entry->kind == MOUNT_LINK && text_starts_with(entry->target, "/var/"))
-            continue;
-        /* The call decides whether commands write the home and /tmp themselves. */
-        mount_list_add(ret_early, entry->kind,
-                       entry->flags | (text_starts_with(entry->source, STAGE "/") ? MOUNT_RELAYED : 0),
-                       entry->source, entry->target);
-        entry->flags |= MOUNT_IN_BASE;
     }
 }
 
@@ -326,14 +293,6 @@ void layout_add_masks(const struct path_masks *masks, struct call_plan *plan)
         mount_list_add(&plan->masks, mask->kind, 0, mask->stand_in, mask->path);
 }
 
-void layout_relay_writes(bool in_tmp, struct mount_list *mounts)
-{
-    for (struct mount_entry *entry = mounts->items; entry < mounts->items + mounts->count; entry++)
-        if (entry->kind == MOUNT_OVERLAY || text_equal(entry->source, STAGE_HOME) ||
-            (in_tmp && text_equal(entry->source, STAGE_TMP)))
-            entry->flags |= MOUNT_RELAYED;
-}
-
 int layout_plan(const struct sandbox *sandbox, const struct sandbox_call_spec *spec, struct call_plan *plan,
                 struct error *err)
 {
@@ -341,7 +300,6 @@ int layout_plan(const struct sandbox *sandbox, const struct sandbox_call_spec *s
     struct layout layout = {sandbox, plan, spec->view, spec->read_only_workspace ? 0 : MOUNT_WRITABLE};
 
     find_changing(sandbox, spec->files, &layout.changing);
-    add_base(sandbox, plan);
     if (spec->view)
         show(&layout, sandbox->workspace, sandbox->workspace, MOUNT_WRITABLE);
     if (spec->files && add_granted(&layout, &spec->files->write, MOUNT_WRITABLE, err) < 0)
@@ -349,14 +307,18 @@ int layout_plan(const struct sandbox *sandbox, const struct sandbox_call_spec *s
     if ((spec->view && add_findings(&layout, err) < 0) ||
         (spec->files && add_granted(&layout, &spec->files->read, 0, err) < 0))
         return error_result(err);
-    if (sandbox->workspace)
+    if (sandbox->workspace) {
+        scoped_text stub = libexec_path(IDENTITY_STUB);
+
         add_settings(&layout);
+        if (add_own(&layout, &(struct sandbox_bind){stub, IDENTITY_STUB_INSIDE}, err) < 0)
+            return error_result(err);
+    }
     for (size_t i = 0; i < spec->bind_count; i++)
         if (add_own(&layout, &spec->binds[i], err) < 0)
             return error_result(err);
     if (spec->helper && add_helper(&layout, err) < 0)
         return error_result(err);
-    nesting_arrange(&plan->mounts, &plan->masks);
     if (spec->view)
         layout_add_masks(&spec->view->masks, plan);
     protect_programs(&layout);

@@ -1,17 +1,8 @@
-#include "supervisor/sandbox/nesting.h"
+#include "sandbox/zygote/nesting.h"
 
 #include <string.h>
 
 #include "common/file.h"
-
-void nesting_pin_between(struct mount_list *masks, const char *top, const char *path)
-{
-    for (const char *slash = path + strlen(top); *slash && (slash = strchr(slash + 1, '/'));) {
-        scoped_text folder = text_copy_part(path, (size_t)(slash - path));
-
-        mount_list_add(masks, MASK_PIN, 0, NULL, folder);
-    }
-}
 
 static bool comes_after(const struct mount_entry *a, const struct mount_entry *b)
 {
@@ -40,7 +31,7 @@ static void settle_in_nearest(struct mount_entry *inner, const struct mount_entr
         inner->flags |= MOUNT_IN_PRIVATE;
     /* Covers go by path, so the way to a mount must hold still. */
     if ((outer->flags & MOUNT_WRITABLE) && !(inner->flags & MOUNT_OPTIONAL))
-        nesting_pin_between(masks, outer->target, inner->target);
+        mount_list_pin_between(masks, outer->target, inner->target);
 }
 
 void nesting_arrange(struct mount_list *mounts, struct mount_list *masks)

@@ -1,4 +1,4 @@
-/* supervisor/sandbox/nesting.h: what follows from one mount lying inside another. */
+/* sandbox/zygote/nesting.h: what follows from one mount lying inside another. */
 #pragma once
 
 #include "sandbox/plan.h"
@@ -6,5 +6,3 @@
 /* Puts the mounts in the order to make them, settles the flags that depend on their neighbours, and pins the
  * folders that lead to them. */
 void nesting_arrange(struct mount_list *mounts, struct mount_list *masks);
-/* Pins the folders that lie between `top` and `path`. */
-void nesting_pin_between(struct mount_list *masks, const char *top, const char *path);

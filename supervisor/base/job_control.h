@@ -1,3 +1,0 @@
-#pragma once
-
-#include "common/job_control.h"
