@@ -30,12 +30,14 @@ Test(report, outlasts_a_call_that_is_killed)
     cr_assert_eq(starts_of("/bin/ls"), 1);
 }
 
+/* For a file that is no text, older kernels would start modprobe each time. */
 Test(report, says_how_many_starts_it_could_not_list)
 {
     expect_inside("",
                   "python3 -c 'import os\n"
                   "for i in range(1100):\n"
-                  "    os.close(os.open(name := b\"/tmp/\\xff%d\" % i, os.O_CREAT, 0o700))\n"
+                  "    file = os.open(name := b\"/tmp/\\xff%d\" % i, os.O_CREAT | os.O_WRONLY, 0o700)\n"
+                  "    os.write(file, b\"text\"); os.close(file)\n"
                   "    try: os.execv(name, [name])\n"
                   "    except OSError: pass'",
                   "");

@@ -1,4 +1,5 @@
 /* The broker makes a system call as the kernel would have, and lends a command no right of its own. */
+#include "common/landlock.h"
 #include "tests/workspace/inside.h"
 
 TestSuite(broker, .init = lab_enter, .fini = lab_leave);
@@ -26,8 +27,14 @@ AS_OUTSIDE(an_unnamed_file_can_be_linked, "unnamed_file")
 AS_OUTSIDE(a_fifos_writer_waits_alone, "fifo")
 AS_OUTSIDE(a_unix_socket_keeps_its_name, "unix_socket")
 AS_OUTSIDE(a_file_and_a_folder_can_be_exchanged, "exchange")
-AS_OUTSIDE(openat2_keeps_its_limits, "openat2")
 AS_OUTSIDE(a_folder_can_be_setgid, "setgid_folder")
+
+Test(broker, openat2_keeps_its_limits)
+{
+    if (!landlock_guards_truncation(landlock_probe()))
+        cr_skip_test("commands get no openat2 before Linux 6.2");
+    assert_as_outside("openat2");
+}
 
 /* Each changes the file "$f". */
 static const char *const CHANGES[] = {
