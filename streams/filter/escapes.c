@@ -1,6 +1,7 @@
 #include "streams/filter/escapes.h"
 
 #include <string.h>
+#include <sys/param.h>
 
 #include "common/text.h"
 
@@ -143,9 +144,25 @@ static void decode(struct escapes *escapes, unsigned char byte, struct buffer *i
                                              : byte >= 0xc0;
 }
 
-static bool is_plain(unsigned char byte)
+/* The length of the whole character or colour at `at`, if it passes as it is; otherwise 0. */
+static size_t plain_length(const unsigned char *at, size_t left)
 {
-    return (byte >= ' ' && byte < DEL) || byte == '\n' || byte == '\r' || byte == '\t';
+    size_t length = 1;
+
+    if ((*at >= ' ' && *at < DEL) || *at == '\n' || *at == '\r' || *at == '\t')
+        return 1;
+    if (*at == ESC && left > 2 && at[1] == '[') {
+        for (length = 2;
+             length < MIN(left - 1, SEQUENCE_BYTES_MAX - 1) && at[length] >= '0' && at[length] <= ';';)
+            length++;
+        return at[length] == 'm' ? length + 1 : 0;
+    }
+
+    const size_t wanted = *at >= 0xf0 ? 4 : *at >= 0xe0 ? 3 : 2;
+
+    while (*at > C1_LEAD && length < MIN(wanted, left) && (at[length] & 0xc0) == 0x80)
+        length++;
+    return length == wanted ? length : 0;
 }
 
 void escapes_filter(struct escapes *escapes, const char *bytes, size_t length, struct buffer *into)
@@ -153,8 +170,9 @@ void escapes_filter(struct escapes *escapes, const char *bytes, size_t length, s
     for (const unsigned char *at = (const unsigned char *)bytes, *end = at + length; at < end;) {
         const unsigned char *start = at;
 
-        while (escapes->state == IN_TEXT && !escapes->continuations && at < end && is_plain(*at))
-            at++;
+        if (escapes->state == IN_TEXT && !escapes->continuations)
+            for (size_t plain; at < end && (plain = plain_length(at, (size_t)(end - at)));)
+                at += plain;
         if (at > start)
             buffer_append(into, start, (size_t)(at - start));
         else

@@ -41,6 +41,10 @@ def git_over_ssh():
             before=lambda: shell(f"rm -rf {served}; git init -q --bare -b main {served}"))
     compare("Cloning it, bare", 9, both_ways(work, "clone", "-q", "--bare", address, "copy"),
             before=lambda: shutil.rmtree(work / "copy", ignore_errors=True))
+    shell(f"git init -q -b main {HOME}/small && cd {HOME}/small"
+          " && git -c user.name=a -c user.email=a@example.com commit -q --allow-empty -m one")
+    compare("Pushing one empty commit", 15, both_ways(HOME / "small", "push", "-q", address, "main"),
+            before=lambda: shell(f"rm -rf {served}; git init -q --bare -b main {served}"))
     server.terminate()
 
 

@@ -75,8 +75,9 @@ Test(escapes, the_clipboard_files_and_ways_through_tmux_do_not)
 
 Test(escapes, dropping_one_sequence_never_makes_another)
 {
-    static const char *const parts[] = {"\033", "]",    "52;c;", "0;", "\a", "\\", "P",    "[",    "\xc2",
-                                        "\x9d", "\xe2", "\030",  "\n", "5i", "q",  "\005", "\177", "_"};
+    static const char *const parts[] = {"\033", "]",    "52;c;", "0;",   "\a",   "\\",    "P", "[",
+                                        "\xc2", "\x9d", "\xe2",  "\030", "\n",   "5i",    "q", "\005",
+                                        "\177", "_",    "m",     "\xf0", "\xc3", "\033[1"};
     unsigned seed = 1;
 
     for (int round = 0; round < 50000; round++) {
