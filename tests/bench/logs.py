@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 import subprocess
+from pathlib import Path
 
 from rig import HOME, LAB, RUN, SOURCE
 from timing import command, compare
@@ -66,16 +67,23 @@ def report():
     subprocess.run(["node", SOURCE / "tests/audit/report_time.js", page], check=True)
 
 
+def last_call():
+    shown = subprocess.check_output(["postern", "audit", "show", "--last", "--json", "--event", "call"])
+    return {key: value for line in shown.splitlines() for key, value in json.loads(line).items()}
+
+
 def programs():
-    """Recording can't be switched off, and a build's noise would hide it. So all that the sandbox adds to a program
-    that does nothing is charged to it, for each program that a build starts."""
+    """Recording can't be switched off, and a build's noise would hide it. An empty program is recorded like any other
+    and then fails to start, so it times recording alone. A build is charged that in full for each of its programs."""
     jobs, copy = os.cpu_count(), HOME / "built"
-    xargs = ["sh", "-c", f"seq 1000 | xargs -n1 -P{jobs} true"]
-    taken = compare("1,000 programs that do nothing", 11, {"outside": command(*xargs), "inside": command(*RUN, *xargs)})
+    Path("empty").touch(0o755)
+    tries = ["python3", "-c",
+             "import ctypes; libc = ctypes.CDLL(None)\nfor _ in range(10000): libc.execl(b'./empty', b'', None)"]
+    taken = compare("Recording 10,000 programs", 5, {"outside": command(*tries), "inside": command(*RUN, *tries)})
+    assert 10000 in last_call()["programs"].values()
     shutil.copytree(SOURCE, copy, ignore=shutil.ignore_patterns("build", ".git"))
     command("postern", "run", "-C", copy, "--", "make", "-s", f"-j{jobs}", "CFLAGS=-O0", "build/archives/policy.a")()
-    shown = subprocess.check_output(["postern", "audit", "show", "--last", "--json", "--event", "call"])
-    call = {key: value for line in shown.splitlines() for key, value in json.loads(line).items()}
+    call = last_call()
     started = sum(call["programs"].values())
-    share = started * (taken["inside"] - taken["outside"]) / call["duration_ms"]
-    print(f"  {'in a parallel build, at most':28} {share * 100:10.1f} %  for {started} in {call['duration_ms']} ms")
+    share = started * (taken["inside"] - taken["outside"]) / 10 / call["duration_ms"]
+    print(f"  {'share of a parallel build':28} {share * 100:10.1f} %  for {started} in {call['duration_ms']} ms")
