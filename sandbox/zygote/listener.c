@@ -12,8 +12,22 @@
 #include "sandbox/plan.h"
 #include "sandbox/zygote/say.h"
 
+/* Linux 6.6 has these, and older headers don't. */
+#define NOTIF_SET_FLAGS SECCOMP_IOW(4, __u64)
+#define NOTIF_SYNC_WAKE_UP 1
+
+/* Taking turns on the caller's processor saves waking another, twice for each call. */
+static void share_processor(struct listener *listener, bool shares)
+{
+    if (shares != listener->shares_processor)
+        ioctl(listener->fd, NOTIF_SET_FLAGS, shares ? NOTIF_SYNC_WAKE_UP : 0);
+    listener->shares_processor = shares;
+}
+
 static int hand_over(struct listener *listener, const char *pending, struct error *err)
 {
+    share_processor(listener, false);
+
     scoped_fd fd = fd_take(&listener->fd);
     cJSON *body = json_typed("listener");
 
@@ -64,6 +78,8 @@ int listener_serve(struct listener *listener, struct error *err)
 
     if (answer == ACTIVITY_CONTINUE || answer == ACTIVITY_REFUSE || notification.data.nr == SYS_umask ||
         opens_a_device(&notification)) {
+        /* Programs that are starting had better spread out. */
+        share_processor(listener, answer == ACTIVITY_OTHER_CALL);
         ioctl(listener->fd, SECCOMP_IOCTL_NOTIF_SEND, answer == ACTIVITY_REFUSE ? &refusal : &consent);
         return 0;
     }

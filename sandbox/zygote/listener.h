@@ -13,7 +13,7 @@ struct listener {
     int fd; /* Negative once it is the broker's, or where there is none. */
     int zygote;
     struct activity *activity;
-    bool has_broker;
+    bool has_broker, shares_processor;
 };
 
 /* Starts the broker, and returns once that has shown the quarantine. */

@@ -191,7 +191,7 @@ Test(routes, a_host_out_of_reach_gives_502_with_the_cause)
     assert_contains(json_text(lab_audit("net.close")->child, "error"), "look up");
 }
 
-Test(routes, a_stuck_look_up_holds_up_neither_other_hosts_nor_the_exit)
+Test(routes, stuck_look_ups_hold_up_neither_other_hosts_nor_the_exit)
 {
     lab_write("silent.py",
               "import socket, time\ns = socket.socket(type=socket.SOCK_DGRAM)\ns.bind(('127.0.0.2', 53))\n"
@@ -200,13 +200,16 @@ Test(routes, a_stuck_look_up_holds_up_neither_other_hosts_nor_the_exit)
     lab_write(
         "resolv.conf",
         "nameserver 127.0.0.2\nnameserver 127.0.0.2\nnameserver 127.0.0.2\noptions timeout:30 attempts:5\n");
-    assert_status(lab_root_sh("mount --bind resolv.conf /etc/resolv.conf"), 0);
-    assert_text(
-        run_python("--allow '*'",
-                   "stuck = proxy()\nstuck.sendall(b'GET http://allowed.test/ HTTP/1.1\\r\\n\\r\\n')\n"
-                   "print(ask(proxy(), 'GET http://203.0.113.10/hello HTTP/1.1\\r\\n\\r\\n')[0])")
-            .out,
-        "200\n");
+    assert_status(
+        lab_root_sh(
+            "mount --bind resolv.conf /etc/resolv.conf && echo 203.0.113.10 listed.test >>/etc/hosts"),
+        0);
+    assert_text(run_python("--allow '*'",
+                           "stuck = [proxy() for _ in range(20)]\nfor number, peer in enumerate(stuck):\n"
+                           "    peer.sendall(b'GET http://%d.stuck.test/ HTTP/1.1\\r\\n\\r\\n' % number)\n"
+                           "print(ask(proxy(), 'GET http://listed.test/hello HTTP/1.1\\r\\n\\r\\n')[0])")
+                    .out,
+                "200\n");
 }
 
 Test(routes, a_tls_hello_must_name_the_approved_host)
