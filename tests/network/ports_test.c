@@ -17,7 +17,7 @@ Test(ports, a_host_port_appears_on_the_sandboxs_localhost)
 Test(ports, a_deny_stands_against_a_host_port)
 {
     cr_assert_neq(
-        lab_sh("postern run --host-port 8080 --deny localhost:8080 -- curl -s localhost:8080/hello").status,
+        lab_sh("postern run --host-port 8080 --deny localhost:8080 -- curl -s 127.0.0.1:8080/hello").status,
         0);
     expect_decisions("localhost:8080 host_port deny rule\n");
 }

@@ -6,8 +6,8 @@ TestSuite(programs, .init = world_enter, .fini = lab_leave);
 Test(programs, git_clones_this_project_and_it_builds)
 {
     lab_must(
-        "mkdir $LAB/project && cd $LAB/project && (cd $SOURCE && tar c Makefile state frontend hook supervisor agent netproxy sandbox "
-        "workspace policy common tests) | tar x && git init -q && git add -A && "
+        "mkdir $LAB/project && cd $LAB/project && (cd $SOURCE && tar c --exclude=./build --exclude=./.git .)"
+        " | tar x && git init -q && git add -A && "
         "git -c user.name=a -c user.email=a@example.com commit -qm all && "
         "git clone -q --bare . $LAB/www/postern.git && git -C $LAB/www/postern.git repack -qad");
 
