@@ -119,7 +119,7 @@ def writes():
         samples.append(usage(run.pid))
     run.stdin.close()
     assert run.wait(120) == 0
-    check_flat("50,000 writes in one call", samples)
+    check_flat("50,000 writes in one call", samples[1:])  # The heap settles in the first two rounds.
     check_undo(before)
     check_log()
 
