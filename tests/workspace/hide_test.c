@@ -98,6 +98,15 @@ Test(hide, package_settings_are_seen_without_their_tokens)
                 "registry=https://example.com/\nsave-exact=true\n//other.test/:_authToken=${TOKEN}\n");
 }
 
+Test(hide, also_however_those_settings_are_written)
+{
+    lab_write(".npmrc", "_authToken=marker # was ${TOKEN}\r\n_auth=marker=${X}\r\nfund=false\r\n");
+    lab_write(".yarnrc.yml", "a:\n  npmAuthToken:\n\n    marker\n  npmAuthIdent: \"${ID}\"\nb: c\n");
+    lab_must("mkdir wide && echo _authToken=marker | iconv -t utf-16 >wide/.npmrc");
+    assert_text(inside_must("grep -ahv '^#' .npmrc .yarnrc.yml wide/.npmrc"),
+                "fund=false\r\na:\n\n  npmAuthIdent: \"${ID}\"\nb: c\n");
+}
+
 static void check_tokens_stay(void)
 {
     lab_must("git remote add origin " ORIGIN " && git config http.extraHeader 'Authorization: Basic marker'");

@@ -74,24 +74,36 @@ bool redact_git_config(const struct buffer *text, struct buffer *ret)
     return has_secret;
 }
 
-/* A line that only names a variable holds no secret. */
+/* A value that only names a variable is no secret. */
 static bool is_secret_line(const char *line)
 {
     static const char *const names[] = {"_auth", "_password", "npmauth", "key=", "key =", NULL};
-    const char *variable = strstr(line, "${");
+    const char *variable = strstr(line, "${"), *after = variable ? strchr(variable, '}') : NULL;
+    const char *before = variable;
 
-    return has_any(line, names) && !(variable && !strchr(variable, ':'));
+    while (before && before > line && strchr(" \t\"'", before[-1]))
+        before--;
+    return has_any(line, names) &&
+           !(after && before > line && strchr("=:", before[-1]) && !strchr(variable, ':') &&
+             !memchr(line, '=', (size_t)(before - 1 - line)) && !after[1 + strspn(after + 1, " \t\r\"'")]);
 }
 
+/* In YAML, a value goes on in the lines that are indented further. A file in UTF-16 is left out whole. */
 bool redact_package_settings(const struct buffer *text, struct buffer *ret)
 {
     scoped_text lines = utf8_repair(buffer_text(text), text->length);
     scoped_buffer result = {0};
-    bool has_secret = false;
+    bool has_secret = memchr(buffer_text(text), '\0', text->length);
+    size_t secret_depth = SIZE_MAX;
 
     buffer_add(&result, NOTICE);
-    for (char *rest = lines, *line; (line = strsep(&rest, "\n")) && (rest || *line);) {
-        scoped_text plain = is_secret_line(line) ? NULL : without_logins(line);
+    for (char *rest = has_secret ? NULL : lines, *line; (line = strsep(&rest, "\n")) && (rest || *line);) {
+        const size_t depth = strspn(line, " \t\r");
+
+        if (line[depth] && depth <= secret_depth)
+            secret_depth = is_secret_line(line) ? depth : SIZE_MAX;
+
+        scoped_text plain = line[depth] && secret_depth != SIZE_MAX ? NULL : without_logins(line);
 
         has_secret |= !text_equal(plain, line);
         if (plain)
