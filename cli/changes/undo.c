@@ -48,7 +48,7 @@ static const char REDO_HELP[] =
     "Examples\n"
     "  postern undo; make test; postern redo\n";
 
-/* The path may be a link, or gone, so only its folder is resolved. */
+/* The path may be a link, or gone, so only its folder is resolved. The session may have made that a link. */
 static void set_paths(cJSON *fields, const struct strings *given, const char *folder)
 {
     scoped_text base = realpath(folder ? folder : ".", NULL);
@@ -60,6 +60,7 @@ static void set_paths(cJSON *fields, const struct strings *given, const char *fo
         scoped_text real = path_real(parent);
 
         strings_add_owned(&paths, path_normalise(real, strrchr(path, '/') + 1));
+        strings_add(&paths, path);
     }
     json_set_paths(fields, "paths", &paths);
 }

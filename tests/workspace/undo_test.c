@@ -195,6 +195,22 @@ Test(undo, takes_a_new_submodule_away_whole_unless_the_user_has_worked_in_it)
     lab_expect("one\n", "git --git-dir .git/modules/sub --work-tree . log --format=%%s mine");
 }
 
+Test(undo, a_look_at_a_renamed_repository_is_no_change)
+{
+    lab_must("git init -q lib && cd lib && echo 1 >f && git add f && " COMMIT_AS "one");
+    inside_must("mv lib moved");
+    lab_must("git -C moved update-index --force-write-index");
+    lab_expect("", "postern undo && test ! -e moved && git -C lib status -s");
+    lab_expect("", "postern redo && test ! -e lib && git -C moved status -s");
+}
+
+Test(undo, a_path_may_lie_in_a_folder_that_became_a_link)
+{
+    lab_must("mkdir src && echo 1 | tee src/a >src/b");
+    inside_must("rm -r src && ln -s /tmp src");
+    lab_expect("a\n", "postern undo --path src/a && ls src");
+}
+
 Test(undo, a_look_at_a_split_index_is_no_change)
 {
     inside_must("git update-index --split-index && echo 1 >new && git add new");

@@ -207,6 +207,15 @@ const void *history_content(struct history *history, const struct stamp *stamp)
     return leader_of(history, key);
 }
 
+void history_join(struct history *history, const struct stamp *a, const struct stamp *b)
+{
+    char first[STAMP_KEY_SIZE], second[STAMP_KEY_SIZE];
+
+    stamp_key(a, first);
+    stamp_key(b, second);
+    join(history, first, second);
+}
+
 bool history_is_same(struct history *history, const struct stamp *a, const struct stamp *b)
 {
     return a->mode == b->mode &&

@@ -53,6 +53,7 @@ void changes_free(struct map *changes);
 
 /* An address that is the same for all stamps of one content. */
 const void *history_content(struct history *history, const struct stamp *stamp);
+void history_join(struct history *history, const struct stamp *a, const struct stamp *b);
 /* Whether the two have the same content and mode. */
 bool history_is_same(struct history *history, const struct stamp *a, const struct stamp *b);
 /* Where the content is kept, below the undo folder, or NULL. The caller owns it. */

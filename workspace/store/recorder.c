@@ -372,6 +372,14 @@ int recorder_note_repository(struct recorder *recorder, const char *git_folder)
     return result;
 }
 
+int recorder_note_same(struct recorder *recorder, const struct stamp *a, const struct stamp *b)
+{
+    scoped_buffer line = {0};
+
+    line_add_same(&line, a, b);
+    return recorder_append(recorder, &line);
+}
+
 int recorder_note_undone(struct recorder *recorder, const uint64_t *ticks, size_t count)
 {
     scoped_buffer lines = {0};

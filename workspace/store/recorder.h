@@ -61,6 +61,7 @@ int recorder_note_retiming(struct recorder *recorder, const struct stamp *stamp)
 /* The file will be put in place with the content that `original` had. */
 int recorder_placing(struct recorder *recorder, const struct stamp *file, const struct stamp *original);
 int recorder_note_repository(struct recorder *recorder, const char *git_folder);
+int recorder_note_same(struct recorder *recorder, const struct stamp *a, const struct stamp *b);
 int recorder_note_undone(struct recorder *recorder, const uint64_t *ticks, size_t count);
 
 /* Stamps what was touched, but for files that are still open for writing. Later changes are kept anew. */

@@ -131,6 +131,12 @@ static void look_at(struct reversal *reversal, struct step *step)
         step->state = STEP_WANTED;
     else if (change_is_real(reversal->history, change))
         leave(step, CHANGED);
+
+    /* Where the index was only renamed, the refreshed one is all that can get the old name back. */
+    step->is_refreshed = step->state == STEP_WANTED && change->fingerprint && !change->after_unknown &&
+                         step->live.mode && step->live.size == change->after.size;
+    if (step->is_refreshed)
+        history_join(reversal->history, &step->live, &change->after);
 }
 
 /* ---- What follows from a step that is left */

@@ -22,7 +22,8 @@ struct step {
     const char *git_folder; /* The outermost, or NULL. */
     const char *repository; /* The innermost, such as a submodule's. */
     bool is_object;         /* It is named after its content, as a shared index is too. */
-    bool lends;             /* Its file stays, and another step gives that file a second name. */
+    bool is_refreshed; /* It is an index that git has written anew since, with the same entries and size. */
+    bool lends;        /* Its file stays, and another step gives that file a second name. */
 };
 
 struct reversal {

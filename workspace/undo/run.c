@@ -169,9 +169,12 @@ static int note_plan(struct run *run)
 
     MAP_FOREACH(entry, &reversal->git_folders)
         result = result < 0 ? result : recorder_note_repository(run->recorder, entry->key);
-    for (const struct step *step = reversal->steps; step < reversal->steps + reversal->count; step++)
+    for (const struct step *step = reversal->steps; step < reversal->steps + reversal->count; step++) {
+        if (result == 0 && step->is_refreshed)
+            result = recorder_note_same(run->recorder, &step->live, &step->change->after);
         for (size_t i = 0; i < step->change->entry_count && step->state != STEP_LEFT; i++)
             *ARRAY_APPEND(ticks, count) = step->change->entries[i]->tick;
+    }
     if (result == 0)
         result = recorder_note_undone(run->recorder, ticks, count);
     free(ticks);
