@@ -360,7 +360,9 @@ static int resolve_paths(struct job *job)
     job->area = find_area(job->server, &job->path.place);
     job->other_area = find_area(job->server, &job->other.place);
 
-    const mode_t found = request->operation == OP_RENAME ? 0 : job->path.place.stamp.mode;
+    /* These two check permissions before the type. */
+    const mode_t found =
+        request->operation == OP_RENAME || request->operation == OP_RMDIR ? 0 : job->path.place.stamp.mode;
 
     return job->path.wants_folder && found && !S_ISDIR(found) && !makes_name(request) ? -ENOTDIR : 0;
 }
