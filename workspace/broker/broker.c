@@ -24,7 +24,6 @@ enum {
     SETTLE_MS = 20, /* This long after a write, closed private versions are judged. */
     PAUSE_MS = 500, /* This long after that, the journal gets a checkpoint. */
     TRIES_MAX = 20,
-    REPLIES_BEFORE_SHARING = 8,
 };
 
 struct broker {
@@ -38,21 +37,9 @@ struct broker {
     bool has_supervisor, has_ended;
     struct seccomp_notif *waiting; /* The calls that open a FIFO with no reader. */
     size_t waiting_count;
-    unsigned plain_replies; /* How many replies in a row carried no descriptor. */
 };
 
 /* ---- Notifications */
-
-/* Taking turns on the caller's processor saves waking another. But a caller that is given a descriptor wakes
- * on another anyway, and the two would then chase each other with cold caches. */
-static void choose_processor(struct broker *broker, bool gave_descriptor)
-{
-    const bool shared = broker->plain_replies >= REPLIES_BEFORE_SHARING;
-
-    broker->plain_replies = gave_descriptor ? 0 : broker->plain_replies + !shared;
-    if (shared != (broker->plain_replies >= REPLIES_BEFORE_SHARING))
-        ioctl(BROKER_LISTENER_FD, NOTIF_SET_FLAGS, shared ? 0 : NOTIF_SYNC_WAKE_UP);
-}
 
 static int lock_all(struct broker *broker)
 {
@@ -82,7 +69,6 @@ static void serve_write(struct broker *broker, const struct seccomp_notif *notif
     for (int tries = 0; tries == 0 ? result == 0 : result == -ESTALE && tries < TRIES_MAX; tries++)
         result = serve_request(&broker->server, &request);
     pointer_drop(&request.value);
-    choose_processor(broker, result >= 0 && request.operation == OP_OPEN);
     if (result == REPLY_LATER)
         *ARRAY_APPEND(broker->waiting, broker->waiting_count) = *notification;
     else if (result >= 0 && request.operation == OP_OPEN)
@@ -272,6 +258,8 @@ static int open_broker(struct broker *broker, int count, char **words, struct er
         return error_set(err, errno, "map the call's record");
     broker->has_store = fcntl(BROKER_STORE_FD, F_GETFD) >= 0;
     add_areas(broker, count, words);
+    /* Taking turns on the caller's processor saves waking another. */
+    ioctl(BROKER_LISTENER_FD, NOTIF_SET_FLAGS, NOTIF_SYNC_WAKE_UP);
     return confine_broker(err);
 }
 
