@@ -290,7 +290,11 @@ int attempt_task(const struct batch *batch, const cJSON *task, struct error *err
         return error_result(err);
     json_set_text(attempt.result, "started", started);
     json_set_integer(attempt.result, "duration_ms", (int64_t)(clock_steady_ms() - start));
-    return results_commit(&batch->results, attempt.folder, attempt.result, err);
+    if (results_commit(&batch->results, attempt.folder, attempt.result, err) < 0)
+        return error_result(err);
+    if (batch->on_result)
+        batch->on_result();
+    return 0;
 }
 
 int attempt_check_sandbox(const struct batch *batch, struct error *err)

@@ -26,15 +26,26 @@ struct run {
     const struct batch *batch;
     const cJSON **due;
     size_t due_count, started, ended;
-    struct map running; /* From a process id to its task. */
+    struct map running;   /* From a process id to its task. */
+    struct map processes; /* Those, and the ones that are only removing their copies. */
     sigset_t signals;
     int stop_signal;
 };
+
+static pid_t main_process;
+
+/* Removing a copy mostly waits for the disk, so the next task may start meanwhile. */
+static void announce_result(void)
+{
+    if (getppid() == main_process)
+        kill(main_process, SIGRTMIN);
+}
 
 static void run_free(struct run *run)
 {
     free(run->due);
     map_free(&run->running, NULL);
+    map_free(&run->processes, NULL);
 }
 
 static size_t processor_count(void)
@@ -78,36 +89,43 @@ static int find_due(struct run *run, const cJSON *tasks, struct error *err)
 static void start_next(struct run *run)
 {
     const cJSON *task = run->due[run->started++];
-    const pid_t parent = getpid(), pid = fork();
+    const pid_t pid = fork();
     struct error err;
 
     if (pid == 0) {
-        if (prctl(PR_SET_PDEATHSIG, SIGTERM) == 0 && getppid() == parent &&
+        if (prctl(PR_SET_PDEATHSIG, SIGTERM) == 0 && getppid() == main_process &&
             attempt_task(run->batch, task, &err) < 0 && err.code != EINTR)
             tell_user("%s: %s", json_text(task, "name"), err.text);
         _exit(0);
     }
-    if (pid < 0)
+    if (pid < 0) {
         tell_user("%s: start a process: %s", json_text(task, "name"), strerror(errno));
-    else
-        map_store(&run->running, &pid, sizeof pid, (void *)task);
+        return;
+    }
+    map_store(&run->running, &pid, sizeof pid, (void *)task);
+    map_store(&run->processes, &pid, sizeof pid, run);
+}
+
+static void end_task(struct run *run, pid_t pid)
+{
+    const struct results *results = &run->batch->results;
+    const cJSON *task = map_delete(&run->running, &pid, sizeof pid);
+    scoped_json result = NULL;
+
+    if (!task || results_read(results, task, &result, &(struct error){0}) < 0 ||
+        !results_settle(results, task, result))
+        return;
+
+    scoped_text words = result_in_words(result);
+
+    tell_user("[%zu/%zu] %s", ++run->ended, run->due_count, words);
 }
 
 static void reap(struct run *run)
 {
-    const struct results *results = &run->batch->results;
-
     for (pid_t pid; (pid = waitpid(-1, NULL, WNOHANG)) > 0;) {
-        const cJSON *task = map_delete(&run->running, &pid, sizeof pid);
-        scoped_json result = NULL;
-
-        if (!task || results_read(results, task, &result, &(struct error){0}) < 0 ||
-            !results_settle(results, task, result))
-            continue;
-
-        scoped_text words = result_in_words(result);
-
-        tell_user("[%zu/%zu] %s", ++run->ended, run->due_count, words);
+        end_task(run, pid);
+        map_delete(&run->processes, &pid, sizeof pid);
     }
 }
 
@@ -125,15 +143,19 @@ static void stop_all(struct run *run, int signal)
 static void run_due(struct run *run, size_t jobs)
 {
     for (;;) {
-        while (!run->stop_signal && run->running.count < jobs && run->started < run->due_count)
+        while (!run->stop_signal && run->running.count < jobs && run->processes.count < 2 * jobs &&
+               run->started < run->due_count)
             start_next(run);
-        if (run->running.count == 0)
+        if (run->processes.count == 0)
             return;
 
-        const int signal = sigwaitinfo(&run->signals, NULL);
+        siginfo_t sender;
+        const int signal = sigwaitinfo(&run->signals, &sender);
 
         if (signal == SIGCHLD)
             reap(run);
+        else if (signal == SIGRTMIN)
+            end_task(run, sender.si_pid);
         else if (signal > 0)
             stop_all(run, signal);
     }
@@ -149,6 +171,9 @@ static int run_tasks(const struct batch *batch, const cJSON *tasks, bool json)
     scoped_fd lock = lock_folder(batch->results.folder, &err);
 
     signals_block(&run.signals);
+    sigaddset(&run.signals, SIGRTMIN);
+    sigprocmask(SIG_BLOCK, &run.signals, NULL);
+    main_process = getpid();
     if (lock < 0 || find_due(&run, tasks, &err) < 0 ||
         (run.due_count > 0 && attempt_check_sandbox(batch, &err) < 0) ||
         results_announce(&batch->results, tasks, &err) < 0)
@@ -191,7 +216,8 @@ int batch_run(int argc, char **argv)
     random_hex(id, sizeof id);
 
     scoped_text base = folder_of(settings.tasks);
-    const struct batch batch = {&settings, {settings.folder, id, settings.retries_failed}, base ? base : "."};
+    const struct batch batch = {
+        &settings, {settings.folder, id, settings.retries_failed}, base ? base : ".", announce_result};
 
     return run_tasks(&batch, tasks, json);
 }
