@@ -150,7 +150,7 @@ int copy_clone(const struct copy *copy, const char *address, const char *path, c
 int copy_take_clone(const struct copy *copy, struct error *err)
 {
     scoped_text home = private_home(copy);
-    scoped_text clone = path_join(home, "clone");
+    scoped_text clone = path_join(home, ".clone");
 
     if (rename(clone, copy->workspace) < 0)
         return error_set(err, errno, "move the clone to %s", copy->workspace);
