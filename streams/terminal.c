@@ -16,6 +16,7 @@
 
 enum {
     LOOK_AGAIN_MS = 100,
+    REDRAW_MS = 500, /* Some programs heed a new size only once it has lasted for 100 ms. */
     JUST_NOW_MS = 3000,
 };
 
@@ -213,7 +214,7 @@ static void provoke_redraw(struct terminal *terminal)
         return;
     size.ws_col--;
     ioctl(terminal->inner, TIOCSWINSZ, &size);
-    timer_start(terminal->look_again, LOOK_AGAIN_MS);
+    timer_start(terminal->look_again, REDRAW_MS);
 }
 
 void terminal_pause(struct terminal *terminal, bool paused)

@@ -131,6 +131,20 @@ Test(agents, opencode_with_a_key_for_a_provider_of_the_users)
     complete_task("opencode", "opencode run go");
 }
 
+Test(agents, opencodes_screen_comes_back_after_an_ask)
+{
+    need_agent("opencode");
+    vendors_start();
+    lab_setenv("ANTHROPIC_API_KEY", ANTHROPIC_KEY);
+    lab_write(lab_path("command"), "curl -s other.test/hello");
+    terminal_start("postern wrap --deny '**.org' opencode -m anthropic/claude-sonnet-4-5 --prompt go");
+    terminal_wait_for("Allow a connection to other.test:80?");
+    terminal_wait_for("Type a letter");
+    terminal_keys("y Enter");
+    terminal_wait_for("All done");
+    assert_eventually(!strstr(terminal_screen(), "postern: ") && strstr(terminal_screen(), "ctrl+p"));
+}
+
 Test(agents, opencode_with_a_login)
 {
     home_write(".local/share/opencode/auth.json",
