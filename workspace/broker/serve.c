@@ -349,6 +349,9 @@ static int resolve_paths(struct job *job)
     const bool follows = text_ends_with(path->text, "/") ? looks_up : path->follows;
     int result = target_resolve(request->target, path->dir, path->text, follows, &job->path);
 
+    /* A link's text that ends in a slash stops the kernel before it follows that name. */
+    if (result < 0 && follows && job->path.wants_folder && makes_name(request))
+        return -EISDIR;
     /* The kernel misses a link's source before it looks at the new name. */
     if (result == 0 && request->operation == OP_LINK && !job->path.place.stamp.mode)
         return -ENOENT;

@@ -221,6 +221,7 @@ static int walk_step(struct walk *walk, bool follows, struct resolved *ret)
 
     if (found < 0)
         return found;
+    ret->wants_folder |= is_last && *after == '/';
     if (S_ISLNK(mode) && (!is_last || follows)) {
         scoped_text target = link_target(ret->place.dir, ret->place.name);
 
@@ -229,10 +230,8 @@ static int walk_step(struct walk *walk, bool follows, struct resolved *ret)
             return continue_with(walk, target, after);
         return target ? 1 : -ENOENT;
     }
-    if (is_last) {
-        ret->wants_folder |= *after == '/';
+    if (is_last)
         return 1;
-    }
     if (!S_ISDIR(mode))
         return mode ? -ENOTDIR : -ENOENT;
     buffer_truncate(&walk->done, 0);

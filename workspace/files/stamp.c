@@ -75,7 +75,8 @@ void stamp_key(const struct stamp *stamp, char into[STAMP_KEY_SIZE])
 
 bool stamp_is_placeholder(const struct stamp *stamp)
 {
-    return S_ISREG(stamp->mode) && stamp->size == 0 && stamp->modified == PLACEHOLDER_SECONDS * BILLION;
+    return S_ISREG(stamp->mode) && stamp->size == 0 &&
+           stamp->modified == (uint64_t)BILLION * PLACEHOLDER_SECONDS;
 }
 
 bool stamp_is_real(const struct stamp *stamp)
