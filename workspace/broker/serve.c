@@ -355,6 +355,9 @@ static int resolve_paths(struct job *job)
     /* The kernel misses a link's source before it looks at the new name. */
     if (result == 0 && request->operation == OP_LINK && !job->path.place.stamp.mode)
         return -ENOENT;
+    if (result == 0 && request->operation == OP_LINK && job->path.wants_folder &&
+        !S_ISDIR(job->path.place.stamp.mode))
+        return -ENOTDIR;
 
     if (result == 0 && (request->operation == OP_RENAME || request->operation == OP_LINK))
         result = target_resolve(request->target, other->dir, other->text, false, &job->other);
