@@ -361,6 +361,14 @@ static int check_rename(const struct place *from, const struct place *to, unsign
     if (S_ISDIR(from->stamp.mode) != S_ISDIR(to->stamp.mode))
         return S_ISDIR(to->stamp.mode) ? -EISDIR : -ENOTDIR;
 
+    scoped_text parent = path_parent(from->path);
+    scoped_text new_parent = path_parent(to->path);
+
+    /* A folder that moves gets a new "..", which is a write to it. */
+    if (S_ISDIR(from->stamp.mode) && !text_equal(parent, new_parent) &&
+        faccessat(from->dir, from->name, W_OK, AT_EACCESS) < 0)
+        return -errno;
+
     /* The journal is about to say that nothing lay below it, so a folder that can't be listed won't do. */
     const int listed = S_ISDIR(to->stamp.mode) ? folder_list(to->dir, to->name, &names) : 0;
 
