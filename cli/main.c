@@ -1,5 +1,6 @@
 /* postern-cli: the commands that open no session. `postern` hands over to it. */
 #include <errno.h>
+#include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
@@ -12,6 +13,7 @@
 #include "common/flags.h"
 #include "common/results.h"
 #include "common/status.h"
+#include "common/tree.h"
 #include "state/places.h"
 
 static const char help[] =
@@ -64,6 +66,18 @@ static int command_recover(UNUSED int argc, UNUSED char **argv)
     return 0;
 }
 
+/* For the supervisor, when a session fails to start. One that has a log is never removed this way. */
+static int command_forget(int argc, char **argv)
+{
+    if (argc != 2 || !*argv[1] || strpbrk(argv[1], "./"))
+        return EXIT_USAGE;
+
+    scoped_text folder = place_session(argv[1]);
+    scoped_text log = place_audit_log(argv[1]);
+
+    return access(log, F_OK) == 0 || tree_remove(AT_FDCWD, folder, &(struct error){0}) < 0 ? EXIT_NO : 0;
+}
+
 static int command_batch(UNUSED int argc, char **argv)
 {
     scoped_text program = libexec_path("postern-batch");
@@ -94,6 +108,7 @@ static const struct command commands[] = {
     {"batch", command_batch},
     {"--version", command_version},
     {"--recover", command_recover},
+    {"--forget", command_forget},
     {0},
 };
 

@@ -1,11 +1,8 @@
 #include "common/clock.h"
 
-#include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
 #include <time.h>
-
-#include "common/text.h"
 
 static int64_t read_clock(clockid_t clock)
 {
@@ -49,13 +46,4 @@ bool timestamp_parse(const char *text, int64_t *ret_wall_ms)
 
     *ret_wall_ms = (int64_t)timegm(&parts) * 1000 + fraction;
     return true;
-}
-
-char *duration_in_words(int64_t ms)
-{
-    if (ms < 1000)
-        return text_format("%" PRId64 " ms", ms);
-    if (ms < 60000)
-        return text_format("%" PRId64 ".%" PRId64 " s", ms / 1000, ms % 1000 / 100);
-    return text_format("%" PRId64 " min %" PRId64 " s", ms / 60000, ms / 1000 % 60);
 }

@@ -5,6 +5,7 @@
 #include <strings.h>
 
 #include "common/buffer.h"
+#include "common/json_escape.h"
 #include "common/map.h"
 
 /* Integers beyond this are not exact in cJSON's doubles. */
@@ -31,8 +32,7 @@ void json_drop(cJSON **value)
     *value = NULL;
 }
 
-/* The code unit of the \uXXXX at `at`, or -1. */
-static long escaped_unit(const char *text, size_t at, size_t length)
+long json_escaped_unit(const char *text, size_t at, size_t length)
 {
     char digits[5] = {0};
 
@@ -57,7 +57,7 @@ static const char *find_fault(const char *text, size_t length, size_t *ret_offse
         *ret_offset = at;
         if (in_string && byte == '\\') {
             /* cJSON reads a \u without four digits as \u0000. */
-            if (at + 1 < length && text[at + 1] == 'u' && escaped_unit(text, at, length) <= 0)
+            if (at + 1 < length && text[at + 1] == 'u' && json_escaped_unit(text, at, length) <= 0)
                 return "a \\u escape that is NUL or malformed";
             at++;
         } else if (byte == '"') {
@@ -131,26 +131,6 @@ int json_parse(const char *text, size_t length, cJSON **ret, struct error *err)
         return error_say(err, EBADMSG, "JSON with the key \"%s\" twice", repeated);
     *ret = TAKE(value);
     return 0;
-}
-
-int json_parse_prose(const char *text, size_t length, cJSON **ret, struct error *err)
-{
-    scoped_text clean = utf8_repair(text, length);
-
-    length = strlen(clean);
-    for (size_t at = 0; at < length; at++) {
-        if (clean[at] != '\\')
-            continue;
-
-        const long unit = escaped_unit(clean, at, length);
-
-        if (unit >> 10 == 0xd800 >> 10 && escaped_unit(clean, at + 6, length) >> 10 == 0xdc00 >> 10)
-            at += 6;
-        else if (unit == 0 || (unit >= 0xd800 && unit <= 0xdfff))
-            memmove(clean + at + 2, (char[]){'f', 'f', 'f', 'd'}, 4);
-        at++;
-    }
-    return json_parse(clean, length, ret, err);
 }
 
 char *json_print(const cJSON *value)

@@ -114,21 +114,6 @@ size_t utf8_valid_length(const char *bytes, size_t length)
     return at;
 }
 
-char *utf8_repair(const char *bytes, size_t length)
-{
-    struct buffer repaired = {0};
-
-    for (size_t at = 0; at < length; at++) {
-        const size_t valid = utf8_valid_length(bytes + at, length - at);
-
-        buffer_append(&repaired, bytes + at, valid);
-        at += valid;
-        if (at < length)
-            buffer_add(&repaired, "\xef\xbf\xbd");
-    }
-    return buffer_take(&repaired);
-}
-
 bool steers_terminal(uint32_t code)
 {
     return code < 0x20 || (code >= 0x7f && code < 0xa0) || code == 0x61c || code == 0x200e ||

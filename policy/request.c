@@ -128,18 +128,6 @@ bool request_path_is_ambiguous(const char *path)
     return strstr(loose, "%00") || decode_in_place(loose);
 }
 
-int path_pattern_parse(const char *text, char **ret, struct error *err)
-{
-    if (text[0] != '/')
-        return error_say(err, EINVAL, "a path starts with a slash, as in \"/v1/**\"");
-    if (strchr(text, '?'))
-        return error_say(err, EINVAL, "queries are not matched; leave out the ? and what follows it");
-    for (const char *at = strstr(text, "**"); at; at = strstr(at + 2, "**"))
-        if (at[-1] != '/' || (at[2] != '/' && at[2] != '\0'))
-            return error_say(err, EINVAL, "** stands between slashes or at the end, as in \"/v1/**\"");
-    return request_path_normalise(text, strlen(text), ret, err);
-}
-
 static bool ends_segment(char byte)
 {
     return byte == '/' || byte == '\0';

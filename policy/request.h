@@ -20,7 +20,5 @@ bool request_path_is_ambiguous(const char *path);
 /* The path as the most lenient server reads it, for deny rules. The caller owns it. */
 char *request_path_loosen(const char *path);
 
-/* Checks a `paths` pattern and gives its canonical form, which the caller owns. */
-int path_pattern_parse(const char *text, char **ret, struct error *err);
 /* One star matches within a segment; a segment of two stars matches any number of segments, or none. */
 bool path_pattern_matches(const char *pattern, const char *path);

@@ -7,6 +7,7 @@
 #include "agent/guardian/review.h"
 #include "common/channel.h"
 #include "common/map.h"
+#include "common/shorten.h"
 
 enum {
     ASKING_MAX = 16 /* More at once would only meet the server's rate limit. */
@@ -60,9 +61,10 @@ static void review_end(struct review *review, bool was_asking)
 static cJSON *verdict_new(int64_t id, const char *failure)
 {
     cJSON *verdict = json_typed("verdict");
+    scoped_text why = failure ? text_shorten(failure, REVIEW_REASON_BYTES_MAX) : NULL;
 
     json_set_integer(verdict, "id", id);
-    json_set_text(verdict, "reason", failure);
+    json_set_text(verdict, "reason", why);
     return verdict;
 }
 

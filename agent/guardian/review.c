@@ -116,6 +116,9 @@ int review_read(const char *text, cJSON *verdict, struct error *err)
         return error_say(err, EBADMSG, "the guardian's reply is not a verdict");
     copy_in_lower_case(verdict, reply, "decision");
     copy_in_lower_case(verdict, reply, "risk");
-    json_set_text(verdict, "reason", json_text_or(reply, "reason", ""));
+
+    scoped_text reason = text_shorten(json_text_or(reply, "reason", ""), REVIEW_REASON_BYTES_MAX);
+
+    json_set_text(verdict, "reason", reason);
     return 0;
 }

@@ -3,6 +3,10 @@
 
 #include "common/json.h"
 
+enum {
+    REVIEW_REASON_BYTES_MAX = 1000
+};
+
 const char *review_instructions(void);
 /* The one message of a review, which the caller owns. Evidence is cut to fit, but a request never is: one
  * that is too long fails. */

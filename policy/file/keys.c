@@ -1,6 +1,7 @@
 /* Every key of a policy file, and the readers of those that hold objects. packaging/policy.schema.json says
  * the same for editors. */
 #include <ctype.h>
+#include <errno.h>
 #include <string.h>
 
 #include "common/mcp_query.h"
@@ -51,6 +52,19 @@ static void read_method(struct reader *reader, UNUSED const struct key *key, con
         reader_refuse(reader, value, "must be one HTTP method, such as \"GET\"");
     else
         strings_add(field, method);
+}
+
+/* Gives the canonical form, which the caller owns. */
+static int path_pattern_parse(const char *text, char **ret, struct error *err)
+{
+    if (text[0] != '/')
+        return error_say(err, EINVAL, "a path starts with a slash, as in \"/v1/**\"");
+    if (strchr(text, '?'))
+        return error_say(err, EINVAL, "queries are not matched; leave out the ? and what follows it");
+    for (const char *at = strstr(text, "**"); at; at = strstr(at + 2, "**"))
+        if (at[-1] != '/' || (at[2] != '/' && at[2] != '\0'))
+            return error_say(err, EINVAL, "** stands between slashes or at the end, as in \"/v1/**\"");
+    return request_path_normalise(text, strlen(text), ret, err);
 }
 
 static void read_path(struct reader *reader, UNUSED const struct key *key, const cJSON *value, void *field)

@@ -12,22 +12,19 @@ struct preapproval {
     TAILQ_ENTRY(preapproval) link;
 };
 
-static void preapproval_free(struct preapprovals *preapprovals, struct preapproval *preapproval)
-{
-    TAILQ_REMOVE(preapprovals, preapproval, link);
-    free(preapproval->agent);
-    free(preapproval);
-}
-
-static void drop_oldest(struct preapprovals *preapprovals)
+/* Keeps the newest `most`, but for those that the call `ended` has used. */
+static void drop(struct preapprovals *preapprovals, size_t most, uint64_t ended)
 {
     size_t count = 0;
 
     for (struct preapproval *preapproval = TAILQ_FIRST(preapprovals), *older; preapproval;
          preapproval = older) {
         older = TAILQ_NEXT(preapproval, link);
-        if (++count > PREAPPROVALS_MAX)
-            preapproval_free(preapprovals, preapproval);
+        if (++count > most || (ended && preapproval->used_by == ended)) {
+            TAILQ_REMOVE(preapprovals, preapproval, link);
+            free(preapproval->agent);
+            free(preapproval);
+        }
     }
 }
 
@@ -49,7 +46,7 @@ void preapprovals_issue(struct preapprovals *preapprovals, const struct access_r
                                             .answer = *answer};
         TAILQ_INSERT_HEAD(preapprovals, preapproval, link);
     }
-    drop_oldest(preapprovals);
+    drop(preapprovals, PREAPPROVALS_MAX, 0);
 }
 
 const struct answer *preapprovals_redeem(struct preapprovals *preapprovals,
@@ -77,19 +74,10 @@ const struct answer *preapprovals_redeem(struct preapprovals *preapprovals,
 
 void preapprovals_end_call(struct preapprovals *preapprovals, uint64_t call)
 {
-    for (struct preapproval *preapproval = TAILQ_FIRST(preapprovals), *next; preapproval;
-         preapproval = next) {
-        next = TAILQ_NEXT(preapproval, link);
-        if (preapproval->used_by == call)
-            preapproval_free(preapprovals, preapproval);
-    }
+    drop(preapprovals, SIZE_MAX, call);
 }
 
 void preapprovals_free(struct preapprovals *preapprovals)
 {
-    for (struct preapproval *preapproval = TAILQ_FIRST(preapprovals), *next; preapproval;
-         preapproval = next) {
-        next = TAILQ_NEXT(preapproval, link);
-        preapproval_free(preapprovals, preapproval);
-    }
+    drop(preapprovals, 0, 0);
 }

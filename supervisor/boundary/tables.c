@@ -62,7 +62,7 @@ const struct boundary dial_boundary = {"postern-dial",
  * can't say where it leads. The agent says all else to the front end. */
 const struct boundary model_boundary = {"the model's client", RULES({"model.dial", ALWAYS, "id:i"})};
 const struct boundary guardian_boundary = {"the guardian",
-                                           RULES({"verdict", ALWAYS, "id:i decision?:t risk?:t reason?:t"})};
+                                           RULES({"verdict", ALWAYS, "id:i decision?:t risk?:t reason?:n"})};
 
 /* workspace/workspace.h. These read git's files and what a sandbox wrote. Their events can only be `file.*`
  * records. */

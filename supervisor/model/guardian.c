@@ -4,12 +4,10 @@
 
 #include "common/loop.h"
 #include "common/map.h"
-#include "common/shorten.h"
 #include "supervisor/boundary/boundary.h"
 
 enum {
     REVIEW_SECONDS = 60,
-    REASON_BYTES_MAX = 1000,
 };
 
 struct guardian_review {
@@ -86,7 +84,7 @@ static int on_verdict_message(void *context, struct message *message, UNUSED str
     const struct guardian *guardian = context;
     const char *risk = json_text_or(message->body, "risk", "");
     const int64_t id = json_integer(message->body, "id", -1);
-    scoped_text reason = text_shorten(json_text_or(message->body, "reason", ""), REASON_BYTES_MAX);
+    const char *reason = json_text_or(message->body, "reason", "");
     const struct guardian_verdict verdict = {read_decision(json_text(message->body, "decision")), reason,
                                              text_is_one_of(risk, risks) ? risk : NULL};
     struct guardian_review *review = map_find(&guardian->reviews, &id, sizeof id);

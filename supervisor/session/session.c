@@ -11,7 +11,6 @@
 #include "common/helper.h"
 #include "common/listing.h"
 #include "common/loop.h"
-#include "common/tree.h"
 #include "common/work.h"
 #include "state/audit_start.h"
 #include "state/places.h"
@@ -87,11 +86,19 @@ static void share_out(struct session *session, const struct options *options)
     session->model_host.sandbox.private_paths = &session->hidden_from_models;
 }
 
-/* postern-cli closes their logs. Nothing runs yet, so this can wait for it. */
+/* Nothing runs meanwhile, so this can wait for it. */
+static void run_cli(const char *command, const char *argument)
+{
+    const struct helper_spec spec = {(const char *const[]){"postern-cli", command, argument, NULL},
+                                     (const char *const[]){"HOME=", "XDG_", "SSH_AUTH_SOCK=", NULL}, true};
+    scoped_fd helper = helper_start(&spec, NULL, &(struct error){0});
+
+    if (helper >= 0)
+        poll(&(struct pollfd){helper, POLLIN}, 1, -1);
+}
+
 static void recover_dead_sessions(void)
 {
-    const struct helper_spec spec = {(const char *const[]){"postern-cli", "--recover", NULL},
-                                     (const char *const[]){"HOME=", "XDG_", "SSH_AUTH_SOCK=", NULL}, true};
     scoped_text folder = place_live_marker("");
     scoped_strings marked = {0};
     size_t live = 0;
@@ -99,11 +106,8 @@ static void recover_dead_sessions(void)
     (void)folder_list(AT_FDCWD, folder, &marked);
     while (live < marked.count && (strchr(marked.items[live], '.') || session_is_live(marked.items[live])))
         live++;
-
-    scoped_fd helper = live < marked.count ? helper_start(&spec, NULL, &(struct error){0}) : -1;
-
-    if (helper >= 0)
-        poll(&(struct pollfd){helper, POLLIN}, 1, -1);
+    if (live < marked.count)
+        run_cli("--recover", NULL);
 }
 
 static int load_settings(const struct session *session, const struct options *options, struct error *err)
@@ -179,7 +183,6 @@ int session_open(const struct options *options, const struct session_spec *spec,
 {
     struct session *session = NEW(struct session);
     scoped_text id = spec->resume_id ? text_copy(spec->resume_id) : session_new_id();
-    scoped_text folder = place_session(id);
 
     recorder_name_session(id);
     TAILQ_INIT(&session->environments.all);
@@ -189,7 +192,7 @@ int session_open(const struct options *options, const struct session_spec *spec,
     }
     session_close(session, 0);
     if (!spec->resume_id)
-        tree_remove(AT_FDCWD, folder, &(struct error){0});
+        run_cli("--forget", id);
     return error_result(err);
 }
 

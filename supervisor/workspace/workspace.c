@@ -1,11 +1,10 @@
 #include "supervisor/workspace/workspace.h"
 
 #include <errno.h>
-#include <fcntl.h>
+#include <unistd.h>
 
 #include "common/fd.h"
 #include "common/loop.h"
-#include "common/tree.h"
 #include "supervisor/boundary/boundary.h"
 #include "supervisor/settings/settings.h"
 #include "supervisor/workspace/parts.h"
@@ -202,7 +201,6 @@ void workspace_expect_call(struct workspace *workspace, const struct workspace_r
 
 static void workspace_free(struct workspace *workspace)
 {
-    tree_remove(AT_FDCWD, workspace->stand_ins, &(struct error){0});
     timer_close(workspace->next_turn);
     timer_close(workspace->deadline);
     json_drop(&workspace->asked);
@@ -292,11 +290,16 @@ int workspace_open(const struct workspace_spec *spec, struct workspace **ret, st
 
 void workspace_close(struct workspace *workspace, void (*on_closed)(void *context))
 {
+    scoped_text git_files = path_join(workspace->stand_ins, STAND_INS_GIT);
+
     workspace->on_closed = on_closed;
-    if (!workspace->asked && workspace->commit) /* It has answered all, and so writes nothing more. */
+    /* A survey that has answered all, and has left no file to remove, need not be waited for. */
+    if (!workspace->asked && workspace->commit && rmdir(git_files) == 0 && rmdir(workspace->stand_ins) == 0)
         channel_close(TAKE(workspace->survey));
-    if (workspace->survey)
+    if (workspace->survey) {
+        channel_send(workspace->survey, json_typed("close"));
         channel_end_output(workspace->survey);
+    }
     timer_start(workspace->deadline, CLOSE_TIMEOUT_MS);
     workspace_advance(workspace);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 /* In a workspace's folder. */
+#define FILE_HOME_LOCK "home.lock"
 #define FOLDER_HOME "home"
 #define FOLDER_STORE "store"
 #define FILE_ROOTS "roots"         /* Every path that has been writable, one a line. */

@@ -1,6 +1,9 @@
 /* What `postern clean` and `postern changes` need to know of what sessions left behind. */
 #include "workspace/store/leftovers.h"
 
+#include <limits.h>
+#include <sys/file.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "common/fd.h"
@@ -9,6 +12,7 @@
 #include "workspace/files/paths.h"
 #include "workspace/files/record.h"
 #include "workspace/store/folders.h"
+#include "workspace/store/home.h"
 #include "workspace/store/quarantine.h"
 
 static int open_store(const char *workspace_state)
@@ -85,4 +89,33 @@ bool workspace_has_staged_writes(const char *session_state)
 
     folder_list(AT_FDCWD, pending, &names);
     return folder_list(AT_FDCWD, upper, &names) == -EACCES || names.count > 0;
+}
+
+int private_home_open(const char *workspace_state, struct private_home *ret, struct error *err)
+{
+    scoped_text folder = private_home_path(workspace_state);
+    scoped_buffer workspace = {0};
+    struct stat status;
+
+    if (lstat(folder, &status) < 0)
+        return error_set(err, errno, "open %s", folder);
+
+    scoped_text path = path_join(workspace_state, FILE_HOME_LOCK);
+    scoped_fd lock = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+
+    if (lock < 0 || fstat(lock, &status) < 0)
+        return error_set(err, errno, "lock %s", workspace_state);
+    if (flock(lock, LOCK_EX | LOCK_NB) < 0)
+        return error_set(err, errno == EWOULDBLOCK ? EBUSY : errno, "lock %s", workspace_state);
+    (void)fd_read_all(lock, PATH_MAX, &workspace);
+    *ret = (struct private_home){fd_take(&lock), TAKE(folder), text_copy(buffer_text(&workspace)),
+                                 status.st_mtime};
+    return 0;
+}
+
+void private_home_close(struct private_home *home)
+{
+    fd_drop(&home->lock);
+    pointer_drop(&home->folder);
+    pointer_drop(&home->workspace);
 }

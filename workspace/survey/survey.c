@@ -9,6 +9,7 @@
 #include "common/file.h"
 #include "common/listing.h"
 #include "common/message.h"
+#include "common/tree.h"
 #include "workspace/files/paths.h"
 #include "workspace/files/record.h"
 #include "workspace/process/channel.h"
@@ -364,6 +365,10 @@ static int serve_message(struct survey *survey, const struct message *message, s
         return serve_open(survey, message->body, err);
     if (text_equal(message->type, "survey"))
         return serve_survey(survey, message->body, err);
+    if (text_equal(message->type, "close")) {
+        json_drop(&survey->request); /* It looks at nothing more. */
+        return tree_remove(AT_FDCWD, survey->stand_ins, err);
+    }
     while (survey->watcher.fd >= 0 && watcher_read(&survey->watcher) > 0)
         continue;
     tell_opened(survey);
