@@ -304,6 +304,7 @@ static void on_view(void *context, const struct workspace_view *view, const stru
     network_prepare_call(call->environment->all->network, &variables, &spec.binds, &spec.bind_count);
     spec.files = &(struct sandbox_files){process->read, process->write};
     spec.view = view;
+    spec.files_are_locked = policy_locks(policy, "files.read");
     spec.pass_variables = &policy->env.pass;
     spec.set_variables = &variables;
     spec.processes = policy->limits.processes;

@@ -55,7 +55,7 @@ int inspection_open(struct network *network, struct error *err)
     bool is_leased = true;
 
     if (folder_make(AT_FDCWD, session, 0700, err) < 0)
-        return error_result(err);
+        return error_wrap(err, "the session's folder, for its audit log");
     inspection->lease_watch = signal_watch_new(uv_default_loop(), SIGURG, on_file_opened, network);
     while (inspection->count < (network->inspects_all ? 2 : 1)) {
         const size_t i = inspection->count++;

@@ -141,7 +141,7 @@ static int add_granted(struct layout *layout, const struct strings *paths, unsig
     return 0;
 }
 
-static void add_settings(struct layout *layout)
+static void add_settings(struct layout *layout, bool is_locked)
 {
     const struct settings *settings = settings_current();
     const struct off_limits *limits = &layout->sandbox->off_limits;
@@ -154,6 +154,7 @@ static void add_settings(struct layout *layout)
             path_is_within(mount->target, SETTINGS_ASIDE) && is_shown(layout, mount->source);
 
         if (path_holder(mount->target, &layout->writable) ||
+            (is_bind && is_locked && !is_shown(layout, mount->source)) ||
             (is_bind && off_limits_check(limits, mount->source, &(struct error){0}) < 0))
             continue;
         if (mount->kind == SETTINGS_TEXT)
@@ -310,7 +311,7 @@ int layout_plan(const struct sandbox *sandbox, const struct sandbox_call_spec *s
     if (sandbox->workspace) {
         scoped_text stub = libexec_path(IDENTITY_STUB);
 
-        add_settings(&layout);
+        add_settings(&layout, spec->files_are_locked);
         if (add_own(&layout, &(struct sandbox_bind){stub, IDENTITY_STUB_INSIDE}, err) < 0)
             return error_result(err);
     }

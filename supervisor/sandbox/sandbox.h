@@ -95,6 +95,7 @@ struct sandbox_call_spec {
     const struct sandbox_files *files; /* NULL for none. */
     const struct workspace_view *view; /* NULL only in an environment without a workspace. */
     bool read_only_workspace;          /* Plan mode: the workspace and files->write are read-only. */
+    bool files_are_locked;             /* The settings may bring no folder that `files` lacks. */
     const struct sandbox_bind *binds;
     size_t bind_count;
     const struct strings *pass_variables; /* Names to let through beside the allow-list. May be NULL. */

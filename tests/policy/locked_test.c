@@ -132,6 +132,18 @@ Test(locked, an_answer_to_a_suspended_session_waits_for_the_systems_hook)
     cr_assert_not(lab_exists("ran"));
 }
 
+Test(locked, no_variable_brings_a_folder_past_a_lock_on_reading)
+{
+    const char *look = "PATH=$PATH:$LAB/tools postern run -- sh -c \"echo began; cat $LAB/tools/file; true\"";
+
+    lab_must("mkdir $LAB/tools && echo seen >$LAB/tools/file");
+    lab_expect("began\nseen\n", "%s", look);
+    write_system_policy("{'locked': ['files.read']}");
+    lab_expect("began\n", "%s", look);
+    write_system_policy(text_format("{'locked': ['files.read'], 'files': {'read': ['%s/tools']}}", lab.root));
+    lab_expect("began\nseen\n", "%s", look);
+}
+
 Test(locked, nobody_is_asked_for_files_that_are_locked)
 {
     lab_must("mkdir $LAB/data");
