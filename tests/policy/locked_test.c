@@ -140,7 +140,7 @@ Test(locked, no_variable_brings_a_folder_past_a_lock_on_reading)
     lab_expect("began\nseen\n", "%s", look);
     write_system_policy("{'locked': ['files.read']}");
     lab_expect("began\n", "%s", look);
-    write_system_policy(text_format("{'locked': ['files.read'], 'files': {'read': ['%s/tools']}}", lab.root));
+    write_system_policy("{'locked': ['files.read'], 'files': {'read': ['%s/tools']}}", lab.folder);
     lab_expect("began\nseen\n", "%s", look);
 }
 
