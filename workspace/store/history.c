@@ -325,11 +325,22 @@ static bool leads_to(struct history *history, const struct journal_entry *earlie
                                  is_same_index(history, earlier->fingerprint, &later->before, later->path));
 }
 
+/* A path in a folder that can't be searched is never stamped, and stays open while its journal does. */
+static bool was_open_at(const struct journal_entry *entry, uint64_t tick)
+{
+    const struct journal_file *journal = entry->journal;
+
+    for (size_t i = 0; !entry->sealed && i < journal->entry_count; i++)
+        if (journal->entries[i].tick > tick || journal->entries[i].sealed > tick)
+            return true;
+    return entry->sealed > tick;
+}
+
 /* Where calls overlap, the entry that leads to another need not be the one just before it. */
 static bool is_led_to(struct history *history, const struct journal_entry **entries, size_t index)
 {
     for (size_t i = index; i-- > 0;)
-        if ((i == index - 1 || entries[i]->sealed > entries[index - 1]->tick) &&
+        if ((i == index - 1 || was_open_at(entries[i], entries[index - 1]->tick)) &&
             leads_to(history, entries[i], entries[index]))
             return true;
     return false;
