@@ -79,7 +79,8 @@ def scale():
         return command("postern", "run", "-C", HOME / workspace, "--", "true", **variables)
     compare("Start-up", 200, {"empty": run_in("empty"), "100,000 files": run_in("large"),
                               "10,000 past sessions": run_in("empty", XDG_STATE_HOME=str(LAB / "past"))}, pause=0.03,
-            slow={"100,000 files, never seen": lambda: run_in("large", XDG_STATE_HOME=tempfile.mkdtemp(dir=LAB))()})
+            slow={"empty, never seen": lambda: run_in("empty", XDG_STATE_HOME=tempfile.mkdtemp(dir=LAB))(),
+                  "100,000 files, never seen": lambda: run_in("large", XDG_STATE_HOME=tempfile.mkdtemp(dir=LAB))()})
 
 
 def rules():

@@ -345,6 +345,16 @@ Test(hide, a_secret_added_to_a_remembered_folder_is_found)
     assert_hidden("big/.env");
 }
 
+/* So many folders of one depth are searched by several threads. */
+Test(hide, secrets_in_hundreds_of_folders_are_all_found)
+{
+    const char *count = "cat */*/.env | grep -c =secret; ls */*/.env | wc -l";
+
+    lab_must("for n in $(seq 600); do mkdir -p d$n/inner && echo KEY=secret >d$n/inner/.env; done");
+    lab_expect("600\n600\n", "%s", count);
+    lab_expect("0\n600\n", "postern run -- sh -c '%s'", count);
+}
+
 Test(hide, the_repositorys_own_filter_does_not_commit_a_stand_in)
 {
     lab_must(

@@ -1,6 +1,7 @@
 /* The system calls left to postern-workspace. Any other fails with ENOSYS. Run at build time. */
 #include <errno.h>
 #include <linux/fs.h>
+#include <sched.h>
 #include <sys/ioctl.h>
 #include <sys/prctl.h>
 
@@ -30,6 +31,8 @@ static const struct filter_rule helper_rules[] = {
     {"landlock_create_ruleset landlock_add_rule landlock_restrict_self",
      "give up the paths that it won't need"},
     {"prctl", "the same", 1, {EQUAL(0, PR_SET_NO_NEW_PRIVS)}},
+    {"clone", "threads, to search many folders", 1, {{0, SCMP_CMP_MASKED_EQ, CLONE_THREAD, CLONE_THREAD}}},
+    {"set_robust_list rseq sched_getaffinity sched_yield exit", "the same"},
     {0},
 };
 

@@ -11,6 +11,7 @@
 #include "workspace/files/paths.h"
 #include "workspace/files/record.h"
 #include "workspace/files/stamp.h"
+#include "workspace/survey/parallel.h"
 #include "workspace/table/names.h"
 #include "workspace/table/table.h"
 
@@ -148,29 +149,37 @@ static bool has_settled(uint64_t changed)
     return clock_wall_ms() - (int64_t)(changed / 1000000) > (changed % 1000000000 ? 20 : 2000);
 }
 
-static int read_listing(struct scanner *scanner, const char *folder, const struct stamp *stamp,
-                        struct listing **ret)
+/* One folder's turn. Threads fill these in side by side, and change nothing else. */
+struct visit {
+    const struct scanner *scanner;
+    const char *folder;
+    int result;
+    struct stamp stamp;
+    bool is_read, has_settled;
+    struct buffer names;
+    size_t entries;
+};
+
+static int read_names(struct visit *visit)
 {
-    const bool settled = has_settled(stamp->changed);
-    scoped_fd fd = path_open(folder, O_RDONLY | O_DIRECTORY);
+    visit->has_settled = has_settled(visit->stamp.changed);
+
+    scoped_fd fd = path_open(visit->folder, O_RDONLY | O_DIRECTORY);
     DIR *stream = fd < 0 ? NULL : fdopendir(fd);
-    scoped_buffer names = {0};
 
     if (!stream)
         return fd < 0 ? fd : -ENOMEM;
     fd_take(&fd);
-    for (const struct dirent *entry; (entry = readdir(stream)); scanner->entries_read += settled) {
+    for (const struct dirent *entry; (entry = readdir(stream)); visit->entries++) {
         if (text_equal(entry->d_name, ".") || text_equal(entry->d_name, ".."))
             continue;
-        if (scanner_wants(scanner, entry->d_name))
-            add_name(&names, TAG_FINDING, entry->d_name);
+        if (scanner_wants(visit->scanner, entry->d_name))
+            add_name(&visit->names, TAG_FINDING, entry->d_name);
         if (is_folder(stream, entry))
-            add_name(&names, TAG_FOLDER, entry->d_name);
+            add_name(&visit->names, TAG_FOLDER, entry->d_name);
     }
     closedir(stream);
-    *ret = remember(scanner, folder, buffer_text(&names), names.length);
-    (*ret)->inode = stamp->id.inode;
-    (*ret)->changed = settled ? stamp->changed : 0;
+    visit->is_read = true;
     return 0;
 }
 
@@ -182,53 +191,86 @@ static bool is_own(const char *folder)
     return lstat(folder, &status) == 0 && status.st_uid == geteuid();
 }
 
-static int visit(struct scanner *scanner, const char *folder, struct strings *queue)
+static void examine(void *visits, size_t index)
 {
-    struct listing *listing = map_get(&scanner->listings, folder);
-    struct stamp stamp;
+    struct visit *visit = (struct visit *)visits + index;
+    const struct listing *listing = map_get(&visit->scanner->listings, visit->folder);
+    const struct stamp *stamp = &visit->stamp;
 
-    if (scanner->on_folder)
-        scanner->on_folder(scanner->context, folder);
+    if ((visit->result = stamp_take(AT_FDCWD, visit->folder, &visit->stamp)) < 0)
+        return;
+    if (!S_ISDIR(stamp->mode))
+        visit->result = -ENOTDIR;
+    else if ((stamp->mode & 0500) != 0500 && geteuid() != 0 && is_own(visit->folder))
+        visit->result = -EACCES;
+    else if (!listing || listing->inode != stamp->id.inode || listing->changed != stamp->changed)
+        visit->result = read_names(visit);
+}
 
-    int result = stamp_take(AT_FDCWD, folder, &stamp);
+static int take_in(struct scanner *scanner, struct visit *visit, struct strings *next)
+{
+    scoped_buffer names = visit->names;
+    struct listing *listing = map_get(&scanner->listings, visit->folder);
+    const int result = visit->result;
 
-    if (result == 0 && !S_ISDIR(stamp.mode))
-        return 0;
-    if (result == 0 && (stamp.mode & 0500) != 0500 && geteuid() != 0 && is_own(folder))
-        result = -EACCES;
-    else if (result == 0 &&
-             (!listing || listing->inode != stamp.id.inode || listing->changed != stamp.changed))
-        result = read_listing(scanner, folder, &stamp, &listing);
-    if (result == -EACCES && is_own(folder))
-        set_add(&scanner->locked, folder);
+    if (result == -EACCES && is_own(visit->folder))
+        set_add(&scanner->locked, visit->folder);
     if (result < 0)
         return result == -EACCES || result == -ENOENT || result == -ELOOP || result == -ENOTDIR ||
                        result == -ENAMETOOLONG
                    ? 0
                    : result;
+    if (visit->is_read) {
+        listing = remember(scanner, visit->folder, buffer_text(&names), names.length);
+        listing->inode = visit->stamp.id.inode;
+        listing->changed = visit->has_settled ? visit->stamp.changed : 0;
+        scanner->entries_read += visit->has_settled ? visit->entries : 0;
+    }
     listing->visited = true;
     for (const char *name = listing->names; *name; name = next_name(name)) {
-        scoped_text path = path_join(folder, name + 1);
+        scoped_text path = path_join(visit->folder, name + 1);
 
         if (*name == TAG_FINDING)
             set_add(&scanner->found, path);
         else if (scanner_enters(scanner, path))
-            strings_add_owned(queue, TAKE(path));
+            strings_add_owned(next, TAKE(path));
     }
     return 0;
 }
 
+/* Replaces the folders of one depth with those of the next. */
+static int search_level(struct scanner *scanner, struct strings *folders, struct error *err)
+{
+    scoped_strings level = *folders;
+    SCOPED(pointer_drop) struct visit *visits = must_allocate(level.count, sizeof *visits);
+    int failure = 0;
+
+    *folders = (struct strings){0};
+    for (size_t i = 0; i < level.count; i++) {
+        visits[i] = (struct visit){scanner, level.items[i]};
+        if (scanner->on_folder)
+            scanner->on_folder(scanner->context, level.items[i]);
+    }
+    run_in_parallel(examine, visits, level.count);
+    for (size_t i = 0; i < level.count; i++) {
+        const int result = take_in(scanner, &visits[i], folders);
+
+        if (result < 0 && failure == 0)
+            failure = error_set(err, -result, "search %s for secrets", level.items[i]);
+    }
+    return failure;
+}
+
 int scanner_search(struct scanner *scanner, const char *top, struct error *err)
 {
-    scoped_strings queue = {0};
+    scoped_strings folders = {0};
 
-    strings_add(&queue, top);
-    for (size_t i = 0; i < queue.count; i++) {
-        const int result = visit(scanner, queue.items[i], &queue);
-
-        if (result < 0)
-            return error_set(err, -result, "search %s for secrets", queue.items[i]);
-    }
+    (void)scanner_wants(scanner,
+                        "a.b"); /* Its tables are filled at their first use, which no thread may be. */
+    strings_add(&folders, top);
+    while (folders.count > 0)
+        if (search_level(scanner, &folders, err) < 0)
+            return error_result(err);
     return 0;
 }
 

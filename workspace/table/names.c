@@ -1,6 +1,5 @@
 #include "workspace/table/names.h"
 
-#include <ctype.h>
 #include <fnmatch.h>
 #include <limits.h>
 #include <string.h>
@@ -91,12 +90,43 @@ static bool passes_sieve(const char *name)
            sieve.ends[(unsigned char)name[strlen(name) - 1]];
 }
 
+/* The result is never longer than the path. */
+static char *fold_into(const char *path, char *folded)
+{
+    char *to = folded, *name = folded;
+
+    for (const char *from = path;; from++) {
+        if (*from == '/' || *from == '\0') {
+            while (to > name + 1 && (to[-1] == '.' || to[-1] == ' '))
+                to--;
+            if (!(*to++ = *from))
+                return folded;
+            name = to;
+        } else if (*from == '\xc5' && from[1] == '\xbf') { /* Unicode folds the long s... */
+            *to++ = 's';
+            from++;
+        } else if (*from == '\xe2' && from[1] == '\x84' && from[2] == '\xaa') { /* ...and the Kelvin sign. */
+            *to++ = 'k';
+            from += 2;
+        } else {
+            *to++ = (char)(*from >= 'A' && *from <= 'Z' ? *from - 'A' + 'a' : *from);
+        }
+    }
+}
+
+char *path_fold(const char *path)
+{
+    return fold_into(path, must_allocate(strlen(path) + 1, 1));
+}
+
 enum secret_kind name_secret_kind(const char *name)
 {
-    if (!strpbrk(name, "._"))
+    char room[PATH_MAX];
+
+    if (!strpbrk(name, "._") || strlen(name) >= sizeof room)
         return SECRET_NONE;
 
-    scoped_text plain = path_fold(name);
+    const char *plain = fold_into(name, room);
 
     if (!passes_sieve(plain))
         return SECRET_NONE;
@@ -127,27 +157,4 @@ bool name_is_dot_git(const char *name)
     if (strncasecmp(name, ".git", 4) == 0)
         return name[4 + strspn(name + 4, ". ")] == '\0';
     return strcasecmp(name, "git~1") == 0; /* The short name of .git on a Windows drive. */
-}
-
-char *path_fold(const char *path)
-{
-    char *folded = text_copy(path), *to = folded, *name = folded;
-
-    for (const char *from = path;; from++) {
-        if (*from == '/' || *from == '\0') {
-            while (to > name + 1 && (to[-1] == '.' || to[-1] == ' '))
-                to--;
-            if (!(*to++ = *from))
-                return folded;
-            name = to;
-        } else if (*from == '\xc5' && from[1] == '\xbf') { /* Unicode folds the long s... */
-            *to++ = 's';
-            from++;
-        } else if (*from == '\xe2' && from[1] == '\x84' && from[2] == '\xaa') { /* ...and the Kelvin sign. */
-            *to++ = 'k';
-            from += 2;
-        } else {
-            *to++ = (char)tolower((unsigned char)*from);
-        }
-    }
 }
