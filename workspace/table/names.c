@@ -87,7 +87,7 @@ static bool passes_sieve(const char *name)
             return true;
     /* Some endings have only one character. */
     return sieve.starts[(unsigned char)*name] || sieve.ends[hash_ending(name)] ||
-           sieve.ends[(unsigned char)name[strlen(name) - 1]];
+           (*name && sieve.ends[(unsigned char)name[strlen(name) - 1]]);
 }
 
 /* The result is never longer than the path. */
