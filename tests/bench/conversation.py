@@ -8,7 +8,7 @@ import sys
 import time
 
 from rig import HOME, SOURCE, Mcp, family, name_of, status_field
-from timing import command, compare
+from timing import compare
 
 FLOOD = """import sys, time
 start = time.monotonic()
@@ -89,5 +89,12 @@ def search():
         mcp.call("search", pattern=r"need\w+", path="searched")
         assert mcp.result()[1].count("\n") == 200
 
-    compare("a search of 20,000 files", 20, {"rg": command("rg", "-n", r"need\w+", "searched"), "search": call})
+    def outside():
+        """The command line that the tool runs, with its output read as the tool's is."""
+        found = subprocess.run(["rg", "--no-config", "--line-number", "--with-filename", "--hidden", "--glob=!.git",
+                                "--max-columns=400", "--max-columns-preview", r"--regexp=need\w+", "searched"],
+                               stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, check=True)
+        assert found.stdout.count(b"\n") == 200
+
+    compare("a search of 20,000 files", 40, {"rg": outside, "search": call})
     mcp.close()
