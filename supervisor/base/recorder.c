@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "common/fd.h"
+#include "common/file.h"
 #include "common/store.h"
 #include "common/work.h"
 #include "common/write_queue.h"
@@ -182,4 +183,31 @@ void disk_store(const char *path, cJSON *content, const char *consequence)
 
     *storing = (struct storing){text_copy(path), content, consequence};
     disk_queue(write_stored, on_stored, storing);
+}
+
+struct keeping {
+    char *path;
+    int file;
+};
+
+static void write_kept(void *context)
+{
+    struct keeping *keeping = context;
+    scoped_text path = keeping->path;
+    scoped_text folder = path_parent(path);
+    scoped_fd file = keeping->file;
+    scoped_buffer bytes = {0};
+    struct error unkept;
+
+    if (lseek(file, 0, SEEK_SET) == 0 && fd_read_all(file, SIZE_MAX / 2, &bytes) == 0 &&
+        folder_make(AT_FDCWD, folder, 0700, &unkept) == 0)
+        file_replace(AT_FDCWD, path, bytes.data, bytes.length, 0600, &unkept);
+}
+
+void disk_keep(const char *path, int file)
+{
+    struct keeping *keeping = NEW(struct keeping);
+
+    *keeping = (struct keeping){text_copy(path), file};
+    disk_queue(write_kept, free, keeping);
 }

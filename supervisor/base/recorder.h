@@ -40,3 +40,6 @@ void notices_flush(int patience_ms);
 /* Queues store_write, and takes `content`. After a failure the user is told `consequence`, and the file is
  * removed, because an older one could bring back what has been taken away. */
 void disk_store(const char *path, cJSON *content, const char *consequence);
+
+/* Takes the file, and copies it to `path` for the next start. If that fails, only time is lost. */
+void disk_keep(const char *path, int file);

@@ -7,6 +7,7 @@
 #include "common/file.h"
 #include "common/helper.h"
 #include "state/places.h"
+#include "supervisor/base/recorder.h"
 #include "supervisor/boundary/boundary.h"
 
 enum {
@@ -54,18 +55,6 @@ static void digest_job(const struct sources *sources, char ret[DIGEST_SIZE])
     buffer_free(&job.bytes);
 }
 
-static void keep_result(const char *path, struct policy_result *result)
-{
-    struct error unkept;
-    scoped_fd packed = carry_pack(policy_result_carry, result, KEPT_BYTES_MAX, &unkept);
-    scoped_text folder = path_parent(path);
-    scoped_buffer bytes = {0};
-
-    if (lseek(packed, 0, SEEK_SET) == 0 && fd_read_all(packed, KEPT_BYTES_MAX, &bytes) == 0 &&
-        folder_make(AT_FDCWD, folder, 0700, &unkept) == 0)
-        file_replace(AT_FDCWD, path, bytes.data, bytes.length, 0600, &unkept);
-}
-
 int policy_build_first(const struct sources *sources, struct policy_result *ret, struct error *err)
 {
     scoped_text path = place_workspace_file("built", sources->workspace); /* No helper can write there. */
@@ -85,6 +74,6 @@ int policy_build_first(const struct sources *sources, struct policy_result *ret,
         return error_result(err);
     memcpy(ret->job, job, sizeof job);
     if (!ret->may_hold_secret)
-        keep_result(path, ret);
+        disk_keep(path, carry_pack(policy_result_carry, ret, KEPT_BYTES_MAX, &(struct error){0}));
     return 0;
 }

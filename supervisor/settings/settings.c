@@ -1,11 +1,12 @@
 #include "supervisor/settings/settings.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <string.h>
 
 #include "common/fd.h"
-#include "common/file.h"
 #include "state/places.h"
+#include "supervisor/base/recorder.h"
 #include "supervisor/boundary/boundary.h"
 
 enum {
@@ -20,19 +21,16 @@ static int build(const char *path, struct error *err)
     scoped_fd helper = settings_ask(&job, json_typed("build"), err);
     SCOPED(message_reader_free) struct message_reader reader = {0};
     scoped_message reply = {0};
-    scoped_text folder = path_parent(path);
-    scoped_buffer bytes = {0};
 
     if (helper < 0 || message_receive(&reader, helper, BUILD_MS, &reply, err) < 0 ||
         boundary_check(&settings_boundary, STATE_STARTING, &reply, err) < 0)
         return error_wrap(err, SETTINGS_PROGRAM);
     if (reply.fd_count == 0)
         return error_say(err, EINVAL, "%s", json_text_or(reply.body, "text", ""));
-    if (lseek(reply.fds[0], 0, SEEK_SET) == 0 && fd_read_all(reply.fds[0], SETTINGS_BYTES_MAX, &bytes) == 0 &&
-        folder_make(AT_FDCWD, folder, 0700, err) == 0)
-        file_replace(AT_FDCWD, path, bytes.data, bytes.length, 0600,
-                     err); /* Without it, only time is lost. */
-    return carry_unpack(settings_carry, reply.fds[0], &built, SETTINGS_BYTES_MAX, err);
+    if (carry_unpack(settings_carry, reply.fds[0], &built, SETTINGS_BYTES_MAX, err) < 0)
+        return error_result(err);
+    disk_keep(path, fd_take(&reply.fds[0]));
+    return 0;
 }
 
 int settings_load(const char *workspace, const struct strings *writable, char *inner_home, const char *preset,

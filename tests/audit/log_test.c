@@ -117,6 +117,7 @@ Test(log, answers_are_synced_first_and_the_rest_soon)
 Test(log, a_start_waits_for_no_disk_although_it_joins_the_chain)
 {
     lab_must("postern run -- true");
+    lab_must("echo ignore-scripts=true >~/.npmrc"); /* The settings are built and kept anew. */
 
     const char *earlier = lab_last_session();
     struct process *run = lab_start(
