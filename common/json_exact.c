@@ -69,7 +69,7 @@ static size_t take_number(char *number, struct numbers *numbers)
 
 static void restore_numbers(cJSON *value, struct numbers *numbers)
 {
-    if (cJSON_IsNumber(value) && numbers->used < numbers->count &&
+    if (cJSON_IsNumber(value) && numbers->texts && numbers->used < numbers->count &&
         (value->valuestring = TAKE(numbers->texts[numbers->used])))
         value->type = cJSON_Raw;
     numbers->used += cJSON_IsNumber(value) || cJSON_IsRaw(value);

@@ -69,8 +69,8 @@ struct settings {
     size_t mount_count;
 };
 
-void settings_job_carry(struct carrier *carrier, void *job);
-void settings_carry(struct carrier *carrier, void *settings);
+void settings_job_carry(struct carrier *carrier, void *any); /* A struct settings_job. */
+void settings_carry(struct carrier *carrier, void *any);     /* A struct settings. */
 /* Stands for the job, and for the present state of the files and variables that `settings` were built from.
  */
 void settings_digest(struct settings_job *job, const struct settings *settings, char ret[DIGEST_SIZE]);

@@ -114,10 +114,10 @@ void schema_set_parameters(cJSON *tool, const cJSON *schema)
     scoped_json fitted = any_object();
     int merges_left = MERGES_MAX;
     bool says_less = false;
-    const cJSON *member;
+    const cJSON *object = cJSON_IsObject(schema) ? schema : NULL, *member;
 
     gather_properties(schema, schema, json_get(fitted, "properties"), &merges_left);
-    cJSON_ArrayForEach(member, (cJSON_IsObject(schema) ? schema : NULL)) {
+    cJSON_ArrayForEach(member, object) {
         if (text_is_one_of(member->string, refused_at_top))
             says_less = true;
         else if (!json_get(fitted, member->string) && !text_equal(member->string, "$schema"))

@@ -59,11 +59,11 @@ char *commands_suggest(const struct conversation *conversation, const char **ret
 
 void resume_session(struct conversation *conversation, const char *name);
 
-/* ---- keys.c */
+/* ---- keys.c. The context is the conversation. */
 
-void keys_take(void *conversation, const char *bytes, size_t length);
-void keys_interrupt(void *conversation);
-void keys_escape_alone(void *conversation);
+void keys_take(void *context, const char *bytes, size_t length);
+void keys_interrupt(void *context);
+void keys_escape_alone(void *context);
 
 /* ---- mentions.c: @path */
 

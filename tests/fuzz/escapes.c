@@ -1,6 +1,8 @@
 /* However the input is split, the same comes out, and never a way to the clipboard. */
 #include "streams/filter/escapes.h"
 
+#include <stdint.h>
+#include <stdlib.h>
 #include <string.h>
 
 static struct buffer filtered(const char *bytes, size_t size, size_t piece)

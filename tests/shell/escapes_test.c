@@ -45,8 +45,7 @@ Test(escapes, the_clipboard_files_and_ways_through_tmux_do_not)
                                         "\033]052;c;eA==\a",
                                         "\033]5\r2;c;eA==\a",
                                         "\033\177]52;c;eA==\a",
-                                        "\xc2\x9d"
-                                        "52;c;eA==\xc2\x9c",
+                                        "\302\23552;c;eA==\302\234",
                                         "\033]5522;type=read\033\\",
                                         "\033]1337;File=name=eA==:eA==\a",
                                         "\033]5113;ac=send\033\\",
@@ -90,7 +89,7 @@ Test(escapes, dropping_one_sequence_never_makes_another)
         scoped_text split = filtered(text.data, text.length, 1);
 
         if (strstr(shown, "\033]5") || strstr(shown, "\xc2\x9d") || strstr(shown, "\033_") ||
-            strstr(shown, "\033[5i") || strcmp(shown, split))
+            strstr(shown, "\033[5i") || strcmp(shown, split) != 0)
             cr_assert_fail("%s gave %s", text_escape(text.data), text_escape(shown));
     }
 }
