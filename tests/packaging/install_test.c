@@ -119,8 +119,10 @@ Test(install, zsh_completes_commands_options_and_values)
 {
     if (lab_sh("command -v zsh").status != 0)
         cr_skip_test("zsh is not installed");
+    /* The leak checker stops its own process to look at it, and never returns from that below zsh's widgets.
+     */
     lab_write(text_format("%s/.zshrc", lab.home),
-              "fpath+=(" PREFIX
+              "export ASAN_OPTIONS=detect_leaks=0; fpath+=(" PREFIX
               "/share/zsh/site-functions); autoload -U compinit; compinit -u; PS1='zsh> '\n");
     terminal_start("zsh");
     terminal_wait_for("zsh>");
