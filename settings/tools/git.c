@@ -193,7 +193,7 @@ static void read_system(struct git_reading *reading)
 /* Takes the path. */
 static char *read_patterns(struct collection *all, char *path)
 {
-    scoped_text owned = path;
+    UNUSED scoped_text owned = path;
     scoped_buffer text = {0};
 
     return path && host_read_text(all, path, &text, &(struct error){0}) > 0 &&

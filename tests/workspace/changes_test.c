@@ -131,8 +131,9 @@ Test(changes, the_survey_and_the_review_run_under_landlock)
     if (!landlock_probe() || lab_sh("command -v strace").status != 0)
         cr_skip_test("it needs Landlock and strace");
     for (size_t i = 0; i < ARRAY_COUNT(commands); i++) {
-        lab_must("strace -ff -o $LAB/trace%zu -e trace=execve,execveat,landlock_restrict_self postern %s", i,
-                 commands[i][0]);
+        lab_must(
+            "ASAN_OPTIONS=detect_leaks=0 strace -ff -o $LAB/trace%zu -e trace=execve,execveat,landlock_restrict_self postern %s",
+            i, commands[i][0]);
         lab_must(
             "grep -E '^landlock_restrict_self.* = 0$' $(grep -l '^execve.*\"%s\"' $LAB/trace%zu.*) </dev/null",
             commands[i][1], i);
