@@ -96,5 +96,5 @@ def search():
                                stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, check=True)
         assert found.stdout.count(b"\n") == 200
 
-    compare("a search of 20,000 files", 40, {"rg": outside, "search": call})
+    compare("a search of 20,000 files", 40, {"rg": outside, "search": call}, pause=0.03)
     mcp.close()
