@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "cli/commands.h"
@@ -66,7 +67,7 @@ static int command_recover(UNUSED int argc, UNUSED char **argv)
     return 0;
 }
 
-/* For the supervisor, when a session fails to start. One that has a log is never removed this way. */
+/* For the supervisor, when a session fails to start. One that has a record is never removed this way. */
 static int command_forget(int argc, char **argv)
 {
     if (argc != 2 || !*argv[1] || strpbrk(argv[1], "./"))
@@ -74,8 +75,11 @@ static int command_forget(int argc, char **argv)
 
     scoped_text folder = place_session(argv[1]);
     scoped_text log = place_audit_log(argv[1]);
+    struct stat status;
 
-    return access(log, F_OK) == 0 || tree_remove(AT_FDCWD, folder, &(struct error){0}) < 0 ? EXIT_NO : 0;
+    if (stat(log, &status) == 0 ? status.st_size > 0 : errno != ENOENT)
+        return EXIT_NO;
+    return tree_remove(AT_FDCWD, folder, &(struct error){0}) < 0 ? EXIT_NO : 0;
 }
 
 static int command_batch(UNUSED int argc, char **argv)

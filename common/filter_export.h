@@ -13,6 +13,9 @@
 /* clang-format off */
 #define EQUAL(index, value) {index, SCMP_CMP_EQ, value}
 #define WITHOUT(index, bits) {index, SCMP_CMP_MASKED_EQ, bits, 0}
+/* A call of clone that makes a thread, and no namespace. */
+#define ONLY_A_THREAD {0, SCMP_CMP_MASKED_EQ, CLONE_THREAD | CLONE_NEWCGROUP | CLONE_NEWIPC | CLONE_NEWNET | \
+                       CLONE_NEWNS | CLONE_NEWPID | CLONE_NEWUSER | CLONE_NEWUTS, CLONE_THREAD}
 /* clang-format on */
 
 struct filter_rule {

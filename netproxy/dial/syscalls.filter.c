@@ -24,7 +24,7 @@ static const struct filter_rule rules[] = {
     {"ioctl", "libuv makes a socket non-blocking", 1, {EQUAL(1, FIONBIO)}},
     {"ioctl", "the size of a name server's answer", 1, {EQUAL(1, FIONREAD)}},
     {"ioctl", "the interface that a name server's address names", 1, {EQUAL(1, SIOCGIFINDEX)}},
-    {"clone", "a thread for each look-up", 1, {{0, SCMP_CMP_MASKED_EQ, CLONE_THREAD, CLONE_THREAD}}},
+    {"clone", "a thread for each look-up", 1, {ONLY_A_THREAD}},
     {"brk mmap mprotect mremap munmap madvise", "memory, and a name service's code"},
     {"futex rseq set_robust_list sched_yield sched_getaffinity exit exit_group restart_syscall rt_sigaction "
      "rt_sigprocmask rt_sigreturn sigaltstack clock_gettime clock_getres getrandom getpid gettid getuid geteuid "

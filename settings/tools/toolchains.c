@@ -10,6 +10,14 @@
 #include "settings/collect/host_files.h"
 #include "settings/tools/tools.h"
 
+/* A file would be copied into the private home, so a variable that names one brings nothing. */
+static bool bring_folder(struct collection *all, const char *path)
+{
+    struct stat status;
+
+    return (stat(path, &status) < 0 || S_ISDIR(status.st_mode)) && host_bring(all, path);
+}
+
 static const struct toolchain {
     const char *variable; /* Names the root, where it is set. */
     const char *usual;    /* Else the root is here, below the home. */
@@ -146,7 +154,7 @@ static void add_toolchain(struct collection *all, const struct toolchain *row)
     scoped_text origin = set ? text_format("$%s", row->variable) : text_copy(folder);
 
     all->origin = origin;
-    if (!(row->installs && text_equal(root, usual) ? add_installs(all, folder) : host_bring(all, folder)))
+    if (!(row->installs && text_equal(root, usual) ? add_installs(all, folder) : bring_folder(all, folder)))
         return;
     report_carried(all, folder,
                    row->installs ? "what you install inside goes to the private home" : "read-only");
@@ -201,7 +209,7 @@ static void add_path(struct collection *all)
         if (toolchain && host_bring(all, toolchain))
             strings_add(&all->toolchains, toolchain);
         /* Each is searched once, though /bin and /usr/bin are one. */
-        if (real && host_bring(all, folder) && !strings_contain(&searched, real)) {
+        if (real && bring_folder(all, folder) && !strings_contain(&searched, real)) {
             strings_add(&searched, real);
             strings_add(&given, folder);
         }

@@ -15,7 +15,8 @@
 #include "state/places.h"
 
 enum {
-    SYNC_AFTER_MS = 500
+    SYNC_AFTER_MS = 500,
+    KEPT_BYTES_MAX = 16 * 1024 * 1024,
 };
 
 static struct {
@@ -199,7 +200,7 @@ static void write_kept(void *context)
     scoped_buffer bytes = {0};
     struct error unkept;
 
-    if (lseek(file, 0, SEEK_SET) == 0 && fd_read_all(file, SIZE_MAX / 2, &bytes) == 0 &&
+    if (lseek(file, 0, SEEK_SET) == 0 && fd_read_all(file, KEPT_BYTES_MAX, &bytes) == 0 &&
         folder_make(AT_FDCWD, folder, 0700, &unkept) == 0)
         file_replace(AT_FDCWD, path, bytes.data, bytes.length, 0600, &unkept);
 }

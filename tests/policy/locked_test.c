@@ -140,6 +140,8 @@ Test(locked, no_variable_brings_a_folder_past_a_lock_on_reading)
     lab_expect("began\nseen\n", "%s", look);
     write_system_policy("{'locked': ['files.read']}");
     lab_expect("began\n", "%s", look);
+    lab_must("echo seen >~/private");
+    lab_expect("began\n", "PATH=$PATH:~/private postern run -- sh -c 'echo began; cat ~/private; true'");
     write_system_policy("{'locked': ['files.read'], 'files': {'read': ['%s/tools']}}", lab.folder);
     lab_expect("began\nseen\n", "%s", look);
 }

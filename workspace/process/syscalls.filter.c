@@ -31,7 +31,7 @@ static const struct filter_rule helper_rules[] = {
     {"landlock_create_ruleset landlock_add_rule landlock_restrict_self",
      "give up the paths that it won't need"},
     {"prctl", "the same", 1, {EQUAL(0, PR_SET_NO_NEW_PRIVS)}},
-    {"clone", "threads, to search many folders", 1, {{0, SCMP_CMP_MASKED_EQ, CLONE_THREAD, CLONE_THREAD}}},
+    {"clone", "threads, to search many folders", 1, {ONLY_A_THREAD}},
     {"set_robust_list rseq sched_getaffinity sched_yield exit", "the same"},
     {0},
 };
