@@ -10,7 +10,7 @@
 #include "settings/collect/host_files.h"
 #include "settings/tools/tools.h"
 
-/* A file would be copied into the private home, so a variable that names one brings nothing. */
+/* A file would be copied into the private home, so one that is on PATH brings nothing. */
 static bool bring_folder(struct collection *all, const char *path)
 {
     struct stat status;
@@ -154,7 +154,7 @@ static void add_toolchain(struct collection *all, const struct toolchain *row)
     scoped_text origin = set ? text_format("$%s", row->variable) : text_copy(folder);
 
     all->origin = origin;
-    if (!(row->installs && text_equal(root, usual) ? add_installs(all, folder) : bring_folder(all, folder)))
+    if (!(row->installs && text_equal(root, usual) ? add_installs(all, folder) : host_bring(all, folder)))
         return;
     report_carried(all, folder,
                    row->installs ? "what you install inside goes to the private home" : "read-only");

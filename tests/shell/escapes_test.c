@@ -97,7 +97,7 @@ Test(escapes, dropping_one_sequence_never_makes_another)
 Test(escapes, only_a_terminal_is_spared, .init = lab_enter, .fini = lab_leave)
 {
     lab_write("show", "#!/bin/sh\nprintf '\\033[31mred\\033]5'; sleep 0.1; printf '2;c;eA==\\007end'\n");
-    lab_expect("\033[31mredend", "script -qec 'postern run -- ./show' /dev/null </dev/null");
+    lab_expect("\033[31mredend", "script -qec 'postern run -- ./show </dev/null' /dev/null </dev/null");
     lab_expect("\033[31mred\033]52;c;eA==\aend", "script -qec ./show /dev/null </dev/null");
     lab_expect("\033[31mred\033]52;c;eA==\aend", "postern run -- ./show");
 }
