@@ -141,13 +141,15 @@ static void find_lone_programs(const struct call_plan *plan, const char *home,
     }
 }
 
-static bool has_changed(const char *path, const struct timespec *since)
+/* Names the path's last change, if that was at `since` or later. The caller owns it. */
+static char *name_change(const char *path, const struct timespec *since)
 {
     struct stat status;
 
-    return lstat(path, &status) == 0 &&
-           (status.st_ctim.tv_sec > since->tv_sec ||
-            (status.st_ctim.tv_sec == since->tv_sec && status.st_ctim.tv_nsec >= since->tv_nsec));
+    if (lstat(path, &status) < 0 || status.st_ctim.tv_sec < since->tv_sec ||
+        (status.st_ctim.tv_sec == since->tv_sec && status.st_ctim.tv_nsec < since->tv_nsec))
+        return NULL;
+    return text_format("%ld.%ld %s", status.st_ctim.tv_sec, status.st_ctim.tv_nsec, path);
 }
 
 static bool leads_to_mount(const struct call_plan *plan, const char *path)
@@ -165,11 +167,10 @@ static bool belongs_in_home(const char *name)
 }
 
 /* Where the workspace lies in the home, the folders around it are the private home's, and take writes. */
-static void find_writes_beside(const struct call_plan *plan, const char *home, const struct timespec *began,
-                               struct strings *notes)
+static void list_changes_beside(const struct call_plan *plan, const char *home, const struct timespec *since,
+                                struct strings *into)
 {
     scoped_text folder = text_copy(plan->workspace);
-    scoped_strings written = {0};
 
     while (strrchr(folder, '/') > folder && !text_equal(folder, home)) {
         scoped_strings names = {0};
@@ -177,14 +178,44 @@ static void find_writes_beside(const struct call_plan *plan, const char *home, c
         *strrchr(folder, '/') = '\0';
         if (!text_equal(folder, "/tmp") && !is_hosts(plan, folder))
             (void)folder_list(AT_FDCWD, folder, &names);
-        for (size_t i = 0; i < names.count && written.count < NOTES_MAX; i++) {
+        for (size_t i = 0; i < names.count && into->count < WORDS_MAX; i++) {
             scoped_text path = path_join(folder, names.items[i]);
+            const bool counts =
+                !(text_equal(folder, home) && belongs_in_home(names.items[i])) && !leads_to_mount(plan, path);
+            char *change = counts ? name_change(path, since) : NULL;
 
-            if (!(text_equal(folder, home) && belongs_in_home(names.items[i])) &&
-                !leads_to_mount(plan, path) && has_changed(path, began))
-                strings_add(&written, path);
+            if (change)
+                strings_add_owned(into, change);
         }
     }
+}
+
+static const char *home_of(const struct call_plan *plan)
+{
+    for (size_t i = 0; i < plan->variables.count; i++)
+        if (text_starts_with(plan->variables.items[i], "HOME="))
+            return plan->variables.items[i] + strlen("HOME=");
+    return "/";
+}
+
+void causes_begin(const struct call_plan *plan, struct call_start *ret)
+{
+    *ret = (struct call_start){0};
+    clock_gettime(CLOCK_REALTIME_COARSE, &ret->time);
+    if (plan->workspace && plan->workspace[0])
+        list_changes_beside(plan, home_of(plan), &ret->time, &ret->earlier_changes);
+}
+
+static void find_writes_beside(const struct call_plan *plan, const char *home, const struct call_start *began,
+                               struct strings *notes)
+{
+    scoped_strings changes = {0};
+    scoped_strings written = {0};
+
+    list_changes_beside(plan, home, &began->time, &changes);
+    for (size_t i = 0; i < changes.count && written.count < NOTES_MAX; i++)
+        if (!strings_contain(&began->earlier_changes, changes.items[i]))
+            strings_add(&written, strchr(changes.items[i], ' ') + 1);
 
     scoped_text list = strings_join(&written, ", ");
 
@@ -197,10 +228,10 @@ static void find_writes_beside(const struct call_plan *plan, const char *home, c
                 list));
 }
 
-void causes_find(const struct call_plan *plan, int status, const struct timespec *began,
+void causes_find(const struct call_plan *plan, int status, const struct call_start *began,
                  const struct activity *activity, struct strings *notes)
 {
-    const char *home = getenv("HOME") ?: "/";
+    const char *home = home_of(plan);
 
     if (!plan->workspace || !plan->workspace[0])
         return;

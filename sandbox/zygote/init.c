@@ -223,7 +223,7 @@ static int run_command(struct init *init, struct error *err)
     const struct call_plan *plan = &init->plan;
     struct listener *listener = &init->listener;
     struct usage usage;
-    struct timespec began;
+    static struct call_start began;
     struct ending ending;
 
     if (usage_start(plan, &usage, err) < 0 ||
@@ -234,7 +234,7 @@ static int run_command(struct init *init, struct error *err)
 
     if (self < 0)
         return error_set(err, errno, "open the init's pidfd");
-    clock_gettime(CLOCK_REALTIME_COARSE, &began);
+    causes_begin(plan, &began);
 
     const pid_t command = command_start(plan, &init->ends, listener->activity, &init->status, err);
 

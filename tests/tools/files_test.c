@@ -48,8 +48,11 @@ Test(files, what_is_not_text_is_refused_and_nothing_waits)
 
 Test(files, a_tilde_is_the_private_home)
 {
-    tool_ok("write_file", "{'path':'~/note','content':'kept\\n'}");
-    cr_assert_str_eq(tool_ok("read_file", "{'path':'~/note'}"), "kept\n");
+    /* Some of these reads start within the clock's tick of the write, and must not be blamed for it. */
+    for (int i = 0; i < 30; i++) {
+        tool_ok("write_file", "{'path':'~/note','content':'kept\\n'}");
+        cr_assert_str_eq(tool_ok("read_file", "{'path':'~/note'}"), "kept\n");
+    }
     assert_contains(tool_ok("shell", "{'command':'cat ~/note'}"), "kept");
     lab_expect("README\n", "ls && test ! -e ~/note");
 }
