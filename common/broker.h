@@ -13,6 +13,10 @@
 #define BROKER_QUARANTINE "quarantine" /* The store's folder of private versions. */
 #define BROKER_UNDO "undo"             /* The store's folder of journals and kept files. */
 
+/* Linux 6.6 has these for a listener, and older headers don't. */
+#define NOTIF_SET_FLAGS SECCOMP_IOW(4, __u64)
+#define NOTIF_SYNC_WAKE_UP 1
+
 enum area_kind {
     AREA_ROOT = 'r',    /* A folder of the host's. Every write is judged and recorded. */
     AREA_PRIVATE = 'p', /* The sandbox's own, but Landlock denies writes there. The broker just makes them. */

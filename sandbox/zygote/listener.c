@@ -8,13 +8,10 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
+#include "common/broker.h"
 #include "common/fd.h"
 #include "sandbox/plan.h"
 #include "sandbox/zygote/say.h"
-
-/* Linux 6.6 has these, and older headers don't. */
-#define NOTIF_SET_FLAGS SECCOMP_IOW(4, __u64)
-#define NOTIF_SYNC_WAKE_UP 1
 
 /* Taking turns on the caller's processor saves waking another, twice for each call. */
 static void share_processor(struct listener *listener, bool shares)

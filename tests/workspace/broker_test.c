@@ -117,6 +117,45 @@ Test(broker, a_removed_file_that_is_still_open_is_no_way_to_what_undo_keeps)
     lab_expect("text\n644\n", "postern undo >&2 && cat file && stat -c %%a file");
 }
 
+/* Runs a script while a process outside reads the pipe, and returns what that one got. */
+static const char *heard_outside(const char *pipe, const char *command)
+{
+    return lab_must("exec 3<>%s; %s 3<&-; echo end >&3; sed /end/q <&3", pipe, command);
+}
+
+Test(broker, a_pipe_of_the_users_takes_no_writes_unless_it_is_given)
+{
+    static const char *const ways[] = {
+        "echo a >pipe",
+        "echo a 1<>pipe",
+        "ln pipe other; echo a >other; rm other",
+        "mv pipe other; echo a >other; mv other pipe",
+        "exec 4<pipe; echo a >/proc/self/fd/4",
+        "exec 4<pipe; rm pipe; echo a >/proc/self/fd/4",
+    };
+
+    for (size_t i = 0; i < ARRAY_COUNT(ways); i++) {
+        lab_must("rm -f pipe; mkfifo pipe");
+        assert_text(heard_outside("pipe", text_format("postern run -- bash -c 'echo started; %s'", ways[i])),
+                    "started\nend\n");
+        lab_must("rm -f pipe; mkfifo pipe");
+        assert_text(heard_outside("pipe", text_format("bash -c '%s'", ways[i])), "a\nend\n");
+    }
+    lab_must("rm -f pipe; mkfifo pipe ../given");
+    assert_contains(inside("echo a 1<>pipe").err, "pipe is a named pipe of yours");
+    assert_text(heard_outside("../given", "postern run --write ../given -- sh -c 'echo a >../given'"),
+                "a\nend\n");
+}
+
+Test(broker, a_pipe_that_a_sandbox_made_works_in_later_sessions)
+{
+    inside_must("mkfifo made && mv made pipe && ln pipe other");
+    assert_text(inside_must("echo a >pipe & cat other"), "a\n");
+    assert_text(inside_must("chmod 600 pipe && exec 3<>pipe && echo b >&3 && head -1 <&3"), "b\n");
+    lab_must("rm pipe other && mkfifo pipe");
+    assert_walled("echo c 1<>pipe");
+}
+
 Test(broker, proc_self_is_the_commands_own)
 {
     assert_text(inside_must("exec 3>file; echo a >/proc/self/fd/3; echo b >>/proc/self/cwd/file; cat file"),

@@ -53,6 +53,9 @@ static const char *make_first_tree(const char *options)
     lab_must(PROBE " %s %d 300 " APART " >/dev/null", options, seed + 1000000);
     /* A folder that can't be searched for secrets would be hidden. */
     as_root("find " APART " -type d -exec chmod u+rx {} + && chmod 755 " APART);
+    /* A sandbox can't write to the user's pipes, which only a wild run may notice. */
+    if (!*options)
+        as_root("find " APART " -type p -delete");
     return tree("");
 }
 

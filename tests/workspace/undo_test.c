@@ -157,6 +157,35 @@ Test(undo, redo_gives_a_file_its_second_name_again)
     lab_expect("kept\n", "test ! -e b && cat a");
 }
 
+/* The store then has a copy with the right time, and the file itself with the wrong one. */
+Test(undo, also_if_the_file_was_retimed_and_opened_for_writing)
+{
+    static const char *const scripts[] = {
+        ": >>b && touch -c -d @1000 b && ln b a",
+        ": >>b && touch -c -d @1000 b && ln b c",
+        "touch -c -d @1000 b && : >>b && ln b a",
+        "touch -c -d @1000 b && : >>b && ln b c",
+    };
+
+    for (size_t i = 0; i < ARRAY_COUNT(scripts); i++) {
+        lab_must("rm -f ? && echo kept >b && touch -d @500 b");
+        inside_must(scripts[i]);
+        for (int round = 0; round < 2; round++)
+            lab_expect("500\n1000\n",
+                       "postern undo && stat -c %%Y ? && postern redo && test [ac] -ef b && stat -c %%Y b");
+    }
+}
+
+Test(undo, a_file_with_the_name_of_a_draft_is_like_any_other)
+{
+    lab_must("echo mine >.postern-draft && echo 1 | tee a >b && ln a ../a");
+    inside_must("echo 2 | tee -a a >b");
+    lab_expect("mine\n1\n1\n", "postern undo && cat .postern-draft a b");
+    inside_must("mv b .postern-draft && ln a c && echo 3 >README");
+    lab_expect("mine\n1\n", "postern undo && cat .postern-draft b");
+    lab_expect(".postern-draft\n1\n", "postern redo && echo .postern* && cat .postern-draft");
+}
+
 #define COMMIT_AS "git -c user.name=a -c user.email=a@example.com commit -q --allow-empty -m "
 
 Test(undo, takes_away_a_repository_that_was_made_or_moved_in_a_folder)
@@ -347,18 +376,91 @@ Test(undo, covers_folders_and_files_given_with_write)
     lab_expect("old\nold\n", "postern undo && cat ../out/* ../single");
 }
 
-Test(undo, a_large_file_is_kept_unless_it_is_changed_in_place)
+static void set_undo_mb(int limit)
 {
-    small_disk_mount(); /* It has no reflinks. */
-    lab_must("truncate -s 65M removed replaced patched");
-    assert_contains(inside("rm removed; echo x >replaced; echo x >>patched").err, "patched was not kept");
-    assert_left("undo", "patched");
-    lab_expect("68157440\n68157440\n68157442\n", "stat -c %%s removed replaced patched");
+    lab_must(
+        "mkdir -p ~/.config/postern && echo '{\"limits\": {\"undo_mb\": %d}}' >~/.config/postern/policy.json",
+        limit);
+}
+
+/* The small disk has no reflinks, and room for these files only while they keep their holes. */
+Test(undo, a_large_file_is_kept_however_it_is_changed)
+{
+    small_disk_mount();
+    lab_must("for f in removed replaced patched; do seq 9 >$f; truncate -s 30M $f; seq 9 >>$f; "
+             "truncate -s 65M $f; done");
+
+    const char *before = tree_listing();
+
+    assert_lacks(inside("rm removed; echo x >replaced; echo x 1<>patched").err, "not kept");
+    lab_must("postern undo");
+    assert_text(tree_listing(), before);
+}
+
+Test(undo, one_that_does_not_fit_in_the_limit_is_named)
+{
+    small_disk_mount();
+    set_undo_mb(100);
+    lab_must("truncate -s 65M first second");
+
+    const char *said = inside("echo x >>first; echo x >>second").err;
+
+    assert_lacks(said, "first");
+    assert_contains(said, "second was not kept");
+    assert_left("undo", "second");
+    lab_expect("68157440\n68157442\n", "stat -c %%s first second");
+}
+
+Test(undo, a_large_log_pushes_out_its_own_older_copies_and_no_session)
+{
+    small_disk_mount();
+    set_undo_mb(200);
+    lab_must("truncate -s 65M log");
+    inside_must("rm README");
+    for (int i = 0; i < 4; i++)
+        assert_lacks(inside("echo x >>log").err, "not kept");
+    lab_expect("68157444\n", "postern undo && postern undo && stat -c %%s log");
+    lab_must("postern undo --path README && test -e README");
+}
+
+Test(undo, nor_does_it_push_one_out_within_a_session)
+{
+    small_disk_mount();
+    set_undo_mb(200);
+    lab_must("truncate -s 65M log && truncate -s 60M old");
+    inside_must("rm old");
+    model_server_start("[{'round': 0, 'calls': [shell('echo x >>log')]}, "
+                       "{'round': 1, 'calls': [shell('echo x >>log')]}, "
+                       "{'round': 2, 'calls': [shell('echo x >>log')]}, {'text': 'Done.'}]");
+    lab_must("postern agent %s go", model_flags("chat"));
+    lab_expect("68157440\n62914560\n", "postern undo && postern undo && stat -c %%s log old");
+}
+
+/* A power cut can take the end of a journal, the marker of an open one, and the bytes of what was kept. */
+Test(undo, destroys_nothing_when_the_store_is_torn)
+{
+    static const char *const losses[] = {"true", "ln -s $(basename $j) $j/../../open/",
+                                         "truncate -s 0 $j/*-*", "shred -n 0 -zx $j/*-*"};
+    static const char files[] = "grep -r . t | sort";
+
+    for (int round = 0; round < 24; round++) {
+        lab_must("rm -rf t %s/workspaces && mkdir t && for f in a b c d; do echo $f >t/$f; done", lab.state);
+        inside_must("cd t && echo 1 >>a && rm b && mv c e && echo 2 >f && echo 3 >g && mv g d");
+
+        const char *after = lab_must("echo mine >t/b && %s", files);
+
+        lab_must("j=$(echo %s/workspaces/*/store/undo/*) && %s && "
+                 "truncate -s $(($(wc -c <$j/journal) * %d / 6)) $j/journal",
+                 lab.state, losses[round % 4], 1 + round / 4);
+        cr_assert_leq(lab_sh("postern undo").status, 1);
+        lab_sh("postern redo");
+        assert_text(lab_must("%s", files), after);
+    }
 }
 
 Test(undo, the_oldest_finished_sessions_go_first_and_a_running_one_never)
 {
-    lab_write(text_format("%s/.config/postern/policy.json", lab.home), "{\"limits\": {\"undo_mb\": 2}}");
+    set_undo_mb(2);
     lab_must("for f in live a b c; do head -c 550K /dev/zero >$f; done; head -c 3M /dev/zero >large");
 
     struct process *call = inside_start("", "rm live; read go");

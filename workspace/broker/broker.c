@@ -16,10 +16,6 @@
 #include "workspace/undo/recover.h"
 #include "workspace/write/report.h"
 
-/* Linux 6.6 has these, and older headers don't. */
-#define NOTIF_SET_FLAGS SECCOMP_IOW(4, __u64)
-#define NOTIF_SYNC_WAKE_UP 1
-
 enum {
     SETTLE_MS = 20, /* This long after a write, closed private versions are judged. */
     PAUSE_MS = 500, /* This long after that, the journal gets a checkpoint. */
@@ -268,6 +264,7 @@ static int open_store(struct broker *broker, struct error *err)
     if (read_setup(broker, &broker->setup, err) < 0 ||
         store_open(&broker->store, BROKER_STORE_FD, BROKER_SHARED_FD, err) < 0)
         return error_result(err);
+    broker->store.limit = (uint64_t)json_integer(broker->setup, "undo_mb", 0) << 20;
     writer_init(&broker->server.writer, &broker->store, "call", json_text_or(broker->setup, "session", ""),
                 json_text(broker->setup, "call"));
     broker->server.writer.mounts = BROKER_MOUNTS_FD;
@@ -315,11 +312,11 @@ static void finish(struct broker *broker, const struct strings *orphans)
     if (writer->recorder.name) {
         report_journal(writer, writer->recorder.name);
         store_reserve_space(&broker->store);
-        store_prune(&broker->store, writer->recorder.bytes,
-                    (uint64_t)json_integer(broker->setup, "undo_mb", 0) << 20);
+        store_prune(&broker->store, writer->recorder.bytes);
     }
     report_hidden(writer);
     tell_supervisor(json_typed("done"));
+    recorder_sync(&writer->recorder);
 }
 
 int broker_main(int argc, char **argv)

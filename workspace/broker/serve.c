@@ -63,11 +63,17 @@ static void adopt_umask(struct server *server, pid_t target)
 
 /* ---- New files */
 
-static int open_fifo(const struct place *place, int flags)
+/* The handle makes sure that the FIFO which is opened is the one that was checked. */
+static int open_fifo(struct writer *writer, struct place *place, int flags)
 {
-    const int fd =
-        or_errno(openat(place->dir, place->name, (flags & ~O_CREAT) | O_NONBLOCK | O_NOFOLLOW | O_CLOEXEC));
+    scoped_fd handle = place_handle(place);
+    int fd = handle < 0 ? handle : stamp_take(handle, "", &place->stamp);
 
+    if (fd == 0 && !S_ISFIFO(place->stamp.mode))
+        return -ESTALE;
+    if (fd < 0 || (place->root && flags & O_ACCMODE && (fd = writer_check_pipe(writer, place)) < 0))
+        return fd;
+    fd = or_errno(open(handle_path(handle).text, (flags & ~(O_CREAT | O_NOFOLLOW)) | O_NONBLOCK | O_CLOEXEC));
     if (fd >= 0)
         fcntl(fd, F_SETFL, flags);
     return fd == -ENXIO && !(flags & O_NONBLOCK) ? REPLY_LATER : fd;
@@ -82,7 +88,7 @@ static int serve_open(struct job *job)
     if (job->path.wants_folder && (flags & O_CREAT))
         return -EISDIR;
     if (S_ISFIFO(place->stamp.mode) && (flags & (O_CREAT | O_EXCL)) != (O_CREAT | O_EXCL))
-        return flags & O_DIRECTORY ? -ENOTDIR : open_fifo(place, flags);
+        return flags & O_DIRECTORY ? -ENOTDIR : open_fifo(job->writer, place, flags);
     /* A file without a name is judged and recorded only when it is linked. */
     if (!place->root || (flags & O_TMPFILE) == O_TMPFILE)
         return or_errno(openat(place->dir, place->name, flags | O_NOFOLLOW | O_NOCTTY | O_CLOEXEC, mode));

@@ -17,6 +17,7 @@
 enum {
     CHUNK_SIZE = 64 * 1024,
     COPY_STEP = 1 << 30,
+    COPY_WHOLE_MAX = 1 << 20,
 };
 
 int handle_open(int dir, const char *name)
@@ -148,6 +149,23 @@ static int copy_bytes(int from, int to)
     return or_errno(copied);
 }
 
+/* Disk images and databases can be mostly holes. */
+static int copy_with_holes(int from, int to)
+{
+    off_t at = 0;
+
+    while ((at = lseek(from, at, SEEK_DATA)) >= 0) {
+        const off_t end = lseek(from, at, SEEK_HOLE);
+        ssize_t copied = end < 0 || lseek(to, at, SEEK_SET) < 0 ? -1 : 1;
+
+        while (at < end && copied > 0)
+            copied = sendfile(to, from, &at, (size_t)(end - at));
+        if (copied <= 0)
+            return or_errno(copied);
+    }
+    return errno == ENXIO ? or_errno(ftruncate(to, lseek(from, 0, SEEK_END))) : -errno;
+}
+
 static bool has_attributes_of(int file, int other)
 {
     static char names[XATTR_LIST_MAX], value[XATTR_SIZE_MAX], others_value[XATTR_SIZE_MAX];
@@ -201,7 +219,9 @@ static int copy_file(int handle, const struct stamp *stamp, int dir, const char 
     if (to < 0)
         return to;
     if (ioctl(to, FICLONE, from) < 0)
-        result = limit && stamp->size > limit ? -EFBIG : copy_bytes(from, to);
+        result = limit && stamp->size > limit   ? -EFBIG
+                 : stamp->size > COPY_WHOLE_MAX ? copy_with_holes(from, to)
+                                                : copy_bytes(from, to);
     if (result < 0) {
         unlinkat(dir, name, 0);
         return result;

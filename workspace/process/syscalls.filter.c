@@ -13,7 +13,7 @@ static const struct filter_rule rules[] = {
      "memfd_create flistxattr fgetxattr",
      "read and copy files"},
     {"mkdirat mknodat symlinkat linkat unlink unlinkat rename renameat renameat2 ftruncate fallocate "
-     "chmod fchmod fchmodat fchownat utimensat setxattr fsetxattr removexattr umask syncfs",
+     "chmod fchmod fchmodat fchownat utimensat setxattr fsetxattr removexattr umask fsync syncfs",
      "change them"},
     {"ioctl", "seccomp notifications", 1, {{1, SCMP_CMP_MASKED_EQ, 0xff00, '!' << 8}}},
     {"ioctl", "reflinks", 1, {EQUAL(1, FICLONE)}},

@@ -156,8 +156,8 @@ int review_end_journal(struct review *review, struct recorder *recorder, int res
     if (result == 0 && recorder->name) {
         UNUSED scoped_fd hold = store_hold_session(review->store.folder, recorder->session);
 
-        store_prune(&review->store, bytes,
-                    (uint64_t)json_integer(review->request, "undo_mb", INT32_MAX) << 20);
+        store_prune(&review->store, bytes);
+        recorder_sync(recorder);
     }
     return result;
 }
@@ -166,6 +166,8 @@ static int serve(struct review *review, const struct command *command, struct er
 {
     if (gain_access_to_own_files(err) < 0 || confine_system_calls(err) < 0 || open_review(review, err) < 0)
         return error_result(err);
+
+    review->store.limit = (uint64_t)json_integer(review->request, "undo_mb", INT32_MAX) << 20;
 
     const int locked = store_lock_all(&review->store);
 

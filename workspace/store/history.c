@@ -13,6 +13,7 @@
 struct content {
     struct content *leader, *next;
     char *kept;
+    bool is_fresh; /* The file has just been seen to have this content. */
 };
 
 /* When one inode was about to be changed in place. */
@@ -93,7 +94,7 @@ static void join_entries(struct history *history)
     }
 }
 
-void history_add_kept(struct history *history, const char *journal)
+static void add_kept(struct history *history, const char *journal, bool is_fresh)
 {
     scoped_strings keys = {0};
 
@@ -107,7 +108,13 @@ void history_add_kept(struct history *history, const char *journal)
 
         free(content->kept);
         content->kept = path;
+        content->is_fresh = is_fresh;
     }
+}
+
+void history_add_just_kept(struct history *history, const char *journal)
+{
+    add_kept(history, journal, true);
 }
 
 void history_open(struct history *history, struct store *store, const char *journal)
@@ -224,11 +231,11 @@ bool history_is_same(struct history *history, const struct stamp *a, const struc
 }
 
 /* A file that was kept by a link can have been written since, through another name or an open descriptor. So
- * one with the right time is best, and then the file itself, which may have other names. */
+ * one that is fresh or has the right time is best, and then the file itself, which may have other names. */
 char *history_find_kept(struct history *history, const struct stamp *stamp)
 {
     while (history->first_listed > history->first_read)
-        history_add_kept(history, history->names.items[--history->first_listed]);
+        add_kept(history, history->names.items[--history->first_listed], false);
 
     const struct content *first = history_content(history, stamp), *content = first;
     const char *best = NULL;
@@ -240,7 +247,8 @@ char *history_find_kept(struct history *history, const struct stamp *stamp)
         if (content->kept)
             stamp_take(history->store->undo, content->kept, &kept);
 
-        const int rank = 2 * (kept.modified == stamp->modified) + (kept.id.inode == stamp->id.inode);
+        const int rank =
+            2 * (content->is_fresh || kept.modified == stamp->modified) + (kept.id.inode == stamp->id.inode);
 
         if (kept.mode && kept.size == stamp->size && rank > best_rank) {
             best = content->kept;

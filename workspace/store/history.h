@@ -58,7 +58,8 @@ void history_join(struct history *history, const struct stamp *a, const struct s
 bool history_is_same(struct history *history, const struct stamp *a, const struct stamp *b);
 /* Where the content is kept, below the undo folder, or NULL. The caller owns it. */
 char *history_find_kept(struct history *history, const struct stamp *stamp);
-void history_add_kept(struct history *history, const char *journal);
+/* Adds what the journal that is being written has kept. */
+void history_add_just_kept(struct history *history, const char *journal);
 /* A handle of the content, from the store or else from `path`. Fails with -ENOENT if neither has it. */
 int history_open_content(struct history *history, const struct stamp *stamp, const char *path);
 /* Whether it is a change that a person would call one, unlike a new time or a refreshed index. */

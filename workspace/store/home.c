@@ -25,8 +25,8 @@ int private_home_hold(const char *workspace_state, const char *workspace, struct
     scoped_fd lock = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
 
     /* `postern clean` has the lock only while it renames the home. */
-    if (lock < 0 || TEMP_FAILURE_RETRY(flock(lock, LOCK_SH)) < 0 ||
-        pwrite(lock, workspace, strlen(workspace), 0) < 0)
-        return error_set(err, errno, "lock %s", workspace_state);
+    if (lock < 0 || TEMP_FAILURE_RETRY(flock(lock, workspace ? LOCK_SH : LOCK_EX | LOCK_NB)) < 0 ||
+        (workspace && pwrite(lock, workspace, strlen(workspace), 0) < 0))
+        return error_set(err, errno == EWOULDBLOCK ? EBUSY : errno, "lock %s", workspace_state);
     return fd_take(&lock);
 }

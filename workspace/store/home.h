@@ -4,5 +4,5 @@
 #include "common/error.h"
 
 char *private_home_path(const char *workspace_state);
-/* Returns a descriptor to keep open for as long as the home is used. */
+/* Returns a lock to keep while the home is used. Without `workspace`, it keeps all others out. */
 int private_home_hold(const char *workspace_state, const char *workspace, struct error *err);

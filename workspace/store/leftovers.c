@@ -2,7 +2,6 @@
 #include "workspace/store/leftovers.h"
 
 #include <limits.h>
-#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -100,13 +99,12 @@ int private_home_open(const char *workspace_state, struct private_home *ret, str
     if (lstat(folder, &status) < 0)
         return error_set(err, errno, "open %s", folder);
 
-    scoped_text path = path_join(workspace_state, FILE_HOME_LOCK);
-    scoped_fd lock = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+    scoped_fd lock = private_home_hold(workspace_state, NULL, err);
 
-    if (lock < 0 || fstat(lock, &status) < 0)
+    if (lock < 0)
+        return lock;
+    if (fstat(lock, &status) < 0)
         return error_set(err, errno, "lock %s", workspace_state);
-    if (flock(lock, LOCK_EX | LOCK_NB) < 0)
-        return error_set(err, errno == EWOULDBLOCK ? EBUSY : errno, "lock %s", workspace_state);
     (void)fd_read_all(lock, PATH_MAX, &workspace);
     *ret = (struct private_home){fd_take(&lock), TAKE(folder), text_copy(buffer_text(&workspace)),
                                  status.st_mtime};

@@ -11,6 +11,7 @@
 #include "workspace/files/paths.h"
 #include "workspace/files/record.h"
 #include "workspace/git/repository.h"
+#include "workspace/store/made.h"
 #include "workspace/store/touched.h"
 
 enum {
@@ -233,9 +234,16 @@ int recorder_touch(struct recorder *recorder, const char *path, const struct sta
 static int keep_copy(struct recorder *recorder, const struct place *place, const char *key, uint64_t limit)
 {
     scoped_fd handle = place_handle(place);
-    const int copied = content_copy(handle, recorder->folder, KEPT_DRAFT, limit);
+    int result = content_copy(handle, recorder->folder, KEPT_DRAFT, limit);
 
-    return copied < 0 ? copied : or_errno(renameat(recorder->folder, KEPT_DRAFT, recorder->folder, key));
+    if (result == -EFBIG && limit && store_make_room(recorder->store, recorder->bytes, &place->stamp))
+        result = content_copy(handle, recorder->folder, KEPT_DRAFT, 0);
+    if (result < 0 || (result = or_errno(renameat(recorder->folder, KEPT_DRAFT, recorder->folder, key))) < 0)
+        return result;
+    made_pipe_copy(recorder->store->folder, recorder->session, handle, recorder->folder, key);
+    if (S_ISREG(place->stamp.mode))
+        strings_add(&recorder->copies, key);
+    return 0;
 }
 
 /* A mount inside the root is absent from the linking mount, which may show another file at that path. */
@@ -291,7 +299,7 @@ int recorder_keep(struct recorder *recorder, const struct place *place, enum kee
         result = how == KEEP_BEFORE_WRITE ? -EXDEV
                                           : keep_without_copying(recorder, place, key, how == KEEP_BY_MOVING);
         if (result < 0)
-            result = keep_copy(recorder, place, key, how == KEEP_BEFORE_WRITE ? KEEP_IN_PLACE_BYTES_MAX : 0);
+            result = keep_copy(recorder, place, key, how == KEEP_BEFORE_WRITE ? LARGE_FILE_BYTES : 0);
         if (result == -EFBIG && how == KEEP_BEFORE_WRITE)
             result = note_not_kept(recorder, place->path);
         else if (result >= 0)
@@ -402,4 +410,5 @@ void recorder_free(struct recorder *recorder)
     map_free(&recorder->paths, free);
     map_free(&recorder->files, free);
     set_free(&recorder->repositories);
+    strings_free(&recorder->copies);
 }

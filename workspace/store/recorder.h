@@ -10,11 +10,9 @@
 #include "workspace/store/journal_file.h"
 #include "workspace/store/store.h"
 
-/* The writers of a root take turns, so one name serves them all. */
-#define DRAFT ".postern-draft"
+#define DRAFT_PREFIX ".postern-draft-"
 
 enum {
-    KEEP_IN_PLACE_BYTES_MAX = 64 * 1024 * 1024,
     FOLLOWED_MAX = 4,
 };
 
@@ -23,10 +21,13 @@ struct recorder {
     const char *session;
     cJSON *header;
     char *name; /* NULL until the first change. */
+    char draft[sizeof DRAFT_PREFIX +
+               16]; /* The name under which files are written before they are put in place. */
     int folder;
     struct journal file;
     struct map paths, files; /* What was touched since the last checkpoint, by path and by struct file_id. */
     struct map repositories;
+    struct strings copies;      /* The keys of the files that were kept by copying. */
     int followed[FOLLOWED_MAX]; /* Handles of the files whose stamps the present change may alter. */
     size_t followed_count;
     bool is_timed, is_recovering;
@@ -69,6 +70,8 @@ int recorder_checkpoint(struct recorder *recorder);
 int recorder_commit(struct recorder *recorder);
 /* Stamps the rest and ends the journal. One that is no call's stays open until it is committed. */
 int recorder_finish(struct recorder *recorder);
+/* Waits until the journal and what it kept are on disk. Nothing depends on it but a power cut's outcome. */
+void recorder_sync(const struct recorder *recorder);
 void recorder_free(struct recorder *recorder);
 
 /* Takes over the journal of a writer that died. Fails with -EWOULDBLOCK if that is still at work. */

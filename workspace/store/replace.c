@@ -1,11 +1,14 @@
 #include "workspace/store/replace.h"
 
 #include <stdio.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "common/fd.h"
+#include "common/random.h"
 #include "workspace/files/content.h"
 #include "workspace/files/paths.h"
+#include "workspace/store/made.h"
 
 static int note_result(struct recorder *recorder, struct place *place, bool is_new)
 {
@@ -14,16 +17,18 @@ static int note_result(struct recorder *recorder, struct place *place, bool is_n
     return 0;
 }
 
-/* The draft is on record too, so that undo takes it away after a crash. */
+/* The draft gets a name that no file has. It is on record too, so that undo takes it away after a crash. */
 static int begin_draft(struct recorder *recorder, const struct place *place)
 {
-    scoped_text path = text_format("%.*s" DRAFT, (int)(place->name - place->path), place->path);
+    struct stamp taken;
+
+    while (!*recorder->draft || (stamp_take(place->dir, recorder->draft, &taken) == 0 && taken.mode))
+        random_hex(stpcpy(recorder->draft, DRAFT_PREFIX), sizeof recorder->draft - strlen(DRAFT_PREFIX));
+
+    scoped_text path = text_format("%.*s%s", (int)(place->name - place->path), place->path, recorder->draft);
     const int touched = recorder_touch(recorder, path, &(struct stamp){0});
 
-    if (touched < 0)
-        return touched;
-    unlinkat(place->dir, DRAFT, 0);
-    return recorder_touch(recorder, place->path, &place->stamp);
+    return touched < 0 ? touched : recorder_touch(recorder, place->path, &place->stamp);
 }
 
 static void give_mode_and_time(int dir, const char *name, const struct stamp *stamp)
@@ -36,17 +41,17 @@ static void give_mode_and_time(int dir, const char *name, const struct stamp *st
 static int finish_draft(struct recorder *recorder, struct place *place, const struct stamp *original)
 {
     struct stamp draft;
-    int result = stamp_take(place->dir, DRAFT, &draft);
+    int result = stamp_take(place->dir, recorder->draft, &draft);
 
     if (result == 0)
         result = recorder_keep(recorder, place, KEEP_BEFORE_REPLACE);
     if (result == 0 && (original || !recorder_is_for_call(recorder)))
         result = recorder_placing(recorder, &draft, original ? original : &draft);
     if (result == 0)
-        result = or_errno(renameat(place->dir, DRAFT, place->dir, place->name));
+        result = or_errno(renameat(place->dir, recorder->draft, place->dir, place->name));
     /* Renaming a file over another of its names leaves both. */
     if (result < 0 || stamp_is_same_file(&draft, &place->stamp))
-        unlinkat(place->dir, DRAFT, 0);
+        unlinkat(place->dir, recorder->draft, 0);
     return result < 0 ? result : note_result(recorder, place, !original);
 }
 
@@ -68,10 +73,11 @@ int replace_with_copy(struct recorder *recorder, struct place *place, int source
 
     int result = begin_draft(recorder, place);
 
-    if (result < 0 || (result = content_copy(source, place->dir, DRAFT, 0)) < 0)
+    if (result < 0 || (result = content_copy(source, place->dir, recorder->draft, 0)) < 0)
         return result;
+    made_pipe_copy(recorder->store->folder, recorder->session, source, place->dir, recorder->draft);
     if (original)
-        give_mode_and_time(place->dir, DRAFT, original);
+        give_mode_and_time(place->dir, recorder->draft, original);
     return finish_draft(recorder, place, original);
 }
 
@@ -93,7 +99,8 @@ int replace_with_kept(struct recorder *recorder, struct place *place, const char
     if (!place->stamp.mode && recorder_placing(recorder, &stamp, original) == 0 &&
         linkat(undo, kept, place->dir, place->name, 0) == 0)
         return note_result(recorder, place, false);
-    if (*place->name && begin_draft(recorder, place) == 0 && linkat(undo, kept, place->dir, DRAFT, 0) == 0)
+    if (*place->name && begin_draft(recorder, place) == 0 &&
+        linkat(undo, kept, place->dir, recorder->draft, 0) == 0)
         return finish_draft(recorder, place, original);
 
     scoped_fd source = handle_open(undo, kept);
@@ -164,7 +171,7 @@ int detach_other_links(struct recorder *recorder, struct place *place)
 int prepare_for_writing(struct recorder *recorder, struct place *place, bool truncates)
 {
     /* A large file whose content goes anyway is kept whole, by giving the name to a new one. */
-    if (truncates && *place->name && place->stamp.size > KEEP_IN_PLACE_BYTES_MAX &&
+    if (truncates && *place->name && place->stamp.size > LARGE_FILE_BYTES &&
         !recorder_is_new(recorder, &place->stamp)) {
         scoped_fd empty = handle_from_text("", 0, place->stamp.mode);
 

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "workspace/files/content.h"
+#include "workspace/files/paths.h"
 #include "workspace/store/touched.h"
 
 /* A file that was copied may have been written since, whatever its size and time say. */
@@ -27,6 +28,19 @@ static void resume_entry(struct recorder *recorder, const struct journal_entry *
     if (kept.links > 1 && stamp_has_same_bytes(&kept, &entry->before))
         line_add_same(&line, &kept, &entry->before);
     recorder_append(recorder, &line);
+}
+
+/* Undo takes away the drafts of other journals, but nothing takes a rollback back. */
+static void remove_drafts(const struct store *store, const struct journal_file *journal)
+{
+    for (const struct journal_entry *entry = journal->entries;
+         entry < journal->entries + journal->entry_count; entry++) {
+        scoped_place place = NO_PLACE;
+
+        if (!entry->before.mode && text_starts_with(path_name(entry->path), DRAFT_PREFIX) &&
+            place_find(&store->roots, entry->path, &place) == 0)
+            unlinkat(place.dir, place.name, 0);
+    }
 }
 
 static void resume_placing(struct recorder *recorder, const struct journal_note *note)
@@ -54,6 +68,8 @@ int recorder_resume(struct recorder *recorder, struct store *store, const char *
     if (journal_open(recorder->folder, JOURNAL_FILE, &recorder->file, err) < 0 ||
         journal_file_read(store->undo, name, &journal, err) < 0)
         return error_result(err);
+    if (journal_file_is(&journal, "rollback") && !journal.committed)
+        remove_drafts(store, &journal);
     recorder->header = TAKE(journal.header);
     json_set_flag(recorder->header, "committed", journal.committed);
     unlinkat(recorder->folder, KEPT_DRAFT, 0);

@@ -110,7 +110,7 @@ static void seal_path(struct sealing *sealing, const char *path, const struct to
     /* Only a call writes files that its journal has not announced, but for a draft and a file that
      * was kept in order to be written in place. */
     if (recorder->is_recovering && !recorder_is_for_call(recorder) && S_ISREG(after.mode) && !is_same &&
-        !text_equal(place->name, DRAFT) && !(file && file->is_written)) {
+        !text_starts_with(place->name, DRAFT_PREFIX) && !(file && file->is_written)) {
         line_add_foreign(&sealing->lines, touched->tick, sealing->tick);
         return;
     }
@@ -181,4 +181,23 @@ int recorder_finish(struct recorder *recorder)
         unlinkat(recorder->store->folder, marker, 0);
     }
     return result;
+}
+
+static void sync_file(int dir, const char *name)
+{
+    scoped_fd fd = or_errno(openat(dir, name, O_RDONLY | O_NOFOLLOW | O_CLOEXEC));
+
+    if (fd >= 0)
+        fsync(fd);
+}
+
+void recorder_sync(const struct recorder *recorder)
+{
+    if (!recorder->name)
+        return;
+    sync_file(recorder->folder, JOURNAL_FILE);
+    for (size_t i = 0; i < recorder->copies.count; i++)
+        sync_file(recorder->folder, recorder->copies.items[i]);
+    sync_file(recorder->folder, ".");
+    sync_file(recorder->store->undo, ".");
 }

@@ -1,5 +1,6 @@
 #include "workspace/store/store.h"
 
+#include <inttypes.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/statvfs.h>
@@ -203,9 +204,14 @@ static uint64_t remove_oldest(const struct store *store, uint64_t limit)
     return total;
 }
 
-/* The running total can only be too high, and is counted anew before anything is removed. That walks the
- * whole store, so it makes room for more than the next call. */
-void store_prune(struct store *store, uint64_t added, uint64_t limit)
+/* Pruning walks the whole store, so it makes room for more than the next call. */
+static uint64_t pruned_size(const struct store *store)
+{
+    return store->limit - store->limit / 8;
+}
+
+/* The running total can only be too high, and is counted anew before anything is removed. */
+void store_prune(struct store *store, uint64_t added)
 {
     scoped_fd file = open_or_make(store->folder, SIZE);
     uint64_t total = 0;
@@ -213,8 +219,70 @@ void store_prune(struct store *store, uint64_t added, uint64_t limit)
     if (file < 0 || lockf(file, F_LOCK, 0) < 0 || pread(file, &total, sizeof total, 0) < 0)
         return;
     total += added;
-    if (total > limit)
-        total = remove_oldest(store, limit - limit / 8);
+    if (total > store->limit)
+        total = remove_oldest(store, pruned_size(store));
     if (pwrite(file, &total, sizeof total, 0) < 0)
         return;
+}
+
+/* ---- Large files */
+
+struct census {
+    const char *prefix; /* Of the keys of one file. */
+    bool is_running;    /* The session of the journal that is being walked. */
+    bool has_running_copy;
+    uint64_t total, running;
+    struct strings old_copies;
+};
+
+static int count_kept(void *context, UNUSED int dir, const char *path, const struct stamp *stamp)
+{
+    struct census *census = context;
+    const bool is_copy = stamp->size > LARGE_FILE_BYTES && text_starts_with(path_name(path), census->prefix);
+
+    add_size(&census->total, dir, path, stamp);
+    if (census->is_running)
+        add_size(&census->running, dir, path, stamp);
+    else if (is_copy)
+        strings_add(&census->old_copies, path);
+    census->has_running_copy |= is_copy && census->is_running;
+    return 0;
+}
+
+static bool fits_by_running_total(const struct store *store, uint64_t added)
+{
+    scoped_fd file = open_or_make(store->folder, SIZE);
+    uint64_t total = 0;
+
+    return pread(file, &total, sizeof total, 0) >= 0 && total + added <= pruned_size(store);
+}
+
+bool store_make_room(struct store *store, uint64_t added, const struct stamp *file)
+{
+    if (file->size > store->limit || fits_by_running_total(store, added + file->size))
+        return file->size <= store->limit;
+
+    scoped_fd sessions = open_or_make(store->folder, FILE_SESSIONS);
+    scoped_text prefix = text_format("%" PRIx64 "-", file->id.inode);
+    scoped_strings names = {0};
+    struct census census = {prefix, .total = file->size, .running = file->size};
+
+    folder_list(store->undo, ".", &names);
+    for (size_t i = 0; i < names.count; i++) {
+        census.is_running = is_running(store, sessions, names.items[i]);
+        walk_folder(store->undo, names.items[i], names.items[i], count_kept, &census);
+    }
+
+    scoped_strings copies = census.old_copies;
+
+    if (census.running > store->limit)
+        return false;
+    for (size_t i = 0; i < copies.count && census.total > pruned_size(store); i++) {
+        struct stamp copy;
+
+        if (stamp_take(store->undo, copies.items[i], &copy) == 0 &&
+            unlinkat(store->undo, copies.items[i], 0) == 0)
+            census.total -= copy.size;
+    }
+    return census.total <= pruned_size(store) || !census.has_running_copy;
 }

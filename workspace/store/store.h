@@ -3,9 +3,9 @@
  *   STATE/workspaces/KEY/store/undo/TICK-SESSION/   one journal, and the files that it kept
  *                             open/TICK-SESSION     exists until that journal is finished
  *                             quarantine/           private versions
- *                             made/                 files with a secret's name that a sandbox wrote
- *   STATE/broker/lock                               one writer for each root; the counters
- *                commits                            which commits are the user's, and which a sandbox's
+ *                             made/                 pipes, and files with a secret's name, that a sandbox
+ * made STATE/broker/lock                               one writer for each root; the counters commits which
+ * commits are the user's, and which a sandbox's
  */
 #pragma once
 
@@ -17,9 +17,14 @@
 #define STORE_OPEN "open"
 #define STORE_MADE "made"
 
+enum {
+    LARGE_FILE_BYTES = 64 * 1024 * 1024
+};
+
 struct store {
     int folder, shared, undo, lock;
     struct counters *counters;
+    uint64_t limit; /* In bytes. Whoever records changes sets it. */
     uint64_t last_turn;
     uint64_t interruptions; /* How often store_lock has returned 1. */
     /* The quarantine is a root too, under its relative path, so that undo covers it. */
@@ -49,4 +54,8 @@ void store_use_reserve_if_full(const struct store *store);
 
 /* Counts a finished journal's bytes, and removes the oldest finished sessions while the store is past the
  * limit. */
-void store_prune(struct store *store, uint64_t added, uint64_t limit);
+void store_prune(struct store *store, uint64_t added);
+/* Whether a copy of this large file may be kept, by a journal that has `added` so many bytes. Copies of it
+ * that finished sessions made go before any session does, and no session goes for a running one's second
+ * copy. */
+bool store_make_room(struct store *store, uint64_t added, const struct stamp *file);

@@ -275,6 +275,9 @@ void reversal_plan(struct reversal *reversal, const struct map *changes)
     for (struct step *step = reversal->steps; step < reversal->steps + reversal->count; step++) {
         map_put(&reversal->by_path, step->change->path, step);
         look_at(reversal, step);
+        step->has_content = stamp_is_file(&step->live) && stamp_is_file(&step->change->before) &&
+                            history_content(reversal->history, &step->live) ==
+                                history_content(reversal->history, &step->change->before);
     }
     find_lenders(reversal);
     while (settle(reversal))

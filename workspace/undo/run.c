@@ -92,13 +92,10 @@ static int take_away(struct run *run, struct step *step, struct place *place)
         return 0;
     if (step_removes(step))
         return remove_recorded(run->recorder, place);
-    if (history_content(run->reversal->history, &step->live) ==
-        history_content(run->reversal->history, &step->change->before))
-        return 0;
 
     const int touched = recorder_touch(run->recorder, place->path, &place->stamp);
 
-    return touched < 0
+    return touched < 0 || step->has_content
                ? touched
                : recorder_keep(run->recorder, place, *place->name ? KEEP_BEFORE_REPLACE : KEEP_BEFORE_WRITE);
 }
@@ -126,7 +123,7 @@ static int put_back(struct run *run, struct step *step, struct place *place)
 
     if (S_ISDIR(before->mode))
         return place->stamp.mode ? 0 : mkdir_recorded(run->recorder, place, S_IRWXU);
-    if (step->live.mode && history_content(history, &step->live) == history_content(history, before))
+    if (step->live.mode && step->has_content)
         return restore_mode_and_time(run, before, place);
 
     char *kept = history_find_kept(history, before);
@@ -191,7 +188,7 @@ static int run_steps(struct run *run, struct error *err)
     if (run_pass(run, lends_file, keep_lent, false, err) < 0 ||
         run_pass(run, loses_file, take_away, true, err) < 0)
         return error_result(err);
-    history_add_kept(history, run->recorder->name);
+    history_add_just_kept(history, run->recorder->name);
     if (run_pass(run, gains_file, put_back, false, err) < 0)
         return error_result(err);
     MAP_FOREACH(entry, &run->reversal->git_folders)

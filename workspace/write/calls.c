@@ -4,8 +4,13 @@
 #include "common/fd.h"
 #include "workspace/files/content.h"
 #include "workspace/files/paths.h"
+#include "workspace/store/made.h"
 #include "workspace/store/replace.h"
 #include "workspace/write/parts.h"
+
+enum {
+    CLOSED_PIPES_NAMED_MAX = 8
+};
 
 static int open_at(const struct place *place, int flags, mode_t mode)
 {
@@ -250,7 +255,19 @@ int writer_make_node(struct writer *writer, struct place *place, mode_t type, no
         return result;
     if (place_refresh(place) == 0)
         recorder_now(&writer->recorder, place->path, &place->stamp, true);
+    if (S_ISFIFO(place->stamp.mode))
+        made_pipe(writer->store->folder, writer->session, &place->stamp);
     return 0;
+}
+
+int writer_check_pipe(struct writer *writer, const struct place *place)
+{
+    if (text_equal(place->path, place->root->path) ||
+        made_pipe_is_known(writer->store->folder, writer->session, &place->stamp))
+        return 0;
+    if (writer->closed_pipes.count < CLOSED_PIPES_NAMED_MAX)
+        set_add(&writer->closed_pipes, place->path);
+    return -EACCES;
 }
 
 int writer_open_for_metadata(struct writer *writer, struct place *place, mode_t mode, bool changes_attributes)

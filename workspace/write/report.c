@@ -47,7 +47,7 @@ static void report_notes(const struct writer *writer, const struct journal_file 
             continue;
 
         scoped_text message = text_format(
-            "%s was not kept and can't be undone: it is over 64 MiB, and was opened for writing in place",
+            "%s was not kept, so this call can't be undone there: it was opened for writing in place, and limits.undo_mb leaves no room for a copy",
             path_shown(note->text, workspace));
 
         tell_event("file.warning", NULL, message);
@@ -59,6 +59,10 @@ void report_hidden(const struct writer *writer)
     for (size_t i = 0; i < writer->dropped.count; i++)
         tell_note("%s is hidden, so it stays as you have it; --unhide lets commands change it",
                   path_shown(writer->dropped.items[i], writer->table.workspace));
+    MAP_FOREACH(entry, &writer->closed_pipes)
+        tell_note(
+            "%s is a named pipe of yours, so it took no writes; --write can give one that lies elsewhere",
+            path_shown(entry->key, writer->table.workspace));
 }
 
 size_t report_journal(struct writer *writer, const char *journal)

@@ -130,8 +130,8 @@ int writer_finish(struct writer *writer)
 
 void writer_free(struct writer *writer)
 {
-    struct map *sets[] = {&writer->unhidden, &writer->redacted, &writer->rewritable, &writer->made,
-                          &writer->new_folders};
+    struct map *sets[] = {&writer->unhidden, &writer->redacted,    &writer->rewritable,
+                          &writer->made,     &writer->new_folders, &writer->closed_pipes};
 
     for (size_t i = 0; i < ARRAY_COUNT(sets); i++)
         set_free(sets[i]);

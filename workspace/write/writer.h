@@ -30,8 +30,9 @@ struct writer {
     struct map departed; /* By struct file_id: protected files that were renamed away, and may come back. */
     struct map removed;  /* By path: a handle of each protected file that went since the last pause. */
     struct map made;     /* Paths with a secret's name that are being written. */
-    struct map new_folders; /* Protected folders that this call made. */
-    struct strings dropped; /* Hidden files whose changes were refused or thrown away. */
+    struct map new_folders;  /* Protected folders that this call made. */
+    struct strings dropped;  /* Hidden files whose changes were refused or thrown away. */
+    struct map closed_pipes; /* FIFOs of the user's that were not opened. */
 };
 
 void writer_init(struct writer *writer, struct store *store, const char *kind, const char *session,
@@ -58,6 +59,9 @@ int writer_link(struct writer *writer, struct place *from, int handle, struct pl
 typedef int node_maker(void *context, int dir, const char *name);
 int writer_make_node(struct writer *writer, struct place *place, mode_t type, node_maker *make,
                      void *context);
+/* Fails unless a sandbox made the FIFO, or the user gave it by name. Another may lead to a program outside.
+ */
+int writer_check_pipe(struct writer *writer, const struct place *place);
 /* Returns a handle on which to change the metadata. `mode` is the new mode, or else the present one. */
 int writer_open_for_metadata(struct writer *writer, struct place *place, mode_t mode,
                              bool changes_attributes);
