@@ -44,6 +44,22 @@ static inline int filter_allow(scmp_filter_ctx filter, const struct filter_rule 
     return 0;
 }
 
+static inline void filter_print_start(const char *name)
+{
+    printf("#include <linux/filter.h>\n\nstatic const struct sock_filter %s[] = {\n", name);
+}
+
+static inline void filter_print(struct sock_filter instruction)
+{
+    printf("    {%u, %u, %u, %uU},\n", instruction.code, instruction.jt, instruction.jf, instruction.k);
+}
+
+/* Returns an exit status. */
+static inline int filter_print_end(void)
+{
+    return printf("};\n") < 0 || fflush(stdout) != 0;
+}
+
 /* Prints the filter as `static const struct sock_filter NAME[]`. Returns an exit status. */
 static inline int filter_export(scmp_filter_ctx filter, const char *name)
 {
@@ -54,9 +70,8 @@ static inline int filter_export(scmp_filter_ctx filter, const char *name)
         fprintf(stderr, "could not export the filter %s\n", name);
         return 1;
     }
-    printf("#include <linux/filter.h>\n\nstatic const struct sock_filter %s[] = {\n", name);
+    filter_print_start(name);
     while (fread(&instruction, sizeof instruction, 1, program) == 1)
-        printf("    {%u, %u, %u, %uU},\n", instruction.code, instruction.jt, instruction.jf, instruction.k);
-    printf("};\n");
-    return fclose(program) == 0 && fflush(stdout) == 0 ? 0 : 1;
+        filter_print(instruction);
+    return fclose(program) != 0 || filter_print_end();
 }

@@ -1,7 +1,7 @@
 /* sandbox/zygote/syscalls.filter.c: the system calls that a command may make. Run at build time.
  *
- * The allow-list is the slow one to load, so an init loads it while it waits for its call. A system call that
- * no row names fails with ENOSYS, as on an older kernel, and so does every call of a foreign ABI.
+ * An init loads the allow-list while it waits for its call. A system call that no row names fails with
+ * ENOSYS, as on an older kernel, and so does every call of a foreign ABI.
  * The refusals come last. They take away some arguments, and the calls that the init needed for building.
  * They come in one form for each set of things that a call's listener may watch.
  */
@@ -21,6 +21,7 @@
 #include "common/filter_export.h"
 #include "common/memory.h"
 #include "sandbox/zygote/filters.h"
+#include "sandbox/zygote/number_filter.h"
 
 #define ALLOW SCMP_ACT_ALLOW
 #define REFUSE SCMP_ACT_ERRNO(EPERM)
@@ -233,7 +234,7 @@ static const struct rule with_broker[] = {
     {UNSUPPORTED, "snapshots", "ioctl", {IS(1, BTRFS_IOC_SNAP_DESTROY_V2)}},
 };
 
-static int add_rule(scmp_filter_ctx filter, uint32_t otherwise, const struct rule *rule)
+static int add_rule(scmp_filter_ctx filter, const struct rule *rule)
 {
     const unsigned conditions = (rule->when[0].op != 0) + (rule->when[1].op != 0);
     char *calls = strdup(rule->calls), *rest = NULL;
@@ -243,7 +244,7 @@ static int add_rule(scmp_filter_ctx filter, uint32_t otherwise, const struct rul
         const int number = seccomp_syscall_resolve_name(name);
 
         /* One that this machine or this libseccomp lacks stays ENOSYS. */
-        if (number >= 0 && rule->action != otherwise)
+        if (number >= 0)
             result = seccomp_rule_add_array(filter, rule->action, number, conditions, rule->when);
     }
     if (result < 0)
@@ -257,8 +258,7 @@ static int refuse_early_families(scmp_filter_ctx filter)
     for (unsigned family = 0; family < AF_NETLINK; family++) {
         const struct rule rule = {NO_FAMILY, "rarely used kernel code", "socket", {IS(0, family)}};
 
-        if (family != AF_UNIX && family != AF_INET && family != AF_INET6 &&
-            add_rule(filter, ALLOW, &rule) < 0)
+        if (family != AF_UNIX && family != AF_INET && family != AF_INET6 && add_rule(filter, &rule) < 0)
             return -1;
     }
     return 0;
@@ -268,11 +268,10 @@ static int refuse_early_families(scmp_filter_ctx filter)
 
 static int add_rules(scmp_filter_ctx filter, const struct rule *rules, size_t count)
 {
-    uint32_t otherwise = 0;
-    int result = seccomp_attr_get(filter, SCMP_FLTATR_ACT_DEFAULT, &otherwise);
+    int result = 0;
 
     for (size_t i = 0; i < count && result == 0; i++)
-        result = add_rule(filter, otherwise, &rules[i]);
+        result = add_rule(filter, &rules[i]);
     return result;
 }
 
@@ -284,14 +283,9 @@ static int add_namespaces(scmp_filter_ctx filter, uint32_t action)
         struct rule rule = namespaces[i];
 
         rule.action = action;
-        result = add_rule(filter, ALLOW, &rule);
+        result = add_rule(filter, &rule);
     }
     return result;
-}
-
-static int add_allow_list(scmp_filter_ctx filter, UNUSED unsigned watched)
-{
-    return ADD(allow_list);
 }
 
 static int add_no_openat2(scmp_filter_ctx filter, UNUSED unsigned watched)
@@ -307,10 +301,9 @@ static int add_refusals(scmp_filter_ctx filter, unsigned watched)
            (watched & WATCH_WRITES ? ADD(with_broker) : ADD(no_openat2) || ADD(without_broker));
 }
 
-static int print_filter(const char *name, uint32_t otherwise, int (*add)(scmp_filter_ctx, unsigned),
-                        unsigned watched)
+static int print_filter(const char *name, int (*add)(scmp_filter_ctx, unsigned), unsigned watched)
 {
-    scmp_filter_ctx filter = seccomp_init(otherwise);
+    scmp_filter_ctx filter = seccomp_init(ALLOW);
     const int failed = !filter || seccomp_attr_set(filter, SCMP_FLTATR_ACT_BADARCH, ABSENT) < 0 ||
                        seccomp_attr_set(filter, SCMP_FLTATR_CTL_OPTIMIZE, 2) < 0 || add(filter, watched) ||
                        filter_export(filter, name);
@@ -319,14 +312,23 @@ static int print_filter(const char *name, uint32_t otherwise, int (*add)(scmp_fi
     return failed;
 }
 
+static int print_allow_list(void)
+{
+    enum verdict verdicts[NUMBER_COUNT] = {VERDICT_ABSENT};
+
+    for (const struct rule *rule = allow_list; rule < allow_list + ARRAY_COUNT(allow_list); rule++)
+        if (rule->when[0].op || !verdicts_set(verdicts, rule->calls, rule->action))
+            return 1;
+    return verdicts_export(verdicts, "allow_list_filter");
+}
+
 int main(void)
 {
     seccomp_api_set(5); /* The machine that builds may be older than the one that runs. */
-    return print_filter("allow_list_filter", ABSENT, add_allow_list, 0) ||
-           print_filter("no_openat2_filter", ALLOW, add_no_openat2, 0) ||
-           print_filter("refusals_filter", ALLOW, add_refusals, 0) ||
-           print_filter("programs_filter", ALLOW, add_refusals, WATCH_PROGRAMS) ||
-           print_filter("writes_filter", ALLOW, add_refusals, WATCH_WRITES) ||
-           print_filter("sockets_filter", ALLOW, add_refusals, WATCH_SOCKETS) ||
-           print_filter("writes_and_sockets_filter", ALLOW, add_refusals, WATCH_WRITES | WATCH_SOCKETS);
+    return print_allow_list() || print_filter("no_openat2_filter", add_no_openat2, 0) ||
+           print_filter("refusals_filter", add_refusals, 0) ||
+           print_filter("programs_filter", add_refusals, WATCH_PROGRAMS) ||
+           print_filter("writes_filter", add_refusals, WATCH_WRITES) ||
+           print_filter("sockets_filter", add_refusals, WATCH_SOCKETS) ||
+           print_filter("writes_and_sockets_filter", add_refusals, WATCH_WRITES | WATCH_SOCKETS);
 }
