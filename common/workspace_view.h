@@ -32,7 +32,7 @@ struct workspace_view {
     struct strings borrowed;        /* Folders that git needs to read. */
     char *outside_git;              /* The workspace's git folder, where that lies elsewhere. */
     struct strings layered, layers; /* Writable paths that get an overlay, and the folder of each one's. */
-    const char *stand_ins;
+    char *stand_ins;
 
     /* For the broker; see common/broker.h. */
     const char *store, *shared;

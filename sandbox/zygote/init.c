@@ -247,6 +247,7 @@ static int run_command(struct init *init, struct error *err)
     if (init_supervise(command, INIT_CHANNEL_FD, init->signals, &usage, listener, &ending)) {
         causes_find(plan, ending.status, &began, listener->activity, &ending.notes);
         report_end(INIT_CHANNEL_FD, &ending, listener->activity);
+        sched_yield(); /* The supervisor goes first, since taking the namespaces down is slow. */
     }
     return 0;
 }

@@ -72,7 +72,8 @@ const struct boundary review_boundary = {
 const struct boundary survey_boundary = {
     "the search for secrets",
     RULES({"view", ALWAYS,
-           "covers:O rules:o borrowed:N warnings:T layered?:N layers?:N outside_git?:t needs_broker:b"},
+           "covers:O rules:o borrowed:N warnings:T layered?:N layers?:N outside_git?:t needs_broker:b "
+           "stand_ins?:i"},
           {"update", ALWAYS, "covers:O rules:o borrowed:N warnings:T layered?:N layers?:N outside_git?:t"},
           {"commit", ALWAYS, "commit:n"}, {"opened", ALWAYS, "path:t"}, {"paused", ALWAYS, ""},
           {"synced", ALWAYS, ""}, FAILED)};

@@ -112,19 +112,22 @@ static void recover_dead_sessions(void)
 
 static int load_settings(const struct session *session, const struct options *options, struct error *err)
 {
-    scoped_json logins = NULL;
-
     if (settings_load(session->workspace, &session->environments.policy->files.write,
                       account_home(options->user), options->preset, err) < 0)
         return error_result(err);
+    for (size_t i = 0; i < settings_current()->warnings.count; i++)
+        notice("%s", settings_current()->warnings.items[i]);
+    return 0;
+}
 
-    const struct settings *settings = settings_current();
+static int add_logins(struct network *network, struct error *err)
+{
+    const char *text = settings_current()->logins;
+    scoped_json logins = NULL;
 
-    for (size_t i = 0; i < settings->warnings.count; i++)
-        notice("%s", settings->warnings.items[i]);
-    if (settings->logins && json_parse(settings->logins, strlen(settings->logins), &logins, err) < 0)
-        return error_result(err);
-    return network_add_logins(session->environments.network, logins, err);
+    return text && json_parse(text, strlen(text), &logins, err) < 0
+               ? error_result(err)
+               : network_add_logins(network, logins, err);
 }
 
 static int open_parts(struct session *session, const struct options *options, const struct session_spec *spec,
@@ -159,7 +162,8 @@ static int open_parts(struct session *session, const struct options *options, co
 
     audit_describe_policy(start, policy);
     json_set_text(start, "model", spec->has_model ? policy->agent.model : NULL);
-    if (recorder_open(err) < 0 || recorder_protect(policy->audit.signing_key, policy->audit.syslog, err) < 0)
+    if (add_logins(environments->network, err) < 0 || recorder_open(err) < 0 ||
+        recorder_protect(policy->audit.signing_key, policy->audit.syslog, err) < 0)
         return error_result(err);
     approvals_listen(environments->approvals);
     LOOP_UNTIL(opening.is_over && (opening.result < 0 || workspace_commit(session->main->files)));

@@ -107,7 +107,8 @@ static void read_view(struct workspace_call *call, const cJSON *answer)
     if (view->layers.count != view->layered.count)
         strings_free(&view->layered);
     view->outside_git = json_bytes(answer, "outside_git");
-    view->stand_ins = call->workspace->stand_ins;
+    view->stand_ins = text_format("%s/" FOLDER_STAND_INS "/%d", call->workspace->spec.state,
+                                  (int)json_integer(answer, "stand_ins", 0));
     call->has_masks = view->masks.count > 0;
     json_get_strings(answer, "warnings", &warnings);
     for (size_t i = 0; i < warnings.count; i++)
@@ -137,6 +138,7 @@ static void view_free(struct workspace_view *view)
     strings_free(&view->layered);
     strings_free(&view->layers);
     pointer_drop(&view->outside_git);
+    pointer_drop(&view->stand_ins);
 }
 
 void call_take_view(struct workspace_call *call, const cJSON *answer)

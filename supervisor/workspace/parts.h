@@ -36,7 +36,7 @@ struct workspace_call {
 struct workspace {
     struct workspace_spec spec; /* Its strings lie in `texts`. */
     struct strings texts;
-    char *stand_ins, *store;
+    char *store;
     LIST_HEAD(, workspace_call) calls;
 
     struct channel *survey;
@@ -47,7 +47,7 @@ struct workspace {
 
     unsigned generation; /* Of the layers that calls write to where there is no broker. */
     struct workspace_job *applying;
-    bool has_layers, is_last_apply, wants_apply;
+    bool has_stand_ins, has_layers, is_last_apply, wants_apply;
 };
 
 cJSON *survey_describe_rules(const struct workspace_rules *rules);

@@ -1,7 +1,6 @@
 #include "supervisor/workspace/workspace.h"
 
 #include <errno.h>
-#include <unistd.h>
 
 #include "common/fd.h"
 #include "common/loop.h"
@@ -104,6 +103,7 @@ static int on_survey_message(void *context, struct message *message, struct erro
     struct workspace_call *call;
 
     note_commit(workspace, message->body);
+    workspace->has_stand_ins |= cJSON_GetArraySize(json_get(message->body, "covers")) > 0;
     if (text_equal(type, "commit")) {
         if (!workspace->asked && !workspace->on_closed)
             timer_stop(workspace->deadline);
@@ -207,7 +207,6 @@ static void workspace_free(struct workspace *workspace)
     json_drop(&workspace->answer);
     strings_free(&workspace->texts);
     free(workspace->commit);
-    free(workspace->stand_ins);
     free(workspace->store);
     free(workspace);
 }
@@ -274,7 +273,6 @@ int workspace_open(const struct workspace_spec *spec, struct workspace **ret, st
     *workspace = (struct workspace){.spec = *spec,
                                     .next_turn = timer_new(uv_default_loop(), take_turn, workspace),
                                     .deadline = timer_new(uv_default_loop(), on_deadline, workspace),
-                                    .stand_ins = path_join(spec->session_state, FOLDER_STAND_INS),
                                     .store = path_join(spec->state, FOLDER_STORE)};
     for (size_t i = 0; i < ARRAY_COUNT(texts); i++) {
         strings_add(&workspace->texts, *texts[i]);
@@ -290,16 +288,12 @@ int workspace_open(const struct workspace_spec *spec, struct workspace **ret, st
 
 void workspace_close(struct workspace *workspace, void (*on_closed)(void *context))
 {
-    scoped_text git_files = path_join(workspace->stand_ins, STAND_INS_GIT);
-
     workspace->on_closed = on_closed;
     /* A survey that has answered all, and has left no file to remove, need not be waited for. */
-    if (!workspace->asked && workspace->commit && rmdir(git_files) == 0 && rmdir(workspace->stand_ins) == 0)
+    if (!workspace->asked && workspace->commit && !workspace->has_stand_ins)
         channel_close(TAKE(workspace->survey));
-    if (workspace->survey) {
-        channel_send(workspace->survey, json_typed("close"));
+    if (workspace->survey)
         channel_end_output(workspace->survey);
-    }
     timer_start(workspace->deadline, CLOSE_TIMEOUT_MS);
     workspace_advance(workspace);
 }

@@ -9,7 +9,6 @@
 #include "common/file.h"
 #include "common/listing.h"
 #include "common/message.h"
-#include "common/tree.h"
 #include "workspace/files/paths.h"
 #include "workspace/files/record.h"
 #include "workspace/process/channel.h"
@@ -18,6 +17,7 @@
 #include "workspace/store/journal_file.h"
 #include "workspace/store/quarantine.h"
 #include "workspace/survey/findings.h"
+#include "workspace/survey/stand_in_folder.h"
 #include "workspace/survey/watch.h"
 
 enum {
@@ -33,7 +33,7 @@ enum {
 struct survey {
     char *workspace, *home, *state, *stand_ins;
     char *git_ignore, *git_attributes;
-    int store, session_lock;
+    int store, session_lock, stand_ins_number;
     struct strings roots; /* Of every call so far, since the earlier ones may still run. */
     cJSON *request;
     struct patterns hide, unhide;
@@ -304,6 +304,7 @@ static int serve_survey(struct survey *survey, const cJSON *request, struct erro
         tell_failure(err);
         return 0;
     }
+    json_set_integer(view, "stand_ins", survey->stand_ins_number);
     json_set_flag(view, "needs_broker", needs_broker(survey));
     tell_supervisor(TAKE(view));
     scanner_save(&survey->scanner, survey->state);
@@ -323,19 +324,17 @@ static int serve_open(struct survey *survey, const cJSON *request, struct error 
     survey->git_ignore = json_bytes(request, "git_ignore");
     survey->git_attributes = json_bytes(request, "git_attributes");
     survey->state = json_bytes(request, "state");
-    survey->stand_ins = path_join(session_state, FOLDER_STAND_INS);
     strings_add(&survey->roots, survey->workspace);
 
     scoped_text store = path_join(survey->state, FOLDER_STORE);
     scoped_text undo = path_join(store, BROKER_UNDO);
     scoped_text shared = json_bytes(request, "shared");
-    scoped_text git_files = path_join(survey->stand_ins, STAND_INS_GIT);
     scoped_text link = path_join(session_state, LINK_WORKSPACE);
     scoped_text owner = path_join(survey->state, LINK_WORKSPACE);
 
     if (folder_make(AT_FDCWD, survey->state, 0700, err) < 0 || folder_make(AT_FDCWD, shared, 0700, err) < 0 ||
         folder_make(AT_FDCWD, session_state, 0700, err) < 0 || folder_make(AT_FDCWD, undo, 0755, err) < 0 ||
-        folder_make(AT_FDCWD, git_files, 0755, err) < 0)
+        (survey->stand_ins_number = stand_in_folder_claim(survey->state, &survey->stand_ins, err)) < 0)
         return error_result(err);
     if (symlinkat(survey->workspace, AT_FDCWD, link) < 0 && errno != EEXIST)
         return error_set(err, errno, "make %s", link);
@@ -365,10 +364,6 @@ static int serve_message(struct survey *survey, const struct message *message, s
         return serve_open(survey, message->body, err);
     if (text_equal(message->type, "survey"))
         return serve_survey(survey, message->body, err);
-    if (text_equal(message->type, "close")) {
-        json_drop(&survey->request); /* It looks at nothing more. */
-        return tree_remove(AT_FDCWD, survey->stand_ins, err);
-    }
     while (survey->watcher.fd >= 0 && watcher_read(&survey->watcher) > 0)
         continue;
     tell_opened(survey);
@@ -470,6 +465,8 @@ int survey_main(void)
 
     umask(S_IWGRP | S_IWOTH);
     if (confine_system_calls(&err) == 0 && serve(&survey, &err) == -ECONNRESET) {
+        if (survey.masked.count > 0)
+            stand_in_folder_empty(survey.stand_ins, &err);
         /* Exiting takes milliseconds to drop the watches, and the supervisor should not wait for that. */
         close(HELPER_CHANNEL_FD);
         map_free(&survey.masked, sent_mask_free);
