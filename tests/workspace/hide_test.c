@@ -376,3 +376,26 @@ Test(hide, a_blank_is_not_added_even_where_gitignore_asks_for_the_file)
                 ".gitignore\n");
     lab_expect("KEY=secret\n", "git add -A && git show :.env");
 }
+
+Test(hide, no_stand_in_outlasts_its_session_or_the_next_after_a_crash)
+{
+    static const char count[] = "grep -rl SECRET_NAME $HOME/.local/state/postern/workspaces | wc -l";
+
+    lab_must("echo SECRET_NAME=marker >.env");
+    assert_contains(inside_must("cat .env"), "SECRET_NAME");
+    lab_expect("0\n", "%s", count);
+    lab_must(
+        "postern run -- sh -c 'touch up; sleep 600' >/dev/null 2>&1 & until test -e up; do sleep 0.01; done; "
+        "kill -KILL $(pgrep -P $! -f 'workspace survey'); wait; rm .env");
+    lab_expect("1\n", "%s", count);
+    inside_must("true");
+    lab_expect("0\n", "%s", count);
+}
+
+Test(hide, sessions_side_by_side_keep_their_own_stand_ins)
+{
+    lab_must("echo SECRET_NAME=marker >.env");
+    lab_expect("1\n", "postern run -- sh -c 'touch up; until test -e go; do sleep 0.01; done; "
+                      "git check-ignore -q .env && grep -c SECRET_NAME .env' 2>/dev/null & "
+                      "until test -e up; do sleep 0.01; done; postern run -- touch other; touch go; wait");
+}

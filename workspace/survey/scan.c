@@ -23,6 +23,7 @@ enum {
     TAG_FOLDER = 'd',
     TAG_FINDING = 'f',
     FILE_BYTES_MAX = 256 * 1024 * 1024,
+    LISTING_BYTES = 32 * 1024,
     ENTRIES_WORTH_SAVING = 500,
 };
 
@@ -116,8 +117,8 @@ void scanner_save(struct scanner *scanner, const char *folder)
 
 bool scanner_wants(const struct scanner *scanner, const char *name)
 {
-    return text_equal(name, ".git") || text_equal(name, "HEAD") || name_secret_kind(name) ||
-           table_has_name(name) || patterns_search_for(scanner->hide, name);
+    return (*name == '.' && text_equal(name, ".git")) || (*name == 'H' && text_equal(name, "HEAD")) ||
+           name_secret_kind(name) || table_has_name(name) || patterns_search_for(scanner->hide, name);
 }
 
 bool scanner_enters(const struct scanner *scanner, const char *path)
@@ -128,13 +129,13 @@ bool scanner_enters(const struct scanner *scanner, const char *path)
            (below && patterns_search_in(scanner->hide, below));
 }
 
-static bool is_folder(DIR *stream, const struct dirent *entry)
+static bool is_folder(int dir, const struct dirent64 *entry)
 {
     struct stamp stamp;
 
     if (entry->d_type != DT_UNKNOWN)
         return entry->d_type == DT_DIR;
-    return stamp_take(dirfd(stream), entry->d_name, &stamp) == 0 && S_ISDIR(stamp.mode);
+    return stamp_take(dir, entry->d_name, &stamp) == 0 && S_ISDIR(stamp.mode);
 }
 
 static void add_name(struct buffer *names, char tag, const char *name)
@@ -160,27 +161,27 @@ struct visit {
     size_t entries;
 };
 
-static int read_names(struct visit *visit)
+static int read_names(struct visit *visit, int dir)
 {
+    _Alignas(struct dirent64) char room[LISTING_BYTES];
+    ssize_t length;
+
     visit->has_settled = has_settled(visit->stamp.changed);
+    while ((length = getdents64(dir, room, sizeof room)) > 0)
+        for (const char *at = room; at < room + length; visit->entries++) {
+            const struct dirent64 *entry = (const struct dirent64 *)at;
 
-    scoped_fd fd = path_open(visit->folder, O_RDONLY | O_DIRECTORY);
-    DIR *stream = fd < 0 ? NULL : fdopendir(fd);
-
-    if (!stream)
-        return fd < 0 ? fd : -ENOMEM;
-    fd_take(&fd);
-    for (const struct dirent *entry; (entry = readdir(stream)); visit->entries++) {
-        if (text_equal(entry->d_name, ".") || text_equal(entry->d_name, ".."))
-            continue;
-        if (scanner_wants(visit->scanner, entry->d_name))
-            add_name(&visit->names, TAG_FINDING, entry->d_name);
-        if (is_folder(stream, entry))
-            add_name(&visit->names, TAG_FOLDER, entry->d_name);
-    }
-    closedir(stream);
-    visit->is_read = true;
-    return 0;
+            at += entry->d_reclen;
+            if (entry->d_name[0] == '.' &&
+                (text_equal(entry->d_name, ".") || text_equal(entry->d_name, "..")))
+                continue;
+            if (scanner_wants(visit->scanner, entry->d_name))
+                add_name(&visit->names, TAG_FINDING, entry->d_name);
+            if (is_folder(dir, entry))
+                add_name(&visit->names, TAG_FOLDER, entry->d_name);
+        }
+    visit->is_read = length == 0;
+    return length < 0 ? -errno : 0;
 }
 
 /* Another user's unreadable folder needs no mask, because a call can't unlock it either. */
@@ -196,15 +197,23 @@ static void examine(void *visits, size_t index)
     struct visit *visit = (struct visit *)visits + index;
     const struct listing *listing = map_get(&visit->scanner->listings, visit->folder);
     const struct stamp *stamp = &visit->stamp;
+    /* A new folder must be opened anyway, and its path is then walked only once. */
+    scoped_fd dir = listing ? -1 : path_open(visit->folder, O_RDONLY | O_DIRECTORY);
 
-    if ((visit->result = stamp_take(AT_FDCWD, visit->folder, &visit->stamp)) < 0)
+    visit->result =
+        dir >= 0 ? stamp_take(dir, "", &visit->stamp) : stamp_take(AT_FDCWD, visit->folder, &visit->stamp);
+    if (visit->result < 0)
         return;
     if (!S_ISDIR(stamp->mode))
         visit->result = -ENOTDIR;
     else if ((stamp->mode & 0500) != 0500 && geteuid() != 0 && is_own(visit->folder))
         visit->result = -EACCES;
-    else if (!listing || listing->inode != stamp->id.inode || listing->changed != stamp->changed)
-        visit->result = read_names(visit);
+    else if (listing && listing->inode == stamp->id.inode && listing->changed == stamp->changed)
+        return;
+    else if (dir < 0 && (dir = path_open(visit->folder, O_RDONLY | O_DIRECTORY)) < 0)
+        visit->result = dir;
+    else
+        visit->result = read_names(visit, dir);
 }
 
 static int take_in(struct scanner *scanner, struct visit *visit, struct strings *next)
@@ -265,8 +274,6 @@ int scanner_search(struct scanner *scanner, const char *top, struct error *err)
 {
     scoped_strings folders = {0};
 
-    (void)scanner_wants(scanner,
-                        "a.b"); /* Its tables are filled at their first use, which no thread may be. */
     strings_add(&folders, top);
     while (folders.count > 0)
         if (search_level(scanner, &folders, err) < 0)

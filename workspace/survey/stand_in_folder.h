@@ -7,6 +7,11 @@
 
 #include "common/error.h"
 
-/* Locks a folder in the workspace's `state` until the process ends, empties it, and returns its number. */
-int stand_in_folder_claim(const char *state, char **ret_path, struct error *err);
+struct stand_in_folder {
+    int number, lock;
+    char *path;
+};
+
+/* Locks a folder in the workspace's `state`. It and every other that is not in use are emptied. */
+int stand_in_folder_claim(const char *state, struct stand_in_folder *ret, struct error *err);
 int stand_in_folder_empty(const char *path, struct error *err);

@@ -31,9 +31,10 @@ enum {
 };
 
 struct survey {
-    char *workspace, *home, *state, *stand_ins;
+    char *workspace, *home, *state;
+    struct stand_in_folder stand_ins;
     char *git_ignore, *git_attributes;
-    int store, session_lock, stand_ins_number;
+    int store, session_lock;
     struct strings roots; /* Of every call so far, since the earlier ones may still run. */
     cJSON *request;
     struct patterns hide, unhide;
@@ -79,7 +80,7 @@ static int renew_mask(struct survey *survey, const char *path, const struct mask
     buffer_free(&sent->text);
     if (mask->text.data)
         buffer_add(&sent->text, mask->text.data);
-    if (!(sent->stand_in = stand_in_write(survey->stand_ins, path, mask, err)))
+    if (!(sent->stand_in = stand_in_write(survey->stand_ins.path, path, mask, err)))
         return error_result(err);
     if (mask->is_whole)
         watcher_add(&survey->watcher, sent->stand_in, WATCH_STAND_IN, path);
@@ -198,7 +199,7 @@ static int look(struct survey *survey, cJSON *into, bool is_update, struct error
     SCOPED(findings_free)
     struct findings findings = {survey->workspace, survey->home, survey->store,      &survey->hide,
                                 &survey->unhide,   is_update,    survey->git_ignore, survey->git_attributes};
-    scoped_text git_files = path_join(survey->stand_ins, STAND_INS_GIT);
+    scoped_text git_files = path_join(survey->stand_ins.path, STAND_INS_GIT);
 
     survey->watcher.needs_look = false;
     strings_add_all(&findings.roots, &survey->roots);
@@ -304,7 +305,7 @@ static int serve_survey(struct survey *survey, const cJSON *request, struct erro
         tell_failure(err);
         return 0;
     }
-    json_set_integer(view, "stand_ins", survey->stand_ins_number);
+    json_set_integer(view, "stand_ins", survey->stand_ins.number);
     json_set_flag(view, "needs_broker", needs_broker(survey));
     tell_supervisor(TAKE(view));
     scanner_save(&survey->scanner, survey->state);
@@ -334,7 +335,7 @@ static int serve_open(struct survey *survey, const cJSON *request, struct error 
 
     if (folder_make(AT_FDCWD, survey->state, 0700, err) < 0 || folder_make(AT_FDCWD, shared, 0700, err) < 0 ||
         folder_make(AT_FDCWD, session_state, 0700, err) < 0 || folder_make(AT_FDCWD, undo, 0755, err) < 0 ||
-        (survey->stand_ins_number = stand_in_folder_claim(survey->state, &survey->stand_ins, err)) < 0)
+        stand_in_folder_claim(survey->state, &survey->stand_ins, err) < 0)
         return error_result(err);
     if (symlinkat(survey->workspace, AT_FDCWD, link) < 0 && errno != EEXIST)
         return error_set(err, errno, "make %s", link);
@@ -459,15 +460,19 @@ static int serve(struct survey *survey, struct error *err)
 
 int survey_main(void)
 {
-    static struct survey survey = {.watcher = {.fd = -1, .scanner = &survey.scanner},
+    static struct survey survey = {.session_lock = -1,
+                                   .stand_ins.lock = -1,
+                                   .watcher = {.fd = -1, .scanner = &survey.scanner},
                                    .scanner = {.hide = &survey.hide, .context = &survey.watcher}};
     struct error err;
 
     umask(S_IWGRP | S_IWOTH);
     if (confine_system_calls(&err) == 0 && serve(&survey, &err) == -ECONNRESET) {
         if (survey.masked.count > 0)
-            stand_in_folder_empty(survey.stand_ins, &err);
-        /* Exiting takes milliseconds to drop the watches, and the supervisor should not wait for that. */
+            stand_in_folder_empty(survey.stand_ins.path, &err);
+        /* Exiting takes milliseconds to drop the watches, and nobody should wait for that. */
+        fd_drop(&survey.session_lock);
+        fd_drop(&survey.stand_ins.lock);
         close(HELPER_CHANNEL_FD);
         map_free(&survey.masked, sent_mask_free);
         return 0;

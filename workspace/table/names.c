@@ -50,44 +50,43 @@ static enum secret_kind look_up(const char *name)
     return SECRET_NONE;
 }
 
-/* What the tables' names can start and end with. A workspace has many names, and this rules out most of them.
+/* What the tables' names can start with, end with and hold. A workspace has many names, and this rules out
+ * most of them.
  */
 static struct sieve {
-    bool starts[UCHAR_MAX + 1], ends[UCHAR_MAX + 1];
-    struct strings parts;
+    bool starts[UCHAR_MAX + 1], ends[UCHAR_MAX + 1], parts[UCHAR_MAX + 1];
 } sieve;
 
-static unsigned char hash_ending(const char *name)
+static unsigned char hash_ending(const char *name, size_t length)
 {
-    const size_t length = strlen(name);
-
     return (unsigned char)((length > 1 ? name[length - 2] * 31 : 0) + (length > 0 ? name[length - 1] : 0));
 }
 
-static void fill_sieve(void)
+/* Threads read it, so it is filled before any starts. */
+__attribute__((constructor)) static void fill_sieve(void)
 {
     for (size_t row = 0; row < ARRAY_COUNT(SECRETS); row++)
         for (const char *const *pattern = SECRETS[row].patterns; *pattern && SECRETS[row].kind; pattern++)
             if (**pattern != '*')
                 sieve.starts[(unsigned char)**pattern] = true;
             else if (text_ends_with(*pattern, "*"))
-                strings_add_owned(&sieve.parts, text_copy_part(*pattern + 1, strlen(*pattern) - 2));
+                sieve.parts[hash_ending(*pattern, strlen(*pattern) - 1)] = true;
             else
-                sieve.ends[hash_ending(*pattern)] = true;
+                sieve.ends[hash_ending(*pattern, strlen(*pattern))] = true;
     for (size_t i = 0; i < ARRAY_COUNT(BACKUP_ENDINGS); i++)
-        sieve.ends[hash_ending(BACKUP_ENDINGS[i])] = true;
+        sieve.ends[hash_ending(BACKUP_ENDINGS[i], strlen(BACKUP_ENDINGS[i]))] = true;
 }
 
 static bool passes_sieve(const char *name)
 {
-    if (!sieve.starts['.'])
-        fill_sieve();
-    for (size_t i = 0; i < sieve.parts.count; i++)
-        if (strstr(name, sieve.parts.items[i]))
+    size_t length = 0;
+
+    for (; name[length]; length++)
+        if (sieve.parts[hash_ending(name, length + 1)])
             return true;
     /* Some endings have only one character. */
-    return sieve.starts[(unsigned char)*name] || sieve.ends[hash_ending(name)] ||
-           (*name && sieve.ends[(unsigned char)name[strlen(name) - 1]]);
+    return sieve.starts[(unsigned char)*name] || sieve.ends[hash_ending(name, length)] ||
+           (length && sieve.ends[(unsigned char)name[length - 1]]);
 }
 
 /* The result is never longer than the path. */
@@ -123,7 +122,7 @@ enum secret_kind name_secret_kind(const char *name)
 {
     char room[PATH_MAX];
 
-    if (!strpbrk(name, "._") || strlen(name) >= sizeof room)
+    if (strlen(name) >= sizeof room)
         return SECRET_NONE;
 
     const char *plain = fold_into(name, room);

@@ -1,6 +1,7 @@
 #include "workspace/table/table.h"
 
 #include <fnmatch.h>
+#include <limits.h>
 #include <string.h>
 
 #include "common/file.h"
@@ -186,13 +187,17 @@ static bool starts_with_row(const char *rest, bool is_link)
     return false;
 }
 
+static bool is_initial[UCHAR_MAX + 1]; /* The search's threads ask about every name. */
+
+__attribute__((constructor)) static void note_initials(void)
+{
+    for (size_t i = 0; i < ARRAY_COUNT(RUN_BY_HOST); i++)
+        is_initial[(unsigned char)RUN_BY_HOST[i][0]] = true;
+}
+
 bool table_has_name(const char *name)
 {
-    static char initials[ARRAY_COUNT(RUN_BY_HOST) + 1]; /* The search asks this of every name. */
-
-    for (size_t i = initials[0] ? ARRAY_COUNT(RUN_BY_HOST) : 0; i < ARRAY_COUNT(RUN_BY_HOST); i++)
-        initials[i] = RUN_BY_HOST[i][0];
-    return strchr(initials, *name) && starts_with_row(name, true);
+    return is_initial[(unsigned char)*name] && starts_with_row(name, true);
 }
 
 static void judge_names(const struct table *table, const struct root *root, const char *path, mode_t type,
