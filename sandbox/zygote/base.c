@@ -23,6 +23,7 @@ static const struct fixture {
     {MOUNT_BIND, MOUNT_OPTIONAL, "/var/lib/pacman/local"},
     {MOUNT_BIND, MOUNT_WRITABLE | MOUNT_SOCKETS, "/tmp", STAGE_TMP},
     {MOUNT_LINK, 0, "/var/tmp", "/tmp"},
+    {MOUNT_LINK, 0, "/var/run", "/run"}, /* Clients look for a socket given with --write here. */
     {MOUNT_BIND, MOUNT_WRITABLE | MOUNT_SOCKETS, "/dev/shm", STAGE_SHM},
     {MOUNT_TERMINALS, MOUNT_WRITABLE, "/dev/pts"},
     {MOUNT_BIND, MOUNT_DEVICE, "/dev/null"},

@@ -65,6 +65,7 @@ static void check_giving(const char *wrapper)
                sandboxed("--write ~/link/stream --write ~/link/packets --write ~/link/datagrams",
                          CASES "reach ~/link"));
     cr_assert_str_eq(process_finish(host).out, "up\n8\n");
+    expect_inside("--write /run/service/stream", "ls /var/run/service", "stream\n");
     expect_refusal("postern run --write /run/service", "/run");
 }
 
