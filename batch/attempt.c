@@ -155,7 +155,7 @@ static const char *own_session(const struct attempt *attempt)
 static int write_patch(struct attempt *attempt, struct sink *patch, struct error *err)
 {
     scoped_sink errors = {memfd_create("errors", MFD_CLOEXEC), MIB};
-    scoped_text mark = session_new_id();
+    scoped_text mark = log_newest_session();
     const int status = copy_diff(&attempt->copy, json_text(attempt->result, "commit"), patch, &errors, err);
 
     log_find_sessions(attempt->copy.workspace, mark, &attempt->patch_sessions);
@@ -278,7 +278,7 @@ int attempt_task(const struct batch *batch, const cJSON *task, struct error *err
     if (open_attempt(&attempt, err) < 0)
         return error_result(err);
 
-    scoped_text mark = session_new_id();
+    scoped_text mark = log_newest_session();
     int result = clone_repository(&attempt, err);
 
     if (result == 0 && json_get(attempt.result, "commit"))
@@ -290,11 +290,9 @@ int attempt_task(const struct batch *batch, const cJSON *task, struct error *err
         return error_result(err);
     json_set_text(attempt.result, "started", started);
     json_set_integer(attempt.result, "duration_ms", (int64_t)(clock_steady_ms() - start));
-    if (results_commit(&batch->results, attempt.folder, attempt.result, err) < 0)
-        return error_result(err);
-    if (batch->on_result)
-        batch->on_result();
-    return 0;
+    if (batch->on_work_done)
+        batch->on_work_done();
+    return results_commit(&batch->results, attempt.folder, attempt.result, err);
 }
 
 int attempt_check_sandbox(const struct batch *batch, struct error *err)

@@ -7,8 +7,8 @@
 struct batch {
     const struct settings *settings;
     struct results results;
-    const char *base;        /* Where relative paths of repositories start. */
-    void (*on_result)(void); /* May be NULL. Only the removal of the task's copy comes after it. */
+    const char *base;           /* Where relative paths of repositories start. */
+    void (*on_work_done)(void); /* May be NULL. No sandbox starts after it. */
 };
 
 /* Starts one sandbox with the batch's options, and lets Postern say why if it can't. Fails with -EINVAL then.

@@ -10,13 +10,15 @@
 
 #include "common/digest.h"
 #include "common/embed.h"
+#include "common/fd.h"
 #include "common/file.h"
+#include "common/random.h"
 #include "common/tree.h"
 #include "state/places.h"
 
 /* The clone is made in the private home. In the workspace, the repository's own .vscode or .postern would go
  * to quarantine. --no-local leaves behind what no branch holds, such as a stash. The source may be another
- * user's, as on a shared volume. */
+ * user's, as on a shared volume. Nothing is synced, as no copy is used after a crash. */
 EMBED_TEXT(clone_script, "batch/clone.txt");
 /* Git writes its index and objects to /tmp, so the workspace stays as the task left it. The index keeps its
  * time, by which git knows the files that it must read again. Git takes a repository within the copy for a
@@ -34,9 +36,13 @@ static char *private_home(const struct copy *copy)
 static int set_home_aside(const struct copy *copy, struct error *err)
 {
     scoped_text home = private_home(copy);
-    scoped_text aside = text_format("%s.XXXXXX", home);
+    char id[17];
 
-    return !mkdtemp(aside) || rename(home, aside) < 0 ? error_set(err, errno, "move %s aside", home) : 0;
+    random_hex(id, sizeof id);
+
+    scoped_text aside = text_format("%s.%s", home, id);
+
+    return rename(home, aside) < 0 ? error_set(err, errno, "move %s aside", home) : 0;
 }
 
 static int remove_all(const struct copy *copy, struct error *err)
@@ -45,7 +51,7 @@ static int remove_all(const struct copy *copy, struct error *err)
     scoped_text built_policy = place_workspace_file("built", copy->workspace);
     scoped_text built_settings = place_workspace_file("settings", copy->workspace);
 
-    unlink(built_policy);
+    unlink(built_policy); /* There are such files only where the folder of copies is a link. */
     unlink(built_settings);
     return tree_remove(AT_FDCWD, state, err) < 0 ? error_result(err)
                                                  : tree_remove(AT_FDCWD, copy->workspace, err);
@@ -91,7 +97,7 @@ int copy_open(struct copy *copy, const struct settings *settings, const char *re
     digest_hex(both, strlen(both), digest);
 
     scoped_text plain = plain_name(name);
-    scoped_text path = text_format("%s-batch/%s-%.12s", place_state(), plain, digest);
+    scoped_text path = text_format("%s" COPIES_SUFFIX "/%s-%.12s", place_state(), plain, digest);
 
     *copy = (struct copy){settings, path_real(path)};
     if (remove_all(copy, err) < 0 || folder_make(AT_FDCWD, copy->workspace, 0700, err) < 0)
@@ -146,6 +152,17 @@ int copy_clone(const struct copy *copy, const char *address, const char *path, c
                       errors, err);
 }
 
+/* Tools expect these two of all that git's template has. */
+static int add_template(const struct copy *copy, struct error *err)
+{
+    scoped_fd top = open(copy->workspace, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    scoped_fd git = open_beneath(top, ".git", O_PATH | O_DIRECTORY, 0);
+
+    if (git < 0)
+        return error_set(err, -git, "open %s/.git", copy->workspace);
+    return folder_make(git, "hooks", 0777, err) < 0 ? error_result(err) : folder_make(git, "info", 0777, err);
+}
+
 /* Only a folder can be renamed over a folder, so a link in the clone's place fails here. */
 int copy_take_clone(const struct copy *copy, struct error *err)
 {
@@ -154,7 +171,8 @@ int copy_take_clone(const struct copy *copy, struct error *err)
 
     if (rename(clone, copy->workspace) < 0)
         return error_set(err, errno, "move the clone to %s", copy->workspace);
-    return give_to_user(copy, err) < 0 ? error_result(err) : set_home_aside(copy, err);
+    return add_template(copy, err) < 0 || give_to_user(copy, err) < 0 ? error_result(err)
+                                                                      : set_home_aside(copy, err);
 }
 
 /* The home goes first, since the task may have left settings for git there. */

@@ -1,6 +1,5 @@
 #include "batch/logs.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <string.h>
 #include <sys/sendfile.h>
@@ -11,12 +10,16 @@
 #include "common/file.h"
 #include "common/line_reader.h"
 #include "common/listing.h"
+#include "common/map.h"
 #include "common/status.h"
+#include "common/store.h"
+#include "state/audit_chain.h"
 #include "state/audit_log.h"
 #include "state/places.h"
 
 enum {
     REFUSED_HOSTS_MAX = 10,
+    LAST_BYTES_MAX = 4096,
     COPY_BYTES = 1024 * 1024 * 1024,
 };
 
@@ -44,40 +47,55 @@ static int each_record(const char *session, bool (*visit)(const cJSON *record, v
     return result;
 }
 
-static bool take_workspace(const cJSON *record, void *ret_workspace)
+char *log_newest_session(void)
 {
+    struct error ignored;
+    UNUSED scoped_fd lock = store_lock_folder(place_state(), &ignored); /* The file is written in place. */
+    scoped_text path = path_join(place_state(), AUDIT_LAST_FILE);
+    scoped_buffer text = {0};
+    scoped_json last = NULL;
+
+    if (file_read(AT_FDCWD, path, LAST_BYTES_MAX, &text, &ignored) == 0)
+        (void)json_parse(buffer_text(&text), text.length, &last, &ignored);
+    return text_copy(json_text(last, "session"));
+}
+
+struct opening {
+    char *previous, *workspace;
+};
+
+static bool take_opening(const cJSON *record, void *context)
+{
+    struct opening *opening = context;
+
+    if (json_integer(record, "seq", -1) == 0)
+        opening->previous = text_copy(json_text(json_get(record, "previous"), "session"));
     if (!text_equal(json_text(record, "event"), "session.start"))
         return true;
-    *(char **)ret_workspace = text_copy(json_text(record, "workspace"));
+    opening->workspace = text_copy(json_text(record, "workspace"));
     return false;
 }
 
-static int compare_texts(const void *a, const void *b)
-{
-    return strcmp(*(char *const *)a, *(char *const *)b);
-}
-
+/* Each log names the one before it. Listing the folder instead would take longer with every task. */
 void log_find_sessions(const char *workspace, const char *mark, struct strings *into)
 {
-    scoped_text path = place_session("");
-    scoped_strings later = {0};
-    DIR *folder = opendir(path);
+    struct map seen = {0};
+    scoped_strings found = {0};
+    scoped_text session = log_newest_session();
 
-    if (!folder)
-        return;
-    for (const struct dirent *entry; (entry = readdir(folder));)
-        if (strcmp(entry->d_name, mark) > 0)
-            strings_add(&later, entry->d_name);
-    closedir(folder);
-    if (later.count > 0)
-        qsort(later.items, later.count, sizeof(char *), compare_texts);
-    for (size_t i = 0; i < later.count; i++) {
-        scoped_text found = NULL;
+    while (session && !text_equal(session, mark) && !map_put(&seen, session, into)) {
+        struct opening opening = {0};
 
-        (void)each_record(later.items[i], take_workspace, &found, &(struct error){0});
-        if (text_equal(found, workspace))
-            strings_add(into, later.items[i]);
+        (void)each_record(session, take_opening, &opening, &(struct error){0});
+        if (text_equal(opening.workspace, workspace))
+            strings_add(&found, session);
+        free(session);
+        session = opening.previous;
+        free(opening.workspace);
     }
+    map_free(&seen, NULL);
+    for (size_t i = found.count; i-- > 0;)
+        strings_add(into, found.items[i]);
 }
 
 static bool add_to_summary(const cJSON *record, void *context)

@@ -11,7 +11,9 @@ struct log_summary {
     struct strings refused; /* The first few hosts. */
 };
 
-/* Adds, in order, the sessions in `workspace` whose ids sort after `mark`. */
+/* The last one to have started, in any workspace, or NULL. The caller owns it. */
+char *log_newest_session(void);
+/* Adds, in order, the sessions in `workspace` that started after `mark`, which that gave. */
 void log_find_sessions(const char *workspace, const char *mark, struct strings *into);
 int log_summarise(const char *session, struct log_summary *into, struct error *err);
 /* Has the log closed first, if its supervisor was killed. */

@@ -38,15 +38,13 @@ static char *attempt_folder(const struct results *results, const cJSON *task, co
                        id && strlen(id) == ID_LENGTH && !strchr(id, '/') ? id : fresh);
 }
 
-/* Unlike the state folder's files, these are as readable as the user's umask makes them. */
-static int write_json(const char *path, cJSON *content, struct error *err)
+static char *print_line(cJSON *content)
 {
     json_set_integer(content, "version", RESULTS_VERSION);
 
     scoped_text printed = json_print(content);
-    scoped_text line = text_format("%s\n", printed);
 
-    return file_replace(AT_FDCWD, path, line, strlen(line), 0666, err);
+    return text_format("%s\n", printed);
 }
 
 static bool add_names(struct strings *names, const cJSON *tasks)
@@ -78,7 +76,11 @@ int results_announce(const struct results *results, const cJSON *tasks, struct e
     if (!add_names(&names, tasks))
         return 0;
     json_set_strings(list, "tasks", &names);
-    return write_json(path, list, err);
+
+    scoped_text line = print_line(list);
+
+    /* Unlike the state folder's files, these are as readable as the user's umask makes them. */
+    return file_replace(AT_FDCWD, path, line, strlen(line), 0666, err);
 }
 
 int results_read(const struct results *results, const cJSON *task, cJSON **ret, struct error *err)
@@ -169,14 +171,23 @@ static int set_aside(const struct results *results, const cJSON *task, const cJS
     return 0;
 }
 
-int results_commit(const struct results *results, const char *attempt, cJSON *result, struct error *err)
+static int write_result(const char *attempt, cJSON *result, struct error *err)
 {
     scoped_text path = path_join(attempt, RESULT_FILE);
+    scoped_text line = print_line(result);
+    scoped_fd file = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    const int written = file < 0 ? -errno : fd_write_all(file, line, strlen(line));
+
+    return written < 0 ? error_set(err, -written, "write %s", path) : 0;
+}
+
+int results_commit(const struct results *results, const char *attempt, cJSON *result, struct error *err)
+{
     scoped_text folder = task_folder(results, result);
 
     json_set_text(result, "run", results->run);
     json_set_text(result, "attempt", attempt + strlen(attempt) - ID_LENGTH);
-    if (write_json(path, result, err) < 0 || sync_folder(attempt, err) < 0)
+    if (write_result(attempt, result, err) < 0 || sync_folder(attempt, err) < 0)
         return error_result(err);
     for (int tries = 0; rename(attempt, folder) < 0; tries++) {
         scoped_json earlier = NULL;

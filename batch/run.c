@@ -26,16 +26,16 @@ struct run {
     const struct batch *batch;
     const cJSON **due;
     size_t due_count, started, ended;
-    struct map running;   /* From a process id to its task. */
-    struct map processes; /* Those, and the ones that are only removing their copies. */
+    struct map running;   /* The ids of the processes that may start sandboxes. */
+    struct map processes; /* From the id of each process to its task. */
     sigset_t signals;
     int stop_signal;
 };
 
 static pid_t main_process;
 
-/* Removing a copy mostly waits for the disk, so the next task may start meanwhile. */
-static void announce_result(void)
+/* Syncing a result and removing a copy mostly wait for the disk, so the next task may start meanwhile. */
+static void make_room(void)
 {
     if (getppid() == main_process)
         kill(main_process, SIGRTMIN);
@@ -102,14 +102,14 @@ static void start_next(struct run *run)
         tell_user("%s: start a process: %s", json_text(task, "name"), strerror(errno));
         return;
     }
-    map_store(&run->running, &pid, sizeof pid, (void *)task);
-    map_store(&run->processes, &pid, sizeof pid, run);
+    map_store(&run->running, &pid, sizeof pid, run);
+    map_store(&run->processes, &pid, sizeof pid, (void *)task);
 }
 
 static void end_task(struct run *run, pid_t pid)
 {
     const struct results *results = &run->batch->results;
-    const cJSON *task = map_delete(&run->running, &pid, sizeof pid);
+    const cJSON *task = map_delete(&run->processes, &pid, sizeof pid);
     scoped_json result = NULL;
 
     if (!task || results_read(results, task, &result, &(struct error){0}) < 0 ||
@@ -125,7 +125,7 @@ static void reap(struct run *run)
 {
     for (pid_t pid; (pid = waitpid(-1, NULL, WNOHANG)) > 0;) {
         end_task(run, pid);
-        map_delete(&run->processes, &pid, sizeof pid);
+        map_delete(&run->running, &pid, sizeof pid);
     }
 }
 
@@ -155,7 +155,7 @@ static void run_due(struct run *run, size_t jobs)
         if (signal == SIGCHLD)
             reap(run);
         else if (signal == SIGRTMIN)
-            end_task(run, sender.si_pid);
+            map_delete(&run->running, &sender.si_pid, sizeof sender.si_pid);
         else if (signal > 0)
             stop_all(run, signal);
     }
@@ -217,7 +217,7 @@ int batch_run(int argc, char **argv)
 
     scoped_text base = folder_of(settings.tasks);
     const struct batch batch = {
-        &settings, {settings.folder, id, settings.retries_failed}, base ? base : ".", announce_result};
+        &settings, {settings.folder, id, settings.retries_failed}, base ? base : ".", make_room};
 
     return run_tasks(&batch, tasks, json);
 }

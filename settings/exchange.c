@@ -15,6 +15,7 @@ void settings_job_carry(struct carrier *carrier, void *any)
     for (size_t i = 0; i < ARRAY_COUNT(texts); i++)
         carry_text(carrier, texts[i]);
     carry_strings(carrier, &job->writable);
+    CARRY(carrier, job->is_locked);
 }
 
 void settings_carry(struct carrier *carrier, void *any)

@@ -43,6 +43,7 @@ struct settings_job {
     char *inner_home;        /* Where a sandbox has its private home, and where toolchains are looked for. */
     char *preset;            /* The file that names an agent's settings and login, or NULL. */
     struct strings writable; /* What sandboxes can change beside the workspace. */
+    bool is_locked;          /* The system's policy locks files.read. */
 };
 
 enum settings_mount_kind {

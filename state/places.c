@@ -16,7 +16,7 @@
 
 static const int64_t LAST_MICROSECOND = 253402300799000000; /* Of the year 9999. */
 
-static char *home, *config, *state;
+static char *home, *config, *state, *copies;
 
 static char *own_folder(const char *variable, const char *below_home)
 {
@@ -41,6 +41,7 @@ int places_init(struct error *err)
     home = path_real(named);
     config = own_folder("XDG_CONFIG_HOME", ".config");
     state = own_folder("XDG_STATE_HOME", ".local/state");
+    copies = text_format("%s" COPIES_SUFFIX, state);
     return 0;
 }
 
@@ -90,6 +91,11 @@ char *place_workspace_state(const char *workspace)
 char *place_broker_state(void)
 {
     return text_format("%s/broker", state);
+}
+
+const char *workspace_family(const char *workspace)
+{
+    return path_is_within(workspace, copies) ? copies : workspace;
 }
 
 /* Someone else's .git, as in /tmp, must not widen the workspace; nor must a repository of dotfiles. */

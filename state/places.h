@@ -6,12 +6,15 @@
  *   STATE/newest                   the time in the newest session's id
  *   STATE/broker/                  what the write brokers of all workspaces share
  *   STATE/workspaces/KEY/          what lasts for one workspace; KEY comes from its path
+ *   STATE-batch/NAME/              a batch's copy of a repository, while its task runs
  *
  * Every char * returned here belongs to the caller.
  */
 #pragma once
 
 #include "common/text.h"
+
+#define COPIES_SUFFIX "-batch"
 
 /* Fails if no home folder is known. main calls it first, so the rest can't fail. */
 int places_init(struct error *err);
@@ -31,6 +34,9 @@ char *place_workspace_file(const char *folder,
 /* The real path of `folder`, or without one of the enclosing repository, else of the current folder.
  * Refuses / and the home folder. */
 int workspace_find(const char *folder, char **ret, struct error *err);
+/* The workspace itself, or for a batch's copy the folder of them all. Those are fresh clones that last for
+ * one task, so they share their settings, and no policy is kept for them. */
+const char *workspace_family(const char *workspace);
 
 char *session_new_id(void);
 /* Every session's id, oldest first. */

@@ -11,6 +11,7 @@
 enum {
     BOUNDARY_NAME_MAX = 4096,
     BOUNDARY_NAMES_MAX = 1024,
+    BOUNDARY_BUILD_MS = 60 * 1000, /* For a helper that builds the policy or the settings. */
 };
 
 /* Each channel starts in state 1, and its owner moves it on with channel_set_state. */

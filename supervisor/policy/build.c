@@ -11,7 +11,6 @@
 #include "supervisor/boundary/boundary.h"
 
 enum {
-    BUILD_MS = 60 * 1000,
     KEPT_BYTES_MAX = 1024 * 1024,
 };
 
@@ -33,7 +32,7 @@ int policy_build(int builder, const struct sources *sources, struct policy *befo
     scoped_message reply = {0};
 
     if (job < 0 || message_send(builder, request, &job, 1, err) < 0 ||
-        message_receive(&reader, builder, BUILD_MS, &reply, err) < 0 ||
+        message_receive(&reader, builder, BOUNDARY_BUILD_MS, &reply, err) < 0 ||
         boundary_check(&policy_boundary, STATE_STARTING, &reply, err) < 0)
         return error_wrap(err, POLICY_PROGRAM);
     if (reply.fd_count == 0)
@@ -73,7 +72,7 @@ int policy_build_first(const struct sources *sources, struct policy_result *ret,
     if (builder < 0 || policy_build(builder, sources, NULL, ret, err) < 0)
         return error_result(err);
     memcpy(ret->job, job, sizeof job);
-    if (!ret->may_hold_secret)
+    if (!ret->may_hold_secret && workspace_family(sources->workspace) == sources->workspace)
         disk_keep(path, carry_pack(policy_result_carry, ret, KEPT_BYTES_MAX, &(struct error){0}));
     return 0;
 }

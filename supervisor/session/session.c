@@ -112,7 +112,7 @@ static void recover_dead_sessions(void)
 
 static int load_settings(const struct session *session, const struct options *options, struct error *err)
 {
-    if (settings_load(session->workspace, &session->environments.policy->files.write,
+    if (settings_load(workspace_family(session->workspace), session->environments.policy,
                       account_home(options->user), options->preset, err) < 0)
         return error_result(err);
     for (size_t i = 0; i < settings_current()->warnings.count; i++)

@@ -9,10 +9,6 @@
 #include "supervisor/base/recorder.h"
 #include "supervisor/boundary/boundary.h"
 
-enum {
-    BUILD_MS = 60 * 1000
-};
-
 static struct settings_job job;
 static struct settings kept, built, *current = &built;
 
@@ -22,7 +18,7 @@ static int build(const char *path, struct error *err)
     SCOPED(message_reader_free) struct message_reader reader = {0};
     scoped_message reply = {0};
 
-    if (helper < 0 || message_receive(&reader, helper, BUILD_MS, &reply, err) < 0 ||
+    if (helper < 0 || message_receive(&reader, helper, BOUNDARY_BUILD_MS, &reply, err) < 0 ||
         boundary_check(&settings_boundary, STATE_STARTING, &reply, err) < 0)
         return error_wrap(err, SETTINGS_PROGRAM);
     if (reply.fd_count == 0)
@@ -33,15 +29,16 @@ static int build(const char *path, struct error *err)
     return 0;
 }
 
-int settings_load(const char *workspace, const struct strings *writable, char *inner_home, const char *preset,
+int settings_load(const char *workspace, const struct policy *policy, char *inner_home, const char *preset,
                   struct error *err)
 {
     scoped_text path = place_workspace_file(preset ? "settings/wrapped" : "settings", workspace);
     scoped_fd file = open(path, O_RDONLY | O_CLOEXEC);
     char digest[DIGEST_SIZE] = "none";
 
-    job = (struct settings_job){text_copy(workspace), text_copy(place_home()), inner_home, text_copy(preset)};
-    strings_add_all(&job.writable, writable);
+    job = (struct settings_job){text_copy(workspace), text_copy(place_home()), inner_home, text_copy(preset),
+                                .is_locked = policy_locks(policy, "files.read")};
+    strings_add_all(&job.writable, &policy->files.write);
     if (carry_unpack(settings_carry, file, &kept, SETTINGS_BYTES_MAX, err) == 0)
         settings_digest(&job, &kept, digest);
     current = memcmp(digest, kept.digest, sizeof digest) == 0 ? &kept : &built;

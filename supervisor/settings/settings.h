@@ -2,11 +2,12 @@
  */
 #pragma once
 
+#include "policy/policy.h"
 #include "settings/settings.h"
 
 /* Waits for the helper, unless what it last built for this workspace still holds. Takes `inner_home`.
- * The arguments are those of struct settings_job. */
-int settings_load(const char *workspace, const struct strings *writable, char *inner_home, const char *preset,
+ * See struct settings_job for the arguments. */
+int settings_load(const char *workspace, const struct policy *policy, char *inner_home, const char *preset,
                   struct error *err);
 const struct settings *settings_current(void); /* Empty until they are loaded. */
 

@@ -27,12 +27,23 @@ Test(run, each_task_has_its_own_copy_and_its_result)
     lab_expect("said\nwarned\none\n",
                "cd results; cat edit/stdout.txt edit/stderr.txt look/stdout.txt look/*.patch");
     lab_expect("one\none\ntwo\n", "cd shop; cat README; git apply ../results/edit/changes.patch; cat README");
-    lab_expect("", "ls %s-batch; find %s | grep -E '/[0-9a-f]{32}' | cat", lab.state, lab.state);
+    lab_expect("settings\n", "ls %s-batch; cd %s; find * | grep -E '/[0-9a-f]{32}' | cut -d/ -f1", lab.state,
+               lab.state);
     lab_must("cmp results/edit/audit.jsonl %s/sessions/%s/audit.jsonl", lab.state,
              json_text(result_of("edit"), "session"));
     assert_contains(lab_read("results/edit/clone/audit.jsonl"), "git clone");
     assert_contains(lab_read("results/edit/patch/audit.jsonl"), "GIT_INDEX_FILE");
     assert_contains(lab_read("results/gone/audit.jsonl"), "git clone");
+}
+
+Test(run, tasks_share_the_users_settings_but_no_home)
+{
+    lab_write("tasks.csv", HEADER "a,shop,,git config user.name; git config --global user.name Other\n"
+                                  "b,shop,,git config user.name; ls -d .git/hooks .git/info\n");
+    lab_must("git config --global user.name First && sleep .1 && " RUN " -j1");
+    lab_must("git config --global user.name Second && " RUN "-again -j1");
+    lab_expect("First\nFirst\n.git/hooks\n.git/info\nSecond\n",
+               "cat results/[ab]/stdout.txt results-again/a/stdout.txt");
 }
 
 Test(run, a_task_sees_neither_its_source_nor_the_results_nor_a_stash)
