@@ -48,6 +48,28 @@ int command_policy(int argc, char **argv)
     return command_dispatch(commands, "postern policy", help, argc, argv);
 }
 
+static void open_named(struct sources *sources, enum source_kind kind, const char *name,
+                       struct diagnostics *diagnostics)
+{
+    struct error err;
+
+    sources->files[kind] = (struct source){.name = text_copy(name), .path = text_copy(name)};
+    if (name && sources_read(sources, kind, &sources->files[kind].text, &err) < 0)
+        diagnostics_add(diagnostics, DIAGNOSTIC_FAULT, name, "%s", err.text);
+}
+
+/* The file is meant for other people's machines, so only what the command line names is put on top of it. */
+static void open_as_system(struct sources *sources, const struct options *options, const char *workspace,
+                           struct diagnostics *diagnostics)
+{
+    *sources =
+        (struct sources){.options = options, .workspace = text_copy(workspace), .here = getcwd(NULL, 0)};
+    open_named(sources, SOURCE_TOOL, options->tool_policy, diagnostics);
+    open_named(sources, SOURCE_OPTION, options->policy_file, diagnostics); /* As such, it must exist. */
+    sources->files[SOURCE_SYSTEM] = sources->files[SOURCE_OPTION];
+    sources->files[SOURCE_OPTION] = (struct source){0};
+}
+
 int loaded_policy_read(struct loaded_policy *loaded, const struct options *options, struct error *err)
 {
     scoped_text workspace = NULL;
@@ -56,14 +78,10 @@ int loaded_policy_read(struct loaded_policy *loaded, const struct options *optio
     if (workspace_find(options->folder, &workspace, err) < 0 && options->folder)
         return error_result(err);
     draft_init(&loaded->draft);
-    sources_open(&loaded->sources, options, workspace, &loaded->draft.diagnostics);
-    if (loaded->option_is_system) {
-        const struct source installed = loaded->sources.files[SOURCE_SYSTEM];
-
-        loaded->sources.files[SOURCE_SYSTEM] = loaded->sources.files[SOURCE_OPTION];
-        loaded->sources.files[SOURCE_OPTION] = installed;
-        loaded->sources.files[SOURCE_OPTION].text.present = false;
-    }
+    if (loaded->option_is_system)
+        open_as_system(&loaded->sources, options, workspace, &loaded->draft.diagnostics);
+    else
+        sources_open(&loaded->sources, options, workspace, &loaded->draft.diagnostics);
     become_reader();
     sources_build(&loaded->sources, NULL, &loaded->draft, hash);
     return 0;

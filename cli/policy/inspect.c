@@ -16,7 +16,7 @@ static const char check_help[] =
     "Reports every fault and warning in the policy's layers, with FILE as one more.\n"
     "It also runs their `tests`, without the saved grants. Exits with 2 on a fault, and with 1 if a test fails.\n"
     "\n"
-    "  --system  FILE takes the place of /etc/postern/policy.json, and so may lock\n"
+    "  --system  check FILE as /etc/postern/policy.json, which may lock, and without the other layers\n"
     "\n"
     "Examples\n"
     "  postern policy check\n"

@@ -94,6 +94,8 @@ static void add_layer(struct draft *draft, const struct layer *layer, const stru
         pairings[i].earlier_url = text_copy(*pairings[i].base_url);
         pairings[i].earlier_variable = TAKE(*pairings[i].key_variable);
     }
+    if (layer->is_system)
+        draft->system_name = layer->name;
     read_object(&reader, policy_keys, root, policy);
     for (size_t i = 0; i < ARRAY_COUNT(pairings); i++)
         keep_or_drop_key(policy, &pairings[i]);

@@ -28,9 +28,10 @@ struct policy_test {
 
 struct draft {
     struct policy *policy;
-    struct policy *ignored; /* What untrusted layers would have loosened. */
-    struct policy *refused; /* What trusted layers would have loosened, had it not been locked. */
-    struct strings locking; /* The keys that are locked once the system's layer has been read. */
+    struct policy *ignored;  /* What untrusted layers would have loosened. */
+    struct policy *refused;  /* What trusted layers would have loosened, had it not been locked. */
+    struct strings locking;  /* The keys that are locked once the system's layer has been read. */
+    const char *system_name; /* Borrowed from that layer. */
     enum network_default system_default;
     bool system_narrows; /* The system's layer has an allow with methods or paths. */
     struct policy_test *tests;

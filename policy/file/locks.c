@@ -86,9 +86,8 @@ void refuse_locked(struct reader *reader, const cJSON *value, const char *shown)
     for (size_t i = 0; i < policy->setting_count; i++)
         if (text_equal(policy->settings[i].key, key) && text_equal(policy->settings[i].value, shown))
             return;
-    reader_fault(reader, value,
-                 "\"%.*s\" is refused: " SYSTEM_POLICY " locks %s, so it can only be tightened", length,
-                 shown, key);
+    reader_fault(reader, value, "\"%.*s\" is refused: %s locks %s, so it can only be tightened", length,
+                 shown, reader->draft->system_name, key);
 }
 
 bool is_within_locked_rules(const struct draft *draft, const struct pattern *pattern,

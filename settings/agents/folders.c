@@ -6,6 +6,7 @@
 #include "common/listing.h"
 #include "settings/agents/agent.h"
 #include "settings/collect/host_files.h"
+#include "settings/collect/secrets.h"
 #include "workspace/table/names.h"
 
 enum {
@@ -20,7 +21,7 @@ static bool is_secret(const char *path)
     if (kind != SECRET_IF_KEY) /* A clone's address may hold a token. */
         return kind != SECRET_NONE || text_ends_with(path, "/.git/config");
     (void)file_read(AT_FDCWD, path, KEY_BYTES_MAX, &text, &(struct error){0});
-    return strstr(buffer_text(&text), "PRIVATE KEY");
+    return holds_private_key(buffer_text(&text));
 }
 
 /* A skill often keeps its token in a .env beside its scripts. Links need no cover, as they are followed in

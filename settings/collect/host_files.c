@@ -2,6 +2,7 @@
 
 #include <dirent.h>
 #include <errno.h>
+#include <fnmatch.h>
 #include <limits.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -10,6 +11,7 @@
 #include "common/fd.h"
 #include "common/file.h"
 #include "common/listing.h"
+#include "settings/collect/secrets.h"
 
 enum {
     LINKS_MAX = 40,
@@ -156,11 +158,14 @@ char *host_set_aside(struct collection *all, const char *real)
     return aside;
 }
 
-static bool holds_private_key(const char *text)
+bool host_may_copy(struct collection *all, const char *real)
 {
-    for (const char *mark = text; (mark = strstr(mark, "-----BEGIN ")); mark++)
-        if ((mark == text || mark[-1] == '\n') && memmem(mark, strcspn(mark, "\n"), "PRIVATE KEY", 11))
-            return true;
+    static const char known[] = "*@(ignore|exclude|attributes|known_hosts|inputrc|editrc|tool-versions)*";
+
+    if (!all->job.is_locked || fnmatch(known, path_name(real), FNM_EXTMATCH) == 0 ||
+        (all->agent_programs && text_ends_with(real, ".md")))
+        return true;
+    report_left_out(all, real, "files.read is locked");
     return false;
 }
 
@@ -175,6 +180,13 @@ static bool bring_file(struct collection *all, const char *place, const char *re
     if (holds_private_key(buffer_text(&bytes))) {
         report_left_out(all, real, "it holds a private key");
         return false;
+    }
+    /* The supervisor holds mounts to a lock, but can't know where a copy is from. A link leads somewhere only
+     * if the policy shows that. */
+    if (below && !host_may_copy(all, real)) {
+        if (!text_equal(place, real))
+            add_link(all, place, real);
+        return true;
     }
     /* A compiled program is not copied, so that a `programs` rule can tell that it is the host's. */
     if (below && is_read && bytes.length <= COPY_BYTES_MAX &&
@@ -398,12 +410,13 @@ bool host_bring_authority(struct collection *all, const char *path)
     if (!real || certificates.length == 0)
         return false;
     json_list_once(all->logins, "authorities", real);
-    if (!holds_private_key(text.data))
+    if (!holds_private_key(text.data) && !all->job.is_locked)
         return host_bring(all, path);
     if (below)
         collection_put(all, HOME_FILE, below, certificates.data, certificates.length);
     else
         collection_mount(all, SETTINGS_TEXT, certificates.data, place);
-    report_left_out(all, real, "its private key; the certificates come along");
+    if (holds_private_key(text.data))
+        report_left_out(all, real, "its private key; the certificates come along");
     return true;
 }

@@ -20,6 +20,9 @@ bool host_is_changing(const struct collection *all, const char *path);
 /* Returns 1 and the text without a byte-order mark or CR LF, or 0 if there is no such file. */
 int host_read_text(struct collection *all, const char *path, struct buffer *into, struct error *err);
 
+/* Whether the file's text may come along unparsed. Under a lock its real name must say what it is, or a
+ * variable could name any. */
+bool host_may_copy(struct collection *all, const char *real);
 /* Makes a file or a folder readable at its own path. Returns whether it is. */
 bool host_bring(struct collection *all, const char *path);
 /* The same, but at a path below the private home, whatever its own is. A file there can be changed. */

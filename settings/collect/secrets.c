@@ -84,3 +84,18 @@ bool text_holds_secret(const char *text)
         *mark = '$';
     return matches(&inside, plain) || has_token_in_path(plain);
 }
+
+bool holds_private_key(const char *text)
+{
+    for (const char *line = text; *line; line = strchrnul(line, '\n')) {
+        line += strspn(line, " \t\r\n\xef\xbb\xbf");
+
+        const size_t length = strcspn(line, "\n");
+
+        if ((text_starts_with(line, "-----BEGIN ") &&
+             memmem(line, length, "PRIVATE KEY", strlen("PRIVATE KEY"))) ||
+            memmem(line, length, "PRIVATE KEY-----\\n", strlen("PRIVATE KEY-----\\n")))
+            return true;
+    }
+    return false;
+}

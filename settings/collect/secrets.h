@@ -9,3 +9,5 @@ bool name_is_secret(const char *name, const char *value);
 bool word_is_token(const char *text);
 /* Whether there is one in a command, a list of options or an address. Placeholders don't count. */
 bool text_holds_secret(const char *text);
+/* Whether a file has one in PEM, also within a string. A script that only looks for such keys has none. */
+bool holds_private_key(const char *text);

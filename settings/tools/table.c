@@ -96,7 +96,11 @@ static bool read_row(struct collection *all, const struct row *row, const char *
         row->format->print(&root, into);
     } else if (!row->format) {
         const int found = host_read_text(all, source, &text, &err);
+        scoped_text real = realpath(source, NULL);
 
+        if (found > 0 && (!row->filter || row->filter == inputrc_filter) &&
+            (!real || !host_may_copy(all, real)))
+            return false;
         if (found < 0 || (found && row->filter && row->filter(all, buffer_text(&text), into, &err) < 0)) {
             report_unreadable(all, row->tool, &err);
             return false;

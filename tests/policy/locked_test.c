@@ -146,6 +146,28 @@ Test(locked, no_variable_brings_a_folder_past_a_lock_on_reading)
     lab_expect("began\nseen\n", "%s", look);
 }
 
+Test(locked, no_variable_or_setting_has_a_file_copied_past_a_lock_on_reading)
+{
+    static const char *const ways[] = {"LOCALE_ARCHIVE=~/private", "TERMINFO=~/link",
+                                       "INPUTRC=~/private",        "EDITRC=~/private",
+                                       "SSL_CERT_FILE=~/private",  "GIT_CONFIG_GLOBAL=~/names-it",
+                                       "INPUTRC=~/inputrc",        "EDITRC=~/editrc"};
+    const char *look = "postern run -- sh -c 'echo began; grep -RhI unshared ~ | head -n1'";
+
+    lab_must("cd && echo unshared >private && ln -s private link && ln -s private editrc && "
+             "printf -- '-----BEGIN CERTIFICATE-----\\n-----END CERTIFICATE-----\\n' >>private && "
+             "echo '$include ~/private' >inputrc && git config -f names-it core.excludesfile '~/private'");
+    for (size_t i = 0; i < ARRAY_COUNT(ways); i++)
+        lab_expect("began\nunshared\n", "%s %s", ways[i], look);
+    write_system_policy("{'locked': ['files.read']}");
+    for (size_t i = 0; i < ARRAY_COUNT(ways); i++)
+        lab_expect("began\n", "%s %s", ways[i], look);
+    lab_must("echo junk >~/.gitignore_global && git config --global core.excludesfile '~/.gitignore_global'");
+    lab_expect("junk\n", "postern run -- sh -c 'cat ~/.gitignore_global'");
+    write_system_policy("{'locked': ['files.read'], 'files': {'read': ['~/private']}}");
+    lab_expect("unshared\n", "TERMINFO=~/link postern run -- sh -c 'head -n1 ~/link'");
+}
+
 Test(locked, nobody_is_asked_for_files_that_are_locked)
 {
     lab_must("mkdir $LAB/data");
@@ -193,4 +215,17 @@ Test(locked, only_the_systems_file_locks_and_the_same_value_is_no_loosening)
     lab_must("postern policy check company.json --system --model m");
     assert_status(lab_sh("postern policy check company.json --system --model n"), 2);
     assert_status(lab_sh("postern policy check company.json --system --unhide .env"), 2);
+}
+
+Test(locked, a_file_for_the_system_is_checked_without_the_callers_layers)
+{
+    lab_write("company.json", "{\"locked\": [\"network\"]}");
+    lab_must("mkdir -p ~/.config/postern .postern && echo '{\"network\": {\"allow\": [\"a.test\"]}}' "
+             ">~/.config/postern/policy.json && echo '{' >.postern/policy.json");
+    write_system_policy("{'locked': ['audit']}");
+    lab_expect("ok: 1 policy file checked\n", "postern policy check company.json --system");
+    lab_expect("ok: 1 policy file checked\n", "postern policy check " SYSTEM_POLICY " --system");
+    assert_contains(lab_sh("postern policy check company.json --system --allow b.test").err,
+                    "company.json locks network.allow");
+    assert_status(lab_sh("postern policy check absent.json --system"), 2);
 }
