@@ -45,7 +45,7 @@ static const char help[] =
     "  serve      the agent, as JSON-RPC on stdio\n"
     "Maintain\n"
     "  doctor     try each wall on this machine\n"
-    "  clean      remove private homes and old sessions\n"
+    "  clean      remove the caches in private homes\n"
     "\n"
     "Examples\n"
     "  postern run --allow registry.example.com -- npm install\n"

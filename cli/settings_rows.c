@@ -1,9 +1,11 @@
 #include "cli/settings_rows.h"
 
 #include <errno.h>
-#include <fcntl.h>
+#include <string.h>
+#include <unistd.h>
 
 #include "common/fd.h"
+#include "common/file.h"
 #include "common/message.h"
 #include "common/store.h"
 #include "settings/settings.h"
@@ -19,6 +21,22 @@ static bool is_current(struct settings_job *job, const cJSON *answer)
     strings_free(&inputs.files_read);
     strings_free(&inputs.variables_read);
     return text_equal(inputs.digest, json_text(answer, "digest"));
+}
+
+/* It is not synced. One that is missing or torn is only built again. */
+static void keep(const char *path, const cJSON *answer)
+{
+    scoped_text folder = path_parent(path);
+    scoped_json versioned = json_copy(answer);
+
+    json_set_integer(versioned, "version", 1);
+    (void)folder_make(AT_FDCWD, folder, 0700, &(struct error){0});
+    unlink(path);
+
+    scoped_text text = json_print(versioned);
+    scoped_fd file = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+
+    (void)fd_write_all(file, text, strlen(text));
 }
 
 int settings_query(const struct options *options, const char *type, cJSON **ret, struct error *err)
@@ -50,7 +68,7 @@ int settings_query(const struct options *options, const char *type, cJSON **ret,
         return error_say(err, EINVAL, "%s", json_text_or(reply.body, "text", ""));
     *ret = json_copy(reply.body);
     if (*json_text_or(*ret, "digest", ""))
-        (void)store_write(AT_FDCWD, path, *ret, err); /* Without it, only time is lost. */
+        keep(path, *ret);
     return 0;
 }
 

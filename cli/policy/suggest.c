@@ -1,16 +1,11 @@
 /* `policy suggest`: the smallest policy that allows what one session used. */
-#include <errno.h>
-#include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
 
 #include "cli/audit/check/chain.h"
 #include "cli/confined.h"
 #include "cli/policy/cli.h"
-#include "common/fd.h"
-#include "common/line_reader.h"
 #include "common/status.h"
-#include "state/audit_log.h"
 #include "state/places.h"
 
 static const char help[] =
@@ -133,26 +128,14 @@ static void note_record(struct usage *usage, const cJSON *record)
         note_address(use, json_text(record, "address"));
 }
 
-static int read_usage(const char *session, struct usage *usage, struct error *err)
+static bool note_line(void *usage, const struct hashed_line *line, const char *event)
 {
-    scoped_text path = place_audit_log(session);
-    scoped_fd fd = open(path, O_RDONLY | O_CLOEXEC);
-    SCOPED(line_reader_free) struct line_reader reader = {.fd = fd, .limit = AUDIT_LINE_MAX};
-    size_t length, number = 0;
-    char *line;
-    int result;
+    scoped_json record = NULL;
 
-    if (fd < 0)
-        return error_set(err, errno, "open %s", path);
-    while ((result = line_reader_next(&reader, &line, &length, err)) > 0) {
-        scoped_json record = NULL;
-
-        number++;
-        if (json_parse(line, length, &record, err) < 0)
-            return error_wrap(err, "%s:%zu", path, number);
+    if (text_starts_with(event, "net.") &&
+        json_parse(line->text, line->length, &record, &(struct error){0}) == 0)
         note_record(usage, record);
-    }
-    return result < 0 ? error_wrap(err, "%s", path) : 0;
+    return true;
 }
 
 static void add_rule(struct strings *rules, const struct use *use, const char *pattern,
@@ -245,7 +228,7 @@ int policy_command_suggest(int argc, char **argv)
         session_find(words.count ? words.items[0] : NULL, last || !words.count, &session, &err) < 0)
         return command_fail(EXIT_USAGE, &err);
     become_reader();
-    if (read_usage(session, &usage, &err) < 0 || chain_check_session(session, &err) < 0)
+    if (chain_check_session(session, note_line, &usage, &err) < 0)
         return command_fail(EXIT_NO, &err);
     print_policy(&usage);
     return 0;

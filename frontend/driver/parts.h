@@ -111,14 +111,14 @@ void environments_close(struct driver *driver);
 
 /* ---- mcp_servers.c */
 
+/* Returns how many the agent has yet to hear of. One that fails is a notice. */
 int64_t mcp_servers_start(struct driver *driver);
-/* Returns how many the agent has yet to hear of. */ /* One that fails is a notice. */
 /* Ends the servers that were started for the other mode than the root's. The agent asks for them again. */
 void mcp_servers_follow_plan(struct driver *driver);
 int mcp_servers_restart(void *context, struct message *message, struct error *err);
 /* Writes `call.start` for a tool of that server, or refuses it. The caller closes *ret. */
 int mcp_servers_begin_call(struct driver *driver, const char *name, const struct tool_request *request,
                            struct call **ret, struct error *err);
-/* Appends what the server  has been refused since the last time. */
+/* Appends what the server has been refused since the last time. */
 void mcp_servers_add_notes(struct driver *driver, const char *name, struct buffer *text);
 void mcp_servers_close(struct driver *driver);

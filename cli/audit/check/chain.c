@@ -303,14 +303,14 @@ void chain_read(struct chain *chain)
     }
 }
 
-int chain_check_session(const char *session, struct error *err)
+int chain_check_session(const char *session, chain_visitor *on_line, void *context, struct error *err)
 {
     SCOPED(catalogue_free) struct catalogue catalogue = {0};
 
     if (catalogue_open(&catalogue, NULL, err) < 0)
         return error_result(err);
 
-    struct chain chain = {map_get(&catalogue.by_session, session), NULL, -1};
+    struct chain chain = {map_get(&catalogue.by_session, session), NULL, -1, on_line, context};
 
     if (!chain.log)
         return error_say(err, ENOENT, "there is no session %s", session);

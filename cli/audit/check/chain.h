@@ -30,13 +30,15 @@ struct chain_report {
     char signer[128];   /* Empty unless that was checked. */
 };
 
+typedef bool chain_visitor(void *context, const struct hashed_line *line, const char *event);
+
 struct chain {
     /* Set these, and zero the rest. */
     const struct log_file *log;
     const char *wanted; /* A hash to look for, or NULL. */
     int signers;        /* From signers_start, or -1. */
     /* Gets every line, also after a fault. `event` is empty unless the line was checked. May be NULL. */
-    bool (*on_line)(void *context, const struct hashed_line *line, const char *event);
+    chain_visitor *on_line;
     void *context;
 
     struct chain_report report;
@@ -51,7 +53,7 @@ struct chain {
 void chain_read(struct chain *chain);
 
 /* Fails with -EBADMSG, and says why, if the log of one of the user's own sessions is broken. */
-int chain_check_session(const char *session, struct error *err);
+int chain_check_session(const char *session, chain_visitor *on_line, void *context, struct error *err);
 
 const char *chain_state_name(enum chain_state state);
 bool chain_fails(const struct chain_report *report);
