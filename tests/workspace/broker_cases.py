@@ -73,6 +73,28 @@ def umasks():
         assert [mode(f"{kind}{mask}") for kind in "cfdp"] == [0o666, 0o666 & ~mask, 0o777 & ~mask, 0o666 & ~mask]
 
 
+def processors():
+    every = os.sched_getaffinity(0)
+    for allowed in every, {min(every)}, {max(every)}, every:
+        os.sched_setaffinity(0, allowed)
+        for i in range(100):
+            Path(f"f{i}").write_text("a")
+            assert os.sched_getaffinity(0) == allowed
+
+
+def times_by_descriptor():
+    """Each process has another file under the same number."""
+    fd = os.open("first", os.O_WRONLY | os.O_CREAT)
+    for seconds in range(2, 6):
+        os.utime(fd, (1, 1))
+        if os.fork() == 0:
+            os.dup2(os.open(f"f{seconds}", os.O_WRONLY | os.O_CREAT), fd)
+            os.utime(fd, (seconds, seconds))
+            os._exit(0)
+        os.wait()
+        assert (os.stat("first").st_mtime, os.stat(f"f{seconds}").st_mtime) == (1, seconds)
+
+
 def unnamed_file():
     fd = os.open(".", os.O_TMPFILE | os.O_WRONLY, 0o600)
     os.write(fd, b"a")

@@ -23,6 +23,8 @@ AS_OUTSIDE(a_missing_parent_is_missing_even_while_it_is_being_made, "missing_par
 AS_OUTSIDE(a_program_can_be_run_as_soon_as_it_is_written, "write_then_run")
 AS_OUTSIDE(a_signal_does_not_repeat_a_finished_call, "signals")
 AS_OUTSIDE(the_callers_umask_holds, "umasks")
+AS_OUTSIDE(the_caller_keeps_its_processors, "processors")
+AS_OUTSIDE(a_time_goes_to_the_callers_own_descriptor, "times_by_descriptor")
 AS_OUTSIDE(an_unnamed_file_can_be_linked, "unnamed_file")
 AS_OUTSIDE(a_fifos_writer_waits_alone, "fifo")
 AS_OUTSIDE(a_unix_socket_keeps_its_name, "unix_socket")

@@ -68,7 +68,7 @@ static void serve_write(struct broker *broker, const struct seccomp_notif *notif
     if (result == REPLY_LATER)
         *ARRAY_APPEND(broker->waiting, broker->waiting_count) = *notification;
     else if (result >= 0 && request.operation == OP_OPEN)
-        reply_with_descriptor(notification->id, result, request.flags);
+        reply_with_descriptor(notification, result, request.flags);
     else
         reply(notification->id, result);
 }
@@ -225,7 +225,7 @@ static void add_areas(struct broker *broker, int count, char **words)
     int fd = BROKER_FIRST_ROOT_FD;
 
     for (int i = 0; i < count; i++) {
-        const struct area area = {(enum area_kind)words[i][0], words[i] + 1};
+        const struct area area = {(enum area_kind)words[i][0], words[i] + 1, strlen(words[i] + 1)};
         struct stamp seen;
 
         if (area.kind == AREA_SOCKETS) {

@@ -1,6 +1,7 @@
 /* workspace/broker/reply.h: answering a system call that waits at the broker's listener. */
 #pragma once
 
+#include <linux/seccomp.h>
 #include <stdbool.h>
 #include <stdint.h>
 
@@ -12,6 +13,6 @@ enum {
 
 void reply(uint64_t id, int result);
 /* Takes the descriptor. `flags` are those that it was opened with. */
-void reply_with_descriptor(uint64_t id, int fd, int flags);
+void reply_with_descriptor(const struct seccomp_notif *call, int fd, int flags);
 /* If the caller has gone, memory that was read under its id may be that of a new process. */
 bool reply_is_awaited(uint64_t id);

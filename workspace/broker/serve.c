@@ -33,11 +33,13 @@ static void job_free(struct job *job)
 
 static const struct area *find_area(struct server *server, struct place *place)
 {
+    const size_t length = place->path ? strlen(place->path) : 0;
     const struct area *found = NULL;
 
-    for (const struct area *area = server->areas; place->path && area < server->areas + server->area_count;
-         area++)
-        if (path_is_within(place->path, area->path) && (!found || strlen(area->path) >= strlen(found->path)))
+    /* There are dozens, and their lengths and first letters rule out most. */
+    for (const struct area *area = server->areas; length && area < server->areas + server->area_count; area++)
+        if (area->length <= length && (!found || area->length >= found->length) &&
+            (area->length < 2 || place->path[1] == area->path[1]) && path_is_within(place->path, area->path))
             found = area;
     place->root =
         found && found->kind == AREA_ROOT ? roots_find(&server->writer.store->roots, place->path) : NULL;
@@ -268,13 +270,14 @@ static int check_owner(const struct job *job)
 
 static int change_metadata(const struct request *request, int handle)
 {
+    if (request->operation == OP_UTIMES)
+        return or_errno(utimensat(handle, "", request->times, AT_EMPTY_PATH));
+
     const struct handle_path path = handle_path(handle);
 
     switch (request->operation) {
     case OP_CHMOD:
         return or_errno(chmod(path.text, request->mode));
-    case OP_UTIMES:
-        return or_errno(utimensat(handle, "", request->times, AT_EMPTY_PATH));
     case OP_SETXATTR:
         return or_errno(
             setxattr(path.text, request->other.text, request->value, request->number, request->flags));
@@ -417,7 +420,7 @@ static bool find_new_file(struct job *job)
 
     if ((request->operation != OP_UTIMES && request->operation != OP_CHOWN) || *request->path.text)
         return false;
-    path->unnamed = target_open_descriptor(request->target, request->path.dir);
+    path->unnamed = target_take_descriptor(request->target, request->path.dir);
     if (stamp_take(path->unnamed, "", &path->place.stamp) == 0 && S_ISREG(path->place.stamp.mode) &&
         recorder_is_new(&job->writer->recorder, &path->place.stamp))
         return true;

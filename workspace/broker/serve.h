@@ -13,6 +13,7 @@
 struct area {
     enum area_kind kind;
     const char *path;
+    size_t length;
 };
 
 struct server {

@@ -94,15 +94,25 @@ int target_read_threads(pid_t target, struct target_threads *ret)
     return 0;
 }
 
-/* Before Linux 6.9, only a process's first thread can have a pidfd. */
+/* The last target's pidfd is kept. Its number can go to no other thread while it still gives descriptors. */
 int target_take_descriptor(pid_t target, int fd)
 {
-    long leader = 0;
-    scoped_fd process = or_errno(syscall(SYS_pidfd_open, target, PIDFD_OF_THREAD));
+    static int last = -1;
+    static pid_t last_target;
+    const int taken = target == last_target ? or_errno(syscall(SYS_pidfd_getfd, last, fd, 0)) : -1;
 
-    if (process < 0 && target_status(target, "\nTgid:", 10, &leader) == 0)
-        process = or_errno(syscall(SYS_pidfd_open, leader, 0));
-    return process < 0 ? -ESRCH : or_errno(syscall(SYS_pidfd_getfd, process, fd, 0));
+    if (taken >= 0)
+        return taken;
+    fd_drop(&last);
+    last = or_errno(syscall(SYS_pidfd_open, target, PIDFD_OF_THREAD));
+
+    long leader = 0;
+
+    /* Before Linux 6.9, only a process's first thread can have a pidfd. */
+    if (last < 0 && target_status(target, "\nTgid:", 10, &leader) == 0)
+        last = or_errno(syscall(SYS_pidfd_open, leader, 0));
+    last_target = leader ? (pid_t)leader : target;
+    return last < 0 ? -ESRCH : or_errno(syscall(SYS_pidfd_getfd, last, fd, 0));
 }
 
 /* ---- Paths */
@@ -136,7 +146,7 @@ static int settle_on(char *path, struct resolved *ret)
     return place_refresh(place);
 }
 
-int target_open_descriptor(pid_t target, int fd)
+static int open_descriptor(pid_t target, int fd)
 {
     return or_errno(open(link_to_descriptor(target, fd).text, O_PATH | O_CLOEXEC));
 }
@@ -156,7 +166,7 @@ static int resolve_descriptor(pid_t target, int fd, struct resolved *ret)
              file.st_ino == ret->place.stamp.id.inode && file.st_dev == ret->place.stamp.id.device)
         return 0;
     place_free(&ret->place);
-    ret->unnamed = target_open_descriptor(target, fd);
+    ret->unnamed = open_descriptor(target, fd);
     return ret->unnamed < 0 ? ret->unnamed : stamp_take(ret->unnamed, "", &ret->place.stamp);
 }
 

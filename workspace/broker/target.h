@@ -17,7 +17,6 @@ int target_read(pid_t target, uint64_t address, void *into, size_t length);
 int target_write(pid_t target, uint64_t address, const void *bytes, size_t length);
 int target_read_text(pid_t target, uint64_t address, char *into, size_t size);
 int target_status(pid_t target, const char *label, int base, long *ret); /* A number from its status file. */
-int target_open_descriptor(pid_t target, int fd);                        /* Returns a handle. */
 int target_take_descriptor(pid_t target, int fd);                        /* Returns a duplicate. */
 
 struct target_threads {

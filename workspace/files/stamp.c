@@ -91,17 +91,18 @@ bool stamp_is_file(const struct stamp *stamp)
 
 void number_print(struct buffer *into, uint64_t number)
 {
-    char text[STAMP_KEY_SIZE];
+    char *start = buffer_reserve(into, STAMP_KEY_SIZE), *end = put_hex(start, number);
 
-    stpcpy(put_hex(text, number), " ");
-    buffer_add(into, text);
+    *end++ = ' ';
+    buffer_commit(into, (size_t)(end - start));
 }
 
 bool number_parse(char **text, uint64_t *ret)
 {
-    char *end = NULL;
+    char *end = *text;
 
-    *ret = strtoull(*text, &end, 16);
+    for (*ret = 0; (*end >= '0' && *end <= '9') || (*end >= 'a' && *end <= 'f'); end++)
+        *ret = *ret << 4 | (uint64_t)(*end <= '9' ? *end - '0' : *end - 'a' + 10);
     if (end == *text || *end != ' ')
         return false;
     *text = end + 1;

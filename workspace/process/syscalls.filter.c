@@ -38,6 +38,7 @@ static const struct filter_rule helper_rules[] = {
 
 static const struct filter_rule broker_rules[] = {
     {"process_vm_readv process_vm_writev pidfd_open pidfd_getfd", "reach a command's arguments"},
+    {"sched_getaffinity sched_setaffinity getcpu", "hand a descriptor over on one processor"},
     {"bind connect getsockopt", "use a command's socket; the broker can make none"},
     {0},
 };

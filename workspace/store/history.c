@@ -359,7 +359,8 @@ static void sum_up(struct history *history, struct change *change)
     const struct journal_entry **entries = change->entries;
     size_t first = change->entry_count - 1;
 
-    qsort(entries, change->entry_count, sizeof(void *), by_tick);
+    if (first > 0)
+        qsort(entries, change->entry_count, sizeof(void *), by_tick);
 
     const struct journal_entry *last = entries[first];
     const uint64_t last_tick = last->tick;

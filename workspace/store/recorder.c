@@ -15,11 +15,13 @@
 #include "workspace/store/touched.h"
 
 enum {
-    BLOCK_BYTES = 4096
+    BLOCK_BYTES = 4096,
+    USUAL_LINE_BYTES = 256,
 };
 
 void line_begin(struct buffer *lines, enum journal_line kind)
 {
+    buffer_reserve(lines, USUAL_LINE_BYTES);
     if (lines->length)
         buffer_add(lines, "\n");
     buffer_append(lines, (char[]){(char)kind, ' '}, 2);
@@ -186,11 +188,14 @@ void line_add_foreign(struct buffer *lines, uint64_t tick, uint64_t sealed)
     number_print(lines, sealed);
 }
 
+static bool was_left(const struct touched_path *known, const struct stamp *stamp)
+{
+    return known && memcmp(&known->now, &stamp->id, sizeof known->now) == 0;
+}
+
 bool recorder_left(const struct recorder *recorder, const char *path, const struct stamp *stamp)
 {
-    const struct touched_path *known = map_get(&recorder->paths, path);
-
-    return known && memcmp(&known->now, &stamp->id, sizeof known->now) == 0;
+    return was_left(map_get(&recorder->paths, path), stamp);
 }
 
 int recorder_touch(struct recorder *recorder, const char *path, const struct stamp *stamp)
@@ -199,12 +204,12 @@ int recorder_touch(struct recorder *recorder, const char *path, const struct sta
     const struct touched_path *known = map_get(&recorder->paths, path);
     scoped_buffer lines = {0};
 
-    if (stamp_is_placeholder(stamp) && !recorder_left(recorder, path, stamp))
+    if (stamp_is_placeholder(stamp) && !was_left(known, stamp))
         stamp = &absent;
 
     const struct touched_file *file = touched_find_anew(recorder, stamp);
 
-    if (recorder_left(recorder, path, stamp))
+    if (was_left(known, stamp))
         return 0;
 
     int result = recorder_start(recorder);

@@ -28,14 +28,18 @@ static int by_path(const void *a, const void *b)
     return order ? order : text_equal(second->change, "deleted") - text_equal(first->change, "deleted");
 }
 
+static bool is_new_file(const struct change *change)
+{
+    return !change->before.mode && stamp_is_file(&change->after);
+}
+
 /* `gone` has the deleted files by their content, and loses those that turn out to be renamed. */
 static void add_row(struct history *history, const struct change *change, struct map *gone,
                     struct summary *ret)
 {
     const mode_t before = change->before.mode, after = change->after.mode;
-    const void *content = gone->count && !before && stamp_is_file(&change->after)
-                              ? history_content(history, &change->after)
-                              : NULL;
+    const void *content =
+        gone->count && is_new_file(change) ? history_content(history, &change->after) : NULL;
     const struct change *origin = content ? map_delete(gone, &content, sizeof content) : NULL;
     const bool is_known = !change->after_unknown && !change->foreign;
 
@@ -48,34 +52,46 @@ static void add_row(struct history *history, const struct change *change, struct
                                                                 .source = change};
 }
 
-void summary_make(struct history *history, const struct map *changes, struct summary *ret)
+static bool is_gone_file(const struct change *change)
 {
-    scoped_set real = {0};
+    return stamp_is_file(&change->before) && !change->after.mode && !change->after_unknown &&
+           !change->foreign;
+}
+
+static void add_rows(struct history *history, const struct map *changes, struct summary *ret)
+{
+    SCOPED(pointer_drop) struct change **real = must_allocate(changes->count + 1, sizeof(void *));
     scoped_set parents = {0};
     scoped_set gone = {0};
-    scoped_set renamed = {0};
-    size_t kept = 0;
+    size_t count = 0;
+    bool has_new_file = false;
 
     MAP_FOREACH(entry, changes) {
         struct change *change = entry->value;
 
         if (change->path[0] != '/' || !change_is_real(history, change))
             continue;
-        map_store(&real, &change, sizeof(void *), change);
+        real[count++] = change;
+        has_new_file |= is_new_file(change);
         map_store(&parents, change->path, (size_t)(path_name(change->path) - change->path) - 1, change);
-        if (stamp_is_file(&change->before) && !change->after.mode && !change->after_unknown &&
-            !change->foreign) {
-            const void *content = history_content(history, &change->before);
-
-            map_store(&gone, &content, sizeof content, change);
-        }
     }
-    MAP_FOREACH(entry, &real) {
-        const struct change *change = entry->value;
+    for (size_t i = 0; i < count && has_new_file; i++) {
+        const void *content = is_gone_file(real[i]) ? history_content(history, &real[i]->before) : NULL;
 
-        if ((change->before.mode && change->after.mode) || !map_get(&parents, change->path))
-            add_row(history, change, &gone, ret);
+        if (content)
+            map_store(&gone, &content, sizeof content, real[i]);
     }
+    for (size_t i = 0; i < count; i++)
+        if ((real[i]->before.mode && real[i]->after.mode) || !map_get(&parents, real[i]->path))
+            add_row(history, real[i], &gone, ret);
+}
+
+void summary_make(struct history *history, const struct map *changes, struct summary *ret)
+{
+    scoped_set renamed = {0};
+    size_t kept = 0;
+
+    add_rows(history, changes, ret);
     for (size_t i = 0; i < ret->count; i++)
         if (ret->rows[i].from)
             set_add(&renamed, ret->rows[i].from);

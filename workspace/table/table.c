@@ -214,7 +214,8 @@ static void judge_names(const struct table *table, const struct root *root, cons
 
         if (map_find(&table->named, folded, (size_t)(plain - folded) + length))
             tighten(verdict, RULE_VOUCHED, RUN_BY_TOOLS);
-        if (at >= top && !in_dependencies && starts_with_row(plain, S_ISLNK(type))) {
+        if (at >= top && !in_dependencies && is_initial[(unsigned char)*plain] &&
+            starts_with_row(plain, S_ISLNK(type))) {
             const enum rule policy = at == strlen(root->path) + 1 ? RULE_POLICY : RULE_QUARANTINE;
 
             tighten(verdict, text_equal(own, ".postern") ? policy : RULE_VOUCHED, RUN_BY_TOOLS);
