@@ -436,6 +436,25 @@ Test(undo, nor_does_it_push_one_out_within_a_session)
     lab_expect("68157440\n62914560\n", "postern undo && postern undo && stat -c %%s log old");
 }
 
+/* A copy of the image has only what had reached the disk. */
+Test(undo, works_after_a_power_cut)
+{
+    lab_must("mkdir ~/.local");
+    if (lab_root_sh("cd $LAB && truncate -s 32M disk && mkfs.ext4 -q disk && mount -o loop disk ~/.local")
+            .status)
+        cr_skip_test("it needs mkfs.ext4 and a loop device");
+    assert_status(lab_root_sh("chown %d ~/.local", lab.uid), 0);
+    lab_must("%s", TREE_FILES);
+
+    const char *before = tree_listing();
+
+    inside_must(TREE_EDITS);
+    assert_eventually(lab_sh("pgrep -r D,R,S '^postern'").status == 1);
+    assert_status(lab_root_sh("cd $LAB && cp disk cut && umount ~/.local && mount -o loop cut ~/.local"), 0);
+    lab_must("postern undo");
+    assert_text(tree_listing(), before);
+}
+
 /* A power cut can take the end of a journal, the marker of an open one, and the bytes of what was kept. */
 Test(undo, destroys_nothing_when_the_store_is_torn)
 {
