@@ -160,6 +160,7 @@ enum progress login_begin(struct connection *connection)
         if (json_flag(credential, "swap") || json_flag(credential, "renews"))
             remember(connection, credential);
     }
+    exchange->request.keeps_alive &= !may_renew; /* Other refreshes wait until this connection has ended. */
     return may_renew && !exchange->continued ? connection_go(connection, read_token_request, READ_AHEAD_MS)
                                              : exchange_send(connection);
 }

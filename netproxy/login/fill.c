@@ -91,10 +91,10 @@ int fill_credentials(const cJSON *job, cJSON *credentials, struct error *err)
     cJSON *credential;
 
     json_get_strings(job, "writable", &writable);
-    cJSON_ArrayForEach(credential, credentials) {
-        ask(credential);
+    cJSON_ArrayForEach(credential, credentials)
+        ask(credential); /* All come first, so that no other refresh waits while a person decides. */
+    cJSON_ArrayForEach(credential, credentials)
         if (fill(credential, &writable, err) < 0)
             return error_result(err);
-    }
     return 0;
 }

@@ -1,5 +1,6 @@
 #include <errno.h>
 #include <string.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -8,7 +9,9 @@
 #include "netproxy/login/login.h"
 
 enum {
-    FILE_MAX = 16 * 1024 * 1024
+    FILE_MAX = 16 * 1024 * 1024,
+    TURN_WAIT_MS = 60 * 1000,
+    TURN_RETRY_US = 10 * 1000,
 };
 
 static int read_file(const char *path, cJSON **ret, struct error *err)
@@ -39,6 +42,25 @@ static cJSON *find_holder(cJSON *object, const char *pointer, struct buffer *key
     return cJSON_IsObject(object) ? object : NULL;
 }
 
+/* Refreshes take turns, in all sessions, so that each spends the token which the one before it saved. The
+ * lock is on the folder, as the file gets replaced. It ends with this process, and so with the connection. */
+static int await_turn(const char *folder, struct error *err)
+{
+    static int lock = -1;
+    const uint64_t deadline = clock_steady_ms() + TURN_WAIT_MS;
+
+    if (lock < 0)
+        lock = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    while (lock < 0 || flock(lock, LOCK_EX | LOCK_NB) < 0) {
+        if (errno != EWOULDBLOCK)
+            return error_set(err, errno, "lock %s, to refresh your login", folder);
+        if (clock_steady_ms() > deadline)
+            return error_say(err, ETIMEDOUT, "another refresh of your login has not ended in a minute");
+        usleep(TURN_RETRY_US);
+    }
+    return 0;
+}
+
 int token_file_read(cJSON *credential, struct error *err)
 {
     const char *path = json_text(credential, "file");
@@ -50,7 +72,7 @@ int token_file_read(cJSON *credential, struct error *err)
     /* A refresh token is often good only once, so it is not spent unless the next one can be kept. */
     if (json_flag(credential, "renews") && access(folder, W_OK) < 0)
         return error_set(err, errno, "a refreshed login could not be saved in %s", folder);
-    if (read_file(path, &login, err) < 0)
+    if ((json_flag(credential, "renews") && await_turn(folder, err) < 0) || read_file(path, &login, err) < 0)
         return error_result(err);
 
     const cJSON *holder = find_holder(login, json_text_or(credential, "pointer", ""), &key);

@@ -170,6 +170,31 @@ Test(oauth, new_tokens_stay_outside_however_the_answer_is_written)
     lab_expect("real-refresh-1\nreal-refresh-2\nreal-refresh-3\n", "cat $LAB/refreshes");
 }
 
+Test(oauth, two_sessions_that_refresh_at_once_both_stay_logged_in)
+{
+    lab_write("steps", "renew -f -d grant_type=refresh_token -d refresh_token=$refresh -H 'X-Form: held' &&"
+                       "use $access\n");
+
+    struct process *first = lab_start("exec " WITH_LOGIN "./agent '. ./steps'");
+
+    assert_eventually(lab_exists(lab_path("refreshes")));
+
+    struct process *second = lab_start("exec " WITH_LOGIN "./agent '. ./steps'");
+
+    assert_eventually(
+        lab_sh("[ $(pgrep -cx postern-login) = 2 ] || [ $(wc -l <$LAB/refreshes) = 2 ]").status == 0);
+    lab_write(lab_path("go"), "");
+    cr_assert_eq(process_finish(first).status, 0);
+    cr_assert_eq(process_finish(second).status, 0);
+    lab_expect("real-refresh-1\nreal-refresh-2\n", "cat $LAB/refreshes");
+    lab_expect("real-refresh-3\n", "jq -r .oauth.refresh ~/.agent/login.json");
+}
+
+Test(oauth, a_request_that_brings_no_tokens_does_not_keep_its_turn)
+{
+    assert_contains(lab_must(WITH_LOGIN "./agent 'renew -i -d grant_type=password'"), "Connection: close");
+}
+
 Test(oauth, a_refresh_outside_is_followed_inside)
 {
     struct process *run = lab_start("exec " WITH_LOGIN "./agent 'while read go; do use $access; done'");

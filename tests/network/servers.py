@@ -187,6 +187,8 @@ class Site(http.server.BaseHTTPRequestHandler):
         if fields.get("refresh_token") != f"real-refresh-{login['generation']}":
             return self.reply(400, body)
         number = login["generation"] = login["generation"] + 1
+        while self.headers["X-Form"] == "held" and not (LAB / "go").exists():
+            time.sleep(0.01)
         answer = {"access_token": f"real-access-{number}", "refresh_token": f"real-refresh-{number}",
                   "id_token": "eyJh.eyJc.real-signature", "expires_in": 3600}
         if "xml" in (self.headers["X-Form"] or self.headers["Accept"]):
