@@ -50,12 +50,23 @@ static int allow_all(const struct landlock *landlock, const struct strings *path
     return 0;
 }
 
-int confine_files(const struct strings *readable, const struct strings *writable, struct error *err)
+static int confine_paths(const struct strings *readable, const struct strings *others, unsigned access,
+                         struct error *err)
 {
     struct landlock landlock;
 
     if (landlock_begin(landlock_probe(), &landlock, err) < 0 || allow_all(&landlock, readable, 0, err) < 0 ||
-        allow_all(&landlock, writable, LANDLOCK_WRITE, err) < 0)
+        allow_all(&landlock, others, access, err) < 0)
         return error_result(err);
     return landlock_enforce(&landlock, err);
+}
+
+int confine_files(const struct strings *readable, const struct strings *writable, struct error *err)
+{
+    return confine_paths(readable, writable, LANDLOCK_WRITE, err);
+}
+
+int confine_files_with_sockets(const struct strings *readable, struct error *err)
+{
+    return confine_paths(&(struct strings){0}, readable, LANDLOCK_SOCKETS, err);
 }

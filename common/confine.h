@@ -12,3 +12,5 @@ int confine_to_descriptors(struct error *err);
 int confine_to_reading(const struct strings *folders, struct error *err);
 /* Landlock alone. Paths that don't exist are left out. */
 int confine_files(const struct strings *readable, const struct strings *writable, struct error *err);
+/* The same with nothing to write, but the Unix sockets in those places can be reached. */
+int confine_files_with_sockets(const struct strings *readable, struct error *err);

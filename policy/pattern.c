@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "common/text.h"
+#include "common/json.h"
 
 static int refuse_url(const char *text, struct error *err)
 {
@@ -189,4 +189,17 @@ bool pattern_matches(const struct pattern *pattern, const struct host *host, uin
 bool pattern_is_one_address(const struct pattern *pattern)
 {
     return pattern->kind == PATTERN_NETWORK && pattern->bits == ADDRESS_BITS;
+}
+
+bool pattern_texts_match(const cJSON *texts, enum pattern_ports unstated, const struct host *host,
+                         uint16_t port)
+{
+    struct pattern pattern;
+    struct error err;
+
+    for (const cJSON *text = cJSON_IsArray(texts) ? texts->child : NULL; text; text = text->next)
+        if (pattern_texts_match(text, unstated, host, port))
+            return true;
+    return cJSON_IsString(texts) && pattern_parse(texts->valuestring, unstated, &pattern, &err) == 0 &&
+           pattern_matches(&pattern, host, port);
 }

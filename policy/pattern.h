@@ -6,6 +6,8 @@
 
 #include "policy/host.h"
 
+struct cJSON;
+
 enum {
     PATTERN_SIZE = ENDPOINT_SIZE + sizeof "**."
 };
@@ -39,5 +41,8 @@ int pattern_parse(const char *text, enum pattern_ports unstated, struct pattern 
 void pattern_format(const struct pattern *pattern, char into[PATTERN_SIZE]); /* Its canonical spelling. */
 
 bool pattern_matches(const struct pattern *pattern, const struct host *host, uint16_t port);
+/* Parses a text, or each of a list, and matches that. What is no pattern matches nothing. */
+bool pattern_texts_match(const struct cJSON *texts, enum pattern_ports unstated, const struct host *host,
+                         uint16_t port);
 bool pattern_matches_port(const struct pattern *pattern, uint16_t port);
 bool pattern_is_one_address(const struct pattern *pattern);

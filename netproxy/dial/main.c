@@ -13,11 +13,11 @@
 #include <unistd.h>
 
 #include "common/channel.h"
+#include "common/confine.h"
 #include "common/fd.h"
 #include "common/file.h"
 #include "common/filter.h"
 #include "common/helper.h"
-#include "common/landlock.h"
 #include "common/map.h"
 #include "netproxy/dial/race.h"
 #include "netproxy/dial/resolver.h"
@@ -37,23 +37,14 @@ static struct error unconfined; /* With a code, every job fails for this cause. 
 /* The C library's name services keep their code, settings and sockets in these. */
 static int confine(struct error *err)
 {
-    static const char *const places[] = {"/etc",     "/usr",      "/lib",       "/lib64",     "/run",
-                                         "/var/lib", "/proc/sys", "/nix/store", "/gnu/store", "/etc/hosts"};
     struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
     const struct __user_cap_data_struct none[_LINUX_CAPABILITY_U32S_3] = {0};
     scoped_text settings = path_real("/etc/resolv.conf"); /* It may be a link to a file that gets replaced. */
     scoped_text folder = path_parent(settings);
-    struct landlock landlock;
+    char *places[] = {"/etc",      "/usr",       "/lib",       "/lib64",     "/run", "/var/lib",
+                      "/proc/sys", "/nix/store", "/gnu/store", "/etc/hosts", folder};
 
-    if (landlock_begin(landlock_probe(), &landlock, err) < 0)
-        return error_result(err);
-    for (size_t i = 0; i <= ARRAY_COUNT(places); i++) {
-        scoped_fd place = open(i < ARRAY_COUNT(places) ? places[i] : folder, O_PATH | O_CLOEXEC);
-
-        if (place >= 0 && landlock_allow(&landlock, place, LANDLOCK_SOCKETS, err) < 0)
-            return error_result(err);
-    }
-    if (landlock_enforce(&landlock, err) < 0)
+    if (confine_files_with_sockets(&(struct strings){places, ARRAY_COUNT(places)}, err) < 0)
         return error_result(err);
     if (syscall(SYS_capset, &header, none) < 0 || prctl(PR_SET_DUMPABLE, 0) < 0)
         return error_set(err, errno, "give up its rights");

@@ -53,31 +53,19 @@ static bool carries(const struct request *request, const cJSON *credential)
     return false;
 }
 
-static bool names_host(const struct request *request, const cJSON *text)
-{
-    struct pattern pattern;
-    struct error err;
-
-    return cJSON_IsString(text) && pattern_parse(text->valuestring, PORTS_WEB, &pattern, &err) == 0 &&
-           pattern_matches(&pattern, &request->host, request->port);
-}
-
 static bool is_at_its_host(const struct request *request, const cJSON *credential)
 {
-    const cJSON *text;
-
-    cJSON_ArrayForEach(text, json_get(credential, "hosts"))
-        if (names_host(request, text))
-            return true;
-    return false;
+    return pattern_texts_match(json_get(credential, "hosts"), PORTS_WEB, &request->host, request->port);
 }
 
 /* A query could name another refresh token than the body does. */
 static bool may_renew(const struct request *request, const cJSON *credential)
 {
-    return names_host(request, json_get(json_get(credential, "refresh"), "host")) &&
+    const cJSON *refresh = json_get(credential, "refresh");
+
+    return pattern_texts_match(json_get(refresh, "host"), PORTS_WEB, &request->host, request->port) &&
            !strchr(json_text_or(request->details, "target", "?"), '?') &&
-           text_equal(request->path, json_text(json_get(credential, "refresh"), "path"));
+           text_equal(request->path, json_text(refresh, "path"));
 }
 
 static int check_use(const struct request *request, const cJSON *credential, struct error *err)

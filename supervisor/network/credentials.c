@@ -65,32 +65,15 @@ int network_add_logins(struct network *network, const cJSON *logins, struct erro
     return network->inspects_all || network->git_hosts ? inspection_open(network, err) : 0;
 }
 
-static bool names_host(const cJSON *text, enum pattern_ports unstated, const struct connection *connection)
-{
-    struct pattern pattern;
-    struct error err;
-
-    return cJSON_IsString(text) && pattern_parse(text->valuestring, unstated, &pattern, &err) == 0 &&
-           pattern_matches(&pattern, &connection->host, connection->port);
-}
-
-static bool lists_host(const cJSON *list, enum pattern_ports unstated, const struct connection *connection)
-{
-    const cJSON *text;
-
-    cJSON_ArrayForEach(text, list)
-        if (names_host(text, unstated, connection))
-            return true;
-    return false;
-}
-
 bool credential_is_for(const struct connection *connection)
 {
-    const cJSON *credential;
+    const struct host *host = &connection->host;
+    const cJSON *each;
 
-    cJSON_ArrayForEach(credential, connection->network->credentials)
-        if (lists_host(json_get(credential, "hosts"), PORTS_WEB, connection) ||
-            names_host(json_get(json_get(credential, "refresh"), "host"), PORTS_WEB, connection))
+    cJSON_ArrayForEach(each, connection->network->credentials)
+        if (pattern_texts_match(json_get(each, "hosts"), PORTS_WEB, host, connection->port) ||
+            pattern_texts_match(json_get(json_get(each, "refresh"), "host"), PORTS_WEB, host,
+                                connection->port))
             return true;
     return false;
 }
@@ -102,5 +85,6 @@ bool git_helper_is_for(const struct connection *connection)
     static const char *const programs[] = {"git-remote-http", "git-remote-https", "git-lfs", NULL};
 
     return connection->program && text_is_one_of(path_name(connection->program), programs) &&
-           lists_host(connection->network->git_hosts, PORTS_ALL, connection);
+           pattern_texts_match(connection->network->git_hosts, PORTS_ALL, &connection->host,
+                               connection->port);
 }
