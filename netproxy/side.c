@@ -84,6 +84,7 @@ void side_close(struct side *side)
     if (side->layer)
         side->layer->free(side);
     return_pipe(side);
+    batching_end(&side->batching);
     if (side->is_watched)
         watch_set(slots[side->fd].watch, 0);
     fd_drop(&side->fd);
@@ -259,7 +260,9 @@ static size_t splice_in(struct side *from, struct side *to, uint64_t limit)
         splice(from->fd, NULL, to->pipe->fds[1], NULL, at_most(limit, PIPE_SIZE), SPLICE_F_NONBLOCK);
 
     to->piped = got > 0 ? (size_t)got : 0;
-    if (got <= 0)
+    if (got > 0)
+        batching_count(&from->batching, from->loop, from->fd, to->piped);
+    else
         return_pipe(to);
     return to->piped;
 }

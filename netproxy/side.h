@@ -9,7 +9,7 @@
 #include <sys/types.h>
 
 #include "common/buffer.h"
-#include "common/loop.h"
+#include "netproxy/batching.h"
 
 struct side;
 
@@ -42,7 +42,8 @@ struct side {
     bool is_watched;
     int ready, wanted, armed;
     unsigned turns;
-    bool bulk;               /* The last read filled the buffer, so the next one is spliced. */
+    bool bulk; /* The last read filled the buffer, so the next one is spliced. */
+    struct batching batching;
     struct relay_pipe *pipe; /* Holds `piped` bytes that go out before `out`. */
     size_t piped;
 };

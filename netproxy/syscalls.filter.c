@@ -8,6 +8,7 @@
 #include <linux/sockios.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
+#include <sched.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
@@ -33,6 +34,10 @@ static const struct filter_rule rules[] = {
     {"setsockopt", "send small writes at once", 2, {EQUAL(1, IPPROTO_TCP), EQUAL(2, TCP_NODELAY)}},
     {"setsockopt", "send to a client unpaced", 2, {EQUAL(1, IPPROTO_TCP), EQUAL(2, TCP_CONGESTION)}},
     {"setsockopt", "reset a client", 2, {EQUAL(1, SOL_SOCKET), EQUAL(2, SO_LINGER)}},
+    {"setsockopt", "take a fast stream in batches", 2, {EQUAL(1, SOL_SOCKET), EQUAL(2, SO_RCVLOWAT)}},
+    {"sched_getscheduler", "wait its turn meanwhile", 1, {EQUAL(0, 0)}},
+    {"sched_setscheduler", "wait its turn meanwhile", 2, {EQUAL(0, 0), EQUAL(1, SCHED_BATCH)}},
+    {"sched_setscheduler", "stop doing so", 2, {EQUAL(0, 0), EQUAL(1, SCHED_OTHER)}},
     {"ioctl", "libuv makes a socket non-blocking", 1, {EQUAL(1, FIONBIO)}},
     {"ioctl", "whether a client has received everything", 1, {EQUAL(1, SIOCOUTQ)}},
     {"epoll_create1", "the event loop"},
