@@ -16,14 +16,24 @@ static struct owner read_owner(const cJSON *body)
     return (struct owner){json_integer(body, "environment", 0), json_integer(body, "call", 0)};
 }
 
-static int on_trust(void *context, struct message *message, struct error *err)
+static int on_certify(void *context, UNUSED struct message *message, struct error *err)
 {
     struct connection_pool *pool = context;
     scoped_json ready = json_typed("ready");
 
-    if (json_flag(message->body, "inspects") && trust_open(message, ready, err) < 0)
+    if (trust_is_pending() && trust_open(ready, err) < 0)
         return error_result(err);
     return channel_send(pool->supervisor, TAKE(ready));
+}
+
+/* Making the authority takes as long as the rest of the proxy's start, and most sessions never use it. */
+static int on_trust(void *context, struct message *message, struct error *err)
+{
+    struct connection_pool *pool = context;
+
+    trust_keep(message);
+    return json_flag(message->body, "can_wait") ? channel_send(pool->supervisor, json_typed("ready"))
+                                                : on_certify(pool, message, err);
 }
 
 static int on_listener(void *context, struct message *message, struct error *err)
@@ -70,10 +80,12 @@ static struct connection *find_connection(struct connection_pool *pool, const st
     return map_find(&pool->by_server_id, &server_id, sizeof server_id);
 }
 
-static int on_allowed(void *context, struct message *message, UNUSED struct error *err)
+static int on_allowed(void *context, struct message *message, struct error *err)
 {
     struct connection *connection = find_connection(context, message);
 
+    if (json_flag(message->body, "inspect") && trust_is_pending() && on_certify(context, message, err) < 0)
+        return error_result(err);
     if (connection)
         connection_allowed(connection, message->body, message->fd_count ? fd_take(&message->fds[0]) : -1);
     else if (message->fd_count > 0 && query_settle(json_integer(message->body, "link", 0), message->fds[0]))
@@ -119,11 +131,17 @@ static _Noreturn void leave(UNUSED void *context, const struct error *why)
 void proxy_run(void)
 {
     static const struct channel_route routes[] = {
-        {"trust", on_trust, 2},     {"door", on_listener, 1},
-        {"drain", on_drain},        {"forget", on_forget},
-        {"allowed", on_allowed, 1}, {"refused", on_refused},
-        {"cut", on_news},           {"saved", on_news},
-        {"held", on_news},          {0},
+        {"trust", on_trust, 2},
+        {"door", on_listener, 1},
+        {"drain", on_drain},
+        {"forget", on_forget},
+        {"allowed", on_allowed, 1},
+        {"refused", on_refused},
+        {"cut", on_news},
+        {"saved", on_news},
+        {"held", on_news},
+        {"certify", on_certify},
+        {0},
     };
     static struct connection_pool pool;
     struct error err;

@@ -15,9 +15,11 @@
 
 /* Reads what TLS needs from files, before the proxy gives those up. `more` names files, one a line. */
 void trust_read_files(const char *more);
-const char *trust_roots(void); /* PEM. */
-/* Handles `trust`, and adds its answer to `ready`. */
-int trust_open(const struct message *message, cJSON *ready, struct error *err);
+const char *trust_roots(void);            /* PEM. */
+void trust_keep(struct message *message); /* Takes the files of `trust`. */
+bool trust_is_pending(void);
+/* Makes the authority that `trust` asked for, writes those files, and adds the authority to `ready`. */
+int trust_open(cJSON *ready, struct error *err);
 
 /* ---- authority.c: the session's certificate authority */
 

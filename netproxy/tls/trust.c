@@ -13,6 +13,14 @@ enum {
 
 static struct buffer files;
 
+/* What `trust` brought, until the authority is made. */
+static struct {
+    bool inspects;
+    char *earlier;
+    int files[2];
+    size_t file_count;
+} pending;
+
 /* A file that can't be read is left out, as the tool that names it would fail outside too. */
 void trust_read_files(const char *more)
 {
@@ -77,13 +85,30 @@ static int write_files(const int *fds, size_t count, struct error *err)
     return result < 0 ? error_set(err, -result, "write the certificates that the sandbox trusts") : 0;
 }
 
-int trust_open(const struct message *message, cJSON *ready, struct error *err)
+void trust_keep(struct message *message)
 {
-    if (authority_open(json_text(message->body, "authority"), err) < 0)
+    pending.inspects = json_flag(message->body, "inspects");
+    pending.earlier = text_copy(json_text(message->body, "authority"));
+    for (; pending.file_count < message->fd_count; pending.file_count++)
+        pending.files[pending.file_count] = fd_take(&message->fds[pending.file_count]);
+}
+
+bool trust_is_pending(void)
+{
+    return pending.inspects;
+}
+
+int trust_open(cJSON *ready, struct error *err)
+{
+    pending.inspects = false;
+    if (authority_open(pending.earlier, err) < 0)
         return error_result(err);
 
     scoped_text authority = authority_export(true);
+    const int result = pending.file_count > 0 ? write_files(pending.files, pending.file_count, err) : 0;
 
     json_set_text(ready, "authority", authority);
-    return message->fd_count > 0 ? write_files(message->fds, message->fd_count, err) : 0;
+    while (pending.file_count > 0)
+        fd_drop(&pending.files[--pending.file_count]);
+    return result;
 }

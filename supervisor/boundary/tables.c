@@ -47,7 +47,7 @@ const struct boundary frontend_boundary = {
 /* netproxy/netproxy.h. The proxy reads every byte that a sandbox sends. It can name a host and a port. */
 const struct boundary proxy_boundary = {
     "the proxy",
-    RULES({"ready", STATE_STARTING, "authority?:t"}, {"failed", ALWAYS, "text:t"},
+    RULES({"ready", ALWAYS, "authority?:t"}, {"failed", ALWAYS, "text:t"},
           {"open", STATE_READY, "link:i door:i call:i via:i host:n port:i client_port?:i query?:i " REQUEST},
           {"request", STATE_READY, "link:i " REQUEST}, {"misnamed", STATE_READY, "link:i name?:t"},
           {"renewed", STATE_READY, "link:i tokens:o"}, {"close", STATE_READY, "link:i error?:t"},

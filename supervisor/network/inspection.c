@@ -45,7 +45,8 @@ const char *inspection_system_bundle(void)
 
 static void on_file_opened(void *network, UNUSED int signal)
 {
-    proxy_process_ensure(network);
+    if (proxy_process_ensure(network))
+        proxy_process_tell(network, json_typed("certify"), -1);
 }
 
 int inspection_open(struct network *network, struct error *err)
@@ -80,6 +81,8 @@ size_t inspection_greet(const struct inspection *inspection, cJSON *trust, int r
     size_t count = 0;
 
     json_set_flag(trust, "inspects", true);
+    json_set_flag(trust, "can_wait",
+                  inspection->count == 1 && fcntl(inspection->files[0], F_GETLEASE) == F_WRLCK);
     json_set_text(trust, "authority", inspection->authority);
     for (; !inspection->authority && count < inspection->count; count++)
         ret_fds[count] = fcntl(inspection->files[count], F_DUPFD_CLOEXEC, 0);

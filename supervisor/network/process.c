@@ -66,7 +66,8 @@ static int on_ready(void *context, struct message *message, UNUSED struct error 
 {
     struct network *network = context;
 
-    inspection_release_files(network->inspection, json_text(message->body, "authority"));
+    if (json_text(message->body, "authority"))
+        inspection_release_files(network->inspection, json_text(message->body, "authority"));
     network->proxy_is_ready = true;
     channel_set_state(network->proxy, STATE_READY);
     return 0;

@@ -57,6 +57,14 @@ Test(git, the_helper_answers_outside_and_for_that_repository_only)
     cr_assert_eq(lab_sh("grep -r real-secret %s .", lab.state).status, 1);
 }
 
+Test(git, the_authority_is_made_only_when_git_connects_or_its_file_is_opened)
+{
+    lab_write("first", "#!/bin/sh -e\ncurl -fso /dev/null --cacert ca.pem https://api.test:8444/key\n"
+                       "stat -c %s $GIT_SSL_CAPATH/*.0\neval \"$1\"\n");
+    lab_expect("0\n-----BEGIN CERTIFICATE-----\n", RUN "./first 'head -1 $GIT_SSL_CAPATH/*.0'");
+    lab_expect("0\nfirst\n", RUN "./first 'git clone -q " SERVER "/app.git; git -C app log -1 --format=%%s'");
+}
+
 Test(git, a_public_clone_needs_no_identity_and_other_programs_are_not_inspected)
 {
     lab_must(RUN "git clone -q " SERVER "/public.git");
