@@ -34,7 +34,7 @@ char *text_format(const char *format, ...)
 
 bool text_equal(const char *a, const char *b)
 {
-    return a && b ? strcmp(a, b) == 0 : a == b;
+    return a && b ? *a == *b && strcmp(a, b) == 0 : a == b;
 }
 
 bool text_starts_with(const char *text, const char *prefix)

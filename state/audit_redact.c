@@ -47,11 +47,13 @@ static bool is_secret_name(const char *name)
     for (size_t i = 0; i < ARRAY_COUNT(endings); i++) {
         const size_t ending = strlen(endings[i]);
 
-        if (length >= ending && strcasecmp(name + length - ending, endings[i]) == 0)
+        if (length >= ending && tolower((unsigned char)name[length - ending]) == *endings[i] &&
+            strcasecmp(name + length - ending, endings[i]) == 0)
             return !ONE_OF(name, "--key|*bypass|*askpass");
     }
-    if (*name != '-' && (strcasestr(name, "password_") || strcasestr(name, "secret_") ||
-                         strcasestr(name, "token_") || strcasestr(name, "api_key_")))
+    if (*name != '-' && strchr(name, '_') &&
+        (strcasestr(name, "password_") || strcasestr(name, "secret_") || strcasestr(name, "token_") ||
+         strcasestr(name, "api_key_")))
         return !ONE_OF(name, "*_@(file|path|dir|url|uri|endpoint|id|name|env|type|length|limit|count|ttl)");
     return text_is_one_of(name, (const char *const[]){"sig", "KEY", "Pwd", NULL});
 }
@@ -139,9 +141,9 @@ static struct span assigned_value(struct scan *scan, const char *name, char befo
 
     const char *value = sign + 1 + (*sign == ':' || sign[-1] == ' ' ? strspn(sign + 1, " ") : 0);
 
-    if (ONE_OF(name, "*authorization"))
+    if (strlen(name) >= strlen("authorization") && ONE_OF(name, "*authorization"))
         return value_at(value, *sign == ':' ? "'\"" : NULL);
-    scan->in_cookie |= ONE_OF(name, "cookie|set-cookie");
+    scan->in_cookie |= strcasecmp(name, "cookie") == 0 || strcasecmp(name, "set-cookie") == 0;
     if (!(scan->in_cookie || is_secret_name(name) ||
           (text_equal(name, "key") && (before == '?' || before == '&'))) ||
         (*sign == ':' && value == sign + 1 && !is_quoted && !text_equal(name, "pass")))

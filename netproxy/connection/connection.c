@@ -2,6 +2,10 @@
 
 #include <sys/param.h>
 
+enum {
+    QUICK_ANSWER_MS = 5, /* Most answers come sooner, and until then a new client is not worth waking for. */
+};
+
 static bool is_drained_by(const struct connection *connection, const struct drain *drain)
 {
     return connection->owner.environment == drain->call.environment &&
@@ -109,11 +113,23 @@ static enum progress await_answer(struct connection *connection)
     struct side *client = &connection->client;
     const bool believes_it_is_connected = connection->via == VIA_CAPTURE || connection->via == VIA_PORT;
 
+    if (!connection->overdue && !connection->draining && !client->is_watched)
+        return PROGRESS_WAIT;
     if (client->in.length == 0 && side_fill(client))
         return PROGRESS_AGAIN;
     if (connection->draining && !believes_it_is_connected)
         return PROGRESS_END;
     return client->broken && client->in.length == 0 ? PROGRESS_END : PROGRESS_WAIT;
+}
+
+/* cJSON formats a number as a double and reads it back, which was a quarter of the proxy's own work. */
+static void add_number(cJSON *message, const char *key, uint64_t number)
+{
+    char digits[sizeof "18446744073709551615"] = "", *first = digits + sizeof digits - 1;
+
+    for (; number > 0 || !*first; number /= 10)
+        *--first = (char)('0' + number % 10);
+    cJSON_AddRawToObject(message, key, first);
 }
 
 enum progress connection_ask(struct connection *connection, cJSON *request)
@@ -130,16 +146,16 @@ enum progress connection_ask(struct connection *connection, cJSON *request)
             connection->owner.call = named_by;
         connection->server_id = ++pool->last_server_id;
         map_store(&pool->by_server_id, &connection->server_id, sizeof connection->server_id, connection);
-        json_set_integer(message, "door", connection->listener);
-        json_set_integer(message, "call", connection->owner.call);
-        json_set_integer(message, "via", connection->via);
+        add_number(message, "door", connection->listener);
+        add_number(message, "call", connection->owner.call);
+        add_number(message, "via", connection->via);
         json_set_text(message, "host", connection->host.text);
-        json_set_integer(message, "port", connection->port);
-        json_set_integer(message, "client_port", connection->client_port);
+        add_number(message, "port", connection->port);
+        add_number(message, "client_port", connection->client_port);
     }
-    json_set_integer(message, "link", connection->server_id);
+    add_number(message, "link", connection->server_id);
     channel_send(pool->supervisor, message);
-    return connection_go(connection, await_answer, 0);
+    return connection_go(connection, await_answer, QUICK_ANSWER_MS);
 }
 
 static void forget_server(struct connection *connection)
@@ -162,7 +178,7 @@ void connection_release(struct connection *connection, cJSON *report)
     if (connection->server.is_over_limit)
         json_set_text(report, "error", "the session has reached this host's max_upload_mb");
     forget_server(connection);
-    json_set_integer(report, "link", server_id);
+    add_number(report, "link", server_id);
     channel_send(connection->pool->supervisor, report);
 }
 

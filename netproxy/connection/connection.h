@@ -84,7 +84,6 @@ enum progress exchange_begin(struct connection *connection, const cJSON *answer,
 void exchange_saved(struct connection *connection);
 /* Passes on what the server sends after an upgrade, without credentials. */
 void exchange_filter_upgraded(struct connection *connection);
-bool exchange_can_carry_another(const struct exchange *exchange);
 bool exchange_wants_head_only(const struct exchange *exchange); /* Accepts NULL. */
 void exchange_free(struct exchange *exchange);                  /* Accepts NULL. */
 

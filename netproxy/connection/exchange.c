@@ -211,8 +211,12 @@ static enum progress carry(struct connection *connection)
         release_for(connection, exchange->response.fault);
         return closing_reset(connection);
     }
-    if (!exchange_can_carry_another(exchange) || !exchange->request_sent || !side_flush(&connection->server))
+    if (!exchange->keeps_client || !exchange->request_sent || !side_flush(&connection->server))
         return closing_begin(connection);
+    if (!exchange_keeps_server(exchange)) {
+        side_flush(&connection->client); /* It need not wait for the supervisor to be told. */
+        connection_release(connection, NULL);
+    }
     return exchange_await_request(connection, KEEP_ALIVE_MS);
 }
 

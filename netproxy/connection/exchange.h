@@ -22,13 +22,14 @@ struct exchange {
     struct git_request git;
     struct buffer read_ahead; /* Of the request's body, without its framing. */
 
-    bool secure;     /* It goes to the server over TLS. */
-    bool new_server; /* This is the first request over this connection to the server. */
-    bool forwarded;  /* It goes through an upstream proxy. */
-    bool upgrade;    /* The server was asked to switch protocols. */
-    bool continued;  /* The proxy has answered its Expect header. */
-    bool conceals;   /* Its host has a credential, or has been sent one. */
-    bool renews;     /* It refreshes the user's login, so its response matters even if the client goes. */
+    bool secure;       /* It goes to the server over TLS. */
+    bool new_server;   /* This is the first request over this connection to the server. */
+    bool forwarded;    /* It goes through an upstream proxy. */
+    bool upgrade;      /* The server was asked to switch protocols. */
+    bool continued;    /* The proxy has answered its Expect header. */
+    bool conceals;     /* Its host has a credential, or has been sent one. */
+    bool renews;       /* It refreshes the user's login, so its response matters even if the client goes. */
+    bool keeps_client; /* The response lets the client send another request. */
     bool request_read, request_sent, response_begun;
 
     /* The rest is for a response that may hold a credential. */
@@ -57,6 +58,7 @@ enum progress exchange_fail(struct connection *connection, const char *fault); /
 /* Moves what has arrived of a body to `out`, without its framing. */
 enum wire_result exchange_read_body(struct http_head *head, struct side *from, struct buffer *out);
 
+bool exchange_keeps_server(const struct exchange *exchange);
 void response_write_head(struct connection *connection); /* For one without a body. */
 /* Returns why the body can't be passed on, or NULL. */
 const char *response_begin_body(struct connection *connection);

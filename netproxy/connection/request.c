@@ -230,7 +230,7 @@ static void write_field(struct exchange *exchange, const char *name, const char 
         sent = text_copy("application/json");
     else if (credentials && !text_equal(sent = swap_reveal(value, credentials), value))
         concealer_add_header(&exchange->concealer, sent, value);
-    buffer_printf(out, "%s: %s\r\n", name, sent ? sent : value);
+    http_write_field(out, name, sent ? sent : value);
 }
 
 void request_write(struct connection *connection, struct buffer *out)
@@ -249,7 +249,7 @@ void request_write(struct connection *connection, struct buffer *out)
         buffer_printf(out, "%s %s%s HTTP/1.%d\r\n", head->method, path ? path : "",
                       path ? strchrnul(exchange->target, '?') : exchange->target, head->parser.http_minor);
     if (exchange->authority)
-        buffer_printf(out, "Host: %s\r\n", exchange->authority);
+        http_write_field(out, "Host", exchange->authority);
     http_head_drop_hop_fields(head, exchange->upgrade);
     for (size_t i = 0; i < head->fields.count; i += 2)
         if (!is_left_out(exchange, head->fields.items[i]))

@@ -15,9 +15,19 @@ enum {
 static const char undecodable[] =
     "its response is compressed in a way that can't be searched for credentials";
 
-bool exchange_can_carry_another(const struct exchange *exchange)
+bool exchange_keeps_server(const struct exchange *exchange)
 {
     return exchange->request.keeps_alive && exchange->response.keeps_alive && !exchange->forwarded;
+}
+
+/* Each hop has its own connection (RFC 9112, section 9.3). A client that knows of the proxy can keep its own
+ * when the server does not, if it can tell where the response ends. */
+static bool can_outlive_server(const struct connection *connection)
+{
+    const struct exchange *exchange = connection->exchange;
+
+    return connection->via == VIA_HTTP && exchange->request.keeps_alive && exchange->request_sent &&
+           exchange->stage == RESPONSE_PASSES && exchange->response.framing == FRAMING_LENGTH;
 }
 
 static void write_concealed(struct exchange *exchange, const char *text, const char *end, struct buffer *out)
@@ -36,23 +46,25 @@ void response_write_head(struct connection *connection)
     struct buffer *out = &connection->client.out;
     const int status = head->parser.status_code;
 
+    exchange->keeps_client = exchange_keeps_server(exchange) || can_outlive_server(connection);
     http_head_drop_hop_fields(head, status == HTTP_STATUS_SWITCHING_PROTOCOLS);
     buffer_printf(out, "HTTP/1.%d %03d ", head->parser.http_minor, status);
     write_concealed(exchange, buffer_text(&head->start), "\r\n", out);
     for (size_t i = 0; i < head->fields.count; i += 2) {
         const char *name = head->fields.items[i], *value = head->fields.items[i + 1];
 
-        write_concealed(exchange, name, ": ", out);
-        if (strcasecmp(name, "Content-Length") == 0)
-            buffer_printf(out, "%s\r\n", value);
-        else
+        if (concealer_is_idle(&exchange->concealer) || strcasecmp(name, "Content-Length") == 0) {
+            http_write_field(out, name, value);
+        } else {
+            write_concealed(exchange, name, ": ", out);
             write_concealed(exchange, value, "\r\n", out);
+        }
     }
     if (exchange->sends_chunks)
         buffer_add(out, "Transfer-Encoding: chunked\r\n");
     if (status == HTTP_STATUS_SWITCHING_PROTOCOLS)
         buffer_add(out, "Connection: Upgrade\r\n");
-    else if (status >= HTTP_STATUS_OK && !exchange_can_carry_another(exchange))
+    else if (status >= HTTP_STATUS_OK && !exchange->keeps_client)
         buffer_add(out, "Connection: close\r\n");
     else if (status >= HTTP_STATUS_OK &&
              (head->parser.http_minor == 0 || exchange->request.parser.http_minor == 0))

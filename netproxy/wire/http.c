@@ -10,8 +10,15 @@ enum {
     CONNECTION_OPTIONS_MAX = 64
 };
 
-static const char token_characters[] =
-    "abcdefghijklmnopqrstuvwxyz-ABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789!#$%&'*+.^_`|~";
+/* strspn would build a table of so many characters anew for each call. */
+static size_t token_length(const char *text)
+{
+    size_t length = 0;
+
+    while (isalnum((unsigned char)text[length]) || (text[length] && strchr("-!#$%&'*+.^_`|~", text[length])))
+        length++;
+    return length;
+}
 
 static int fail(struct http_head *head, const char *fault)
 {
@@ -61,7 +68,7 @@ static int on_part_end(llhttp_t *parser)
 
     if (head->past_head)
         return 0;
-    if (is_name && (part->length == 0 || strspn(part->data, token_characters) != part->length))
+    if (is_name && (part->length == 0 || token_length(part->data) != part->length))
         return fail(head, "a header's name is malformed");
     while (part->length > 0 && strchr(" \t", part->data[part->length - 1]))
         buffer_truncate(part, part->length - 1);
@@ -114,6 +121,14 @@ static int on_head_end(llhttp_t *parser)
                     : parser->flags & F_CHUNKED      ? FRAMING_CHUNKS
                                                      : FRAMING_LENGTH;
     return HPE_PAUSED;
+}
+
+void http_write_field(struct buffer *out, const char *name, const char *value)
+{
+    const size_t length = strlen(name) + strlen(value) + strlen(": \r\n");
+
+    stpcpy(stpcpy(stpcpy(stpcpy(buffer_reserve(out, length), name), ": "), value), "\r\n");
+    buffer_commit(out, length);
 }
 
 void http_write_chunk(struct buffer *out, const char *bytes, size_t length, bool is_last)
@@ -224,7 +239,7 @@ static enum wire_result read_method(struct http_head *head, struct buffer *in)
 {
     consume(head, in, MIN(strspn(buffer_text(in), "\r\n"), NETPROXY_HEAD_MAX - head->size));
 
-    const size_t length = strspn(buffer_text(in), token_characters);
+    const size_t length = token_length(buffer_text(in));
 
     if (length == in->length && length <= NETPROXY_METHOD_MAX)
         return WIRE_INCOMPLETE;
@@ -262,7 +277,7 @@ static bool repeats_length(const struct http_head *head, const char *line, size_
  * head, so both read it alike. */
 static enum wire_result parse_response_line(struct http_head *head, const char *line, size_t length)
 {
-    const size_t name = strspn(line, token_characters), gap = strspn(line + name, " \t");
+    const size_t name = token_length(line), gap = strspn(line + name, " \t");
     const bool is_first = head->parser.status_code == 0, is_folded = name == 0 && gap > 0;
     scoped_buffer mended = {0};
 

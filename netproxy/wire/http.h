@@ -53,6 +53,7 @@ enum wire_result http_chunks_read(struct http_head *head, struct buffer *in, str
 /* Consumes a body's bytes, which go to `out` without their framing. One that ends with the connection is
  * never complete. */
 enum wire_result http_body_read(struct http_head *head, struct buffer *in, struct buffer *out);
+void http_write_field(struct buffer *out, const char *name, const char *value);
 void http_write_chunk(struct buffer *out, const char *bytes, size_t length, bool is_last);
 
 const char *http_head_field(const struct http_head *head, const char *name); /* The first, or NULL. */

@@ -9,10 +9,6 @@
 #include "supervisor/base/recorder.h"
 #include "supervisor/network/state.h"
 
-enum {
-    BACKLOG = 4096
-};
-
 /* With no proxy to be had, a client had better fail than wait. */
 static void on_first_packet(void *context, UNUSED int events)
 {
@@ -122,7 +118,7 @@ static int listen_on(struct network_listener listener, const char *loopback, str
     scoped_fd fd = socket(at.ss_family, SOCK_STREAM | SOCK_CLOEXEC, 0);
 
     if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int)) < 0 ||
-        bind(fd, (struct sockaddr *)&at, size) < 0 || listen(fd, BACKLOG) < 0)
+        bind(fd, (struct sockaddr *)&at, size) < 0 || listen(fd, SOMAXCONN) < 0)
         return error_set(err, errno, "listen on %s", loopback);
     listener.fd = fd_take(&fd);
     listeners_add(&listener);

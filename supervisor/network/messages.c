@@ -144,18 +144,16 @@ int connections_on_renewed(void *context, struct message *message, struct error 
 int connections_on_close(void *context, struct message *message, UNUSED struct error *err)
 {
     struct connection *connection = find_connection(context, message->body);
-    const char *error = json_text(message->body, "error");
+    const char *given = json_text(message->body, "error");
+    scoped_text error = given ? text_format("%.*s", ASK_REASON_SIZE, given) : NULL;
 
     if (!connection)
         return 0;
-    if (connection->socket < 0 && (connection->waiter || (connection->dial.job && connection->verdict))) {
+    if (connection->socket < 0 && (connection->waiter || (connection->dial.job && connection->verdict)))
         connection->deserted = true;
-    } else if (error) {
-        scoped_text shortened = text_format("%.*s", ASK_REASON_SIZE, error);
-
-        connection_fail(connection, shortened);
-    } else {
+    else if (error)
+        connection_fail(connection, error);
+    else
         connection_end(connection, NULL);
-    }
     return 0;
 }

@@ -21,6 +21,28 @@ Test(http, each_request_on_a_kept_alive_connection_is_decided_anew)
     lab_expect("2\n", "wc -l <$LAB/connections");
 }
 
+Test(http, a_client_keeps_its_connection_when_the_server_closes_after_a_stated_length)
+{
+    world_start_servers();
+    assert_text(
+        run_python(
+            "--allow allowed.test:8081",
+            "peer = proxy()\n"
+            "def send(reply):\n"
+            "    peer.sendall(b'POST http://allowed.test:8081/raw HTTP/1.1\\r\\n'\n"
+            "                 b'Content-Length: %d\\r\\n\\r\\n%s' % (len(reply), reply))\n"
+            "for version in b'1.1', b'1.0':\n"
+            "    send(b'HTTP/%s 200 OK\\r\\nConnection: close\\r\\nContent-Length: 2\\r\\n\\r\\nhiextra'\n"
+            "         % version)\n"
+            "    print(response(peer))\n"
+            "send(b'HTTP/1.1 200 OK\\r\\n\\r\\nall')\n"
+            "print(read_all(peer))")
+            .out,
+        "(200, 'hi')\n(200, 'hi')\nb'HTTP/1.1 200 OK\\r\\nConnection: close\\r\\n\\r\\nall'\n");
+    cr_assert_eq(cJSON_GetArraySize(lab_audit("net.decision")), 3);
+    cr_assert_eq(cJSON_GetArraySize(lab_audit("net.close")), 3);
+}
+
 Test(http, the_server_gets_the_request_without_what_was_for_the_proxy)
 {
     const char *out =
