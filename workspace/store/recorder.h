@@ -20,9 +20,8 @@ struct recorder {
     struct store *store;
     const char *session;
     cJSON *header;
-    char *name; /* NULL until the first change. */
-    char draft[sizeof DRAFT_PREFIX +
-               16]; /* The name under which files are written before they are put in place. */
+    char *name;                           /* NULL until the first change. */
+    char draft[sizeof DRAFT_PREFIX + 16]; /* Files are written under this name, and then put in place. */
     int folder;
     struct journal file;
     struct map paths, files; /* What was touched since the last checkpoint, by path and by struct file_id. */

@@ -3,9 +3,9 @@
  *   STATE/workspaces/KEY/store/undo/TICK-SESSION/   one journal, and the files that it kept
  *                             open/TICK-SESSION     exists until that journal is finished
  *                             quarantine/           private versions
- *                             made/                 pipes, and files with a secret's name, that a sandbox
- * made STATE/broker/lock                               one writer for each root; the counters commits which
- * commits are the user's, and which a sandbox's
+ *                             made/                 pipes and would-be secrets that a sandbox made
+ *   STATE/broker/lock                               one writer for each root; the counters
+ *                commits                            which commits are the user's, and which a sandbox's
  */
 #pragma once
 

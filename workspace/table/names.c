@@ -50,9 +50,7 @@ static enum secret_kind look_up(const char *name)
     return SECRET_NONE;
 }
 
-/* What the tables' names can start with, end with and hold. A workspace has many names, and this rules out
- * most of them.
- */
+/* How the tables' names can start and end, and what they can hold. This rules out most names quickly. */
 static struct sieve {
     bool starts[UCHAR_MAX + 1], ends[UCHAR_MAX + 1], parts[UCHAR_MAX + 1];
 } sieve;
