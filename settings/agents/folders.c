@@ -21,7 +21,8 @@ static bool is_secret(const char *path)
     if (kind != SECRET_IF_KEY) /* A clone's address may hold a token. */
         return kind != SECRET_NONE || text_ends_with(path, "/.git/config");
     (void)file_read(AT_FDCWD, path, KEY_BYTES_MAX, &text, &(struct error){0});
-    return holds_private_key(buffer_text(&text));
+    /* Its name says that it is no script, so the mark counts wherever it stands. */
+    return holds_private_key(buffer_text(&text)) || strstr(buffer_text(&text), "PRIVATE KEY-----");
 }
 
 /* A skill often keeps its token in a .env beside its scripts. Links need no cover, as they are followed in

@@ -260,6 +260,7 @@ Test(wrap, the_secrets_among_skills_are_hidden_even_those_added_later)
     home_write(".claude/skills/a/deploy.pem", "-----BEGIN PRIVATE KEY-----\nmarker\n");
     home_write(".claude/skills/a/saved.pem", "\xef\xbb\xbf  -----BEGIN EC PRIVATE KEY-----\r\nmarker\r\n");
     home_write(".claude/skills/a/account.key", "{\"key\": \"-----BEGIN PRIVATE KEY-----\\nmarker\"}");
+    home_write(".claude/skills/a/line.key", "KEY=-----BEGIN PRIVATE KEY----- marker\n");
     home_write(".claude/skills/a/public.pem", "No PRIVATE KEY is here.\n");
     home_write(".claude/hooks/notify.env", "A=marker\n");
     lab_must("sleep 0.1"); /* Settings from files that are only moments old are not kept. */
