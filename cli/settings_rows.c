@@ -82,11 +82,39 @@ cJSON *settings_rows_fetch(const struct options *options)
     return json_copy(json_get(report, "rows"));
 }
 
-void settings_rows_visit(const cJSON *rows, policy_row_visitor *visit, void *context)
+static bool gives(const struct strings *given, const char *path)
+{
+    for (size_t i = 0; path && i < given->count; i++) {
+        scoped_text real = path_real(given->items[i]);
+
+        if (path_is_within(path, real))
+            return true;
+    }
+    return false;
+}
+
+/* The rows are fetched before the policy can be read, so each says what a lock would do to it. */
+static bool is_locked_out(const cJSON *row, const struct policy *policy)
+{
+    const char *path = json_text(row, "path");
+
+    return json_flag(row, "unless_locked") && policy_locks(policy, "files.read") &&
+           !gives(&policy->files.read, path) && !gives(&policy->files.write, path);
+}
+
+void settings_rows_visit(const cJSON *rows, const struct policy *policy, policy_row_visitor *visit,
+                         void *context)
 {
     const cJSON *row;
 
-    cJSON_ArrayForEach(row, rows)
-        visit(context, &(struct policy_row){json_text_or(row, "key", ""), json_text_or(row, "value", ""),
-                                            json_text(row, "origin"), json_text(row, "reason")});
+    cJSON_ArrayForEach(row, rows) {
+        struct policy_row shown = {json_text_or(row, "key", ""), json_text_or(row, "value", ""),
+                                   json_text(row, "origin"), json_text(row, "reason")};
+
+        if (is_locked_out(row, policy)) {
+            shown.key = "settings.left_out";
+            shown.reason = SYSTEM_POLICY " locks files.read";
+        }
+        visit(context, &shown);
+    }
 }

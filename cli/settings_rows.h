@@ -11,4 +11,5 @@ int settings_query(const struct options *options, const char *type, cJSON **ret,
 /* Asks postern-settings, so call it before becoming a reader. A failure is told, and gives no rows. The
  * caller owns the result. */
 cJSON *settings_rows_fetch(const struct options *options);
-void settings_rows_visit(const cJSON *rows, policy_row_visitor *visit, void *context);
+void settings_rows_visit(const cJSON *rows, const struct policy *policy, policy_row_visitor *visit,
+                         void *context);

@@ -276,8 +276,8 @@ int policy_command_show(int argc, char **argv)
         visit_all(&loaded, measure_row, &columns);
     visit_all(&loaded, json ? print_row_as_json : print_row, &columns);
     columns = (struct columns){0};
-    settings_rows_visit(settings, measure_row, &columns);
-    settings_rows_visit(settings, json ? print_row_as_json : print_row, &columns);
+    settings_rows_visit(settings, loaded.draft.policy, measure_row, &columns);
+    settings_rows_visit(settings, loaded.draft.policy, json ? print_row_as_json : print_row, &columns);
     return 0;
 }
 

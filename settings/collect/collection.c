@@ -121,6 +121,15 @@ void report_carried(struct collection *all, const char *what, const char *how)
     add_row(all, "settings.carried", what, how);
 }
 
+void report_unless_locked(struct collection *all, const char *real)
+{
+    cJSON *row = cJSON_GetArrayItem(all->report, cJSON_GetArraySize(all->report) - 1);
+    scoped_text path = real ? utf8_repair(real, strlen(real)) : NULL;
+
+    json_set_flag(row, "unless_locked", true);
+    json_set_text(row, "path", path);
+}
+
 void report_left_out(struct collection *all, const char *what, const char *why)
 {
     all->edits++;

@@ -12,6 +12,7 @@ struct collection {
     struct map secrets;                   /* By placeholder. */
     struct map servers;                   /* The address of each that settings have named, by "TOOL NAME". */
     struct map home_paths;                /* Those that have a file already. */
+    struct map copied;                    /* The real paths of files that were brought as copies. */
     struct map watched;                   /* The same as settings.files_read. */
     struct strings changing;              /* The real paths that sandboxes can write. */
     struct strings shown;                 /* Paths below which a sandbox sees what the host has. */
@@ -40,6 +41,9 @@ void json_list_once(cJSON *object, const char *key, const char *text);
 
 /* Rows about all->origin. No argument may hold a secret. */
 void report_carried(struct collection *all, const char *what, const char *how);
+/* A lock on files.read keeps the last row's subject out, unless the policy shows `real`, which may be NULL.
+ */
+void report_unless_locked(struct collection *all, const char *real);
 void report_left_out(struct collection *all, const char *what, const char *why);
 void report_unreadable(struct collection *all, const char *tool, const struct error *why); /* Also warns. */
 

@@ -130,13 +130,18 @@ int host_read_text(struct collection *all, const char *path, struct buffer *into
 }
 
 /* The private home covers what a system folder has at its path. */
-static bool is_shown(const struct collection *all, const char *path)
+static bool is_always_shown(const struct collection *all, const char *path)
 {
     static char *system[] = {SYSTEM_FOLDERS};
 
-    return path_holder(path, &all->changing) || path_holder(path, &all->shown) ||
+    return path_holder(path, &all->changing) ||
            (path_holder(path, &(struct strings){system, ARRAY_COUNT(system)}) &&
             !path_is_within(path, all->job.inner_home));
+}
+
+static bool is_shown(const struct collection *all, const char *path)
+{
+    return is_always_shown(all, path) || path_holder(path, &all->shown);
 }
 
 static void add_link(struct collection *all, const char *place, const char *target)
@@ -158,15 +163,28 @@ char *host_set_aside(struct collection *all, const char *real)
     return aside;
 }
 
-bool host_may_copy(struct collection *all, const char *real)
+bool host_is_copied_under_lock(const struct collection *all, const char *path)
 {
-    static const char known[] = "*@(ignore|exclude|attributes|known_hosts|inputrc|editrc|tool-versions)*";
+    static const char known[] =
+        "*@(ignore|exclude|attributes|known_hosts|inputrc|editrc|tool-versions|.gradle)*";
+    scoped_text real = realpath(path, NULL);
 
-    if (!all->job.is_locked || fnmatch(known, path_name(real), FNM_EXTMATCH) == 0 ||
-        (all->agent_programs && text_ends_with(real, ".md")))
-        return true;
-    report_left_out(all, real, "files.read is locked");
-    return false;
+    return real && (fnmatch(known, path_name(real), FNM_EXTMATCH) == 0 ||
+                    (all->agent_programs && text_ends_with(real, ".md")));
+}
+
+bool host_may_copy(const struct collection *all, const char *path)
+{
+    return !all->job.is_locked || host_is_copied_under_lock(all, path);
+}
+
+void host_report_brought(struct collection *all, const char *path, const char *what, const char *how)
+{
+    scoped_text real = path_real(path);
+
+    report_carried(all, what, how);
+    if (!is_always_shown(all, real) && !(map_get(&all->copied, real) && host_is_copied_under_lock(all, real)))
+        report_unless_locked(all, real);
 }
 
 static bool bring_file(struct collection *all, const char *place, const char *real, const struct stat *status)
@@ -192,6 +210,7 @@ static bool bring_file(struct collection *all, const char *place, const char *re
     if (below && is_read && bytes.length <= COPY_BYTES_MAX &&
         !text_starts_with(buffer_text(&bytes), "\177ELF")) {
         collection_put(all, is_program ? HOME_PROGRAM : HOME_FILE, below, buffer_text(&bytes), bytes.length);
+        map_put(&all->copied, real, all);
     } else {
         scoped_text aside = host_set_aside(all, real);
 
@@ -326,7 +345,7 @@ void host_bring_program(struct collection *all, const char *path)
     }
     if (!host_bring(all, path))
         return;
-    report_carried(all, path, is_shown(all, folder) ? NULL : note);
+    host_report_brought(all, path, path, is_shown(all, folder) ? NULL : note);
     if (!is_shown(all, folder)) {
         scoped_text place = inner_path(all, missing);
 

@@ -22,7 +22,10 @@ int host_read_text(struct collection *all, const char *path, struct buffer *into
 
 /* Whether the file's text may come along unparsed. Under a lock its real name must say what it is, or a
  * variable could name any. */
-bool host_may_copy(struct collection *all, const char *real);
+bool host_may_copy(const struct collection *all, const char *path);
+bool host_is_copied_under_lock(const struct collection *all, const char *path);
+/* As report_carried, for a `path` that has been brought. */
+void host_report_brought(struct collection *all, const char *path, const char *what, const char *how);
 /* Makes a file or a folder readable at its own path. Returns whether it is. */
 bool host_bring(struct collection *all, const char *path);
 /* The same, but at a path below the private home, whatever its own is. A file there can be changed. */

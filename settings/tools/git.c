@@ -196,7 +196,7 @@ static char *read_patterns(struct collection *all, char *path)
     UNUSED scoped_text owned = path;
     scoped_buffer text = {0};
 
-    return path && host_read_text(all, path, &text, &(struct error){0}) > 0 &&
+    return path && host_read_text(all, path, &text, &(struct error){0}) > 0 && host_may_copy(all, path) &&
                    !strstr(buffer_text(&text), "PRIVATE KEY-")
                ? buffer_take(&text)
                : text_copy("");
@@ -219,7 +219,7 @@ static void bring_repositorys_ignore_file(struct collection *all)
     all->origin = path;
     if (real && stat(real, &status) == 0 && S_ISREG(status.st_mode) &&
         fnmatch("*@(ignore|exclude)*", path_name(real), FNM_EXTMATCH) == 0 && host_bring(all, named))
-        report_carried(all, named, NULL);
+        host_report_brought(all, named, named, NULL);
     all->origin = NULL;
 }
 

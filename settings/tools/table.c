@@ -84,6 +84,12 @@ void cover_file(struct collection *all, const char *tool, const char *path, cons
         collection_mount(all, SETTINGS_TEXT, buffer_text(&text), real);
 }
 
+static bool comes_unparsed(const struct row *row)
+{
+    return !row->format &&
+           (!row->filter || row->filter == inputrc_filter || row->filter == gradle_script_filter);
+}
+
 /* Returns whether there is anything to write. */
 static bool read_row(struct collection *all, const struct row *row, const char *source, struct buffer *into)
 {
@@ -96,10 +102,8 @@ static bool read_row(struct collection *all, const struct row *row, const char *
         row->format->print(&root, into);
     } else if (!row->format) {
         const int found = host_read_text(all, source, &text, &err);
-        scoped_text real = realpath(source, NULL);
 
-        if (found > 0 && (!row->filter || row->filter == inputrc_filter) &&
-            (!real || !host_may_copy(all, real)))
+        if (found > 0 && comes_unparsed(row) && !host_may_copy(all, source))
             return false;
         if (found < 0 || (found && row->filter && row->filter(all, buffer_text(&text), into, &err) < 0)) {
             report_unreadable(all, row->tool, &err);
@@ -118,13 +122,15 @@ static void carry_file(struct collection *all, const struct row *row, const char
     all->origin = source;
     if (!row->format && !row->filter && text_equal(source, usual) && !host_is_changing(all, source)) {
         if (host_bring(all, source))
-            report_carried(all, row->tool, NULL);
+            host_report_brought(all, source, row->tool, NULL);
     } else if (read_row(all, row, source, &text)) {
         collection_put(all, HOME_FILE, path, text.data, text.length);
         report_carried(all, row->tool,
                        row->filter == shell_filter || row->filter == bashrc_filter
                            ? "only its line editing and plain aliases"
                            : NULL);
+        if (comes_unparsed(row) && !host_is_copied_under_lock(all, source))
+            report_unless_locked(all, NULL);
     }
 }
 

@@ -156,8 +156,8 @@ static void add_toolchain(struct collection *all, const struct toolchain *row)
     all->origin = origin;
     if (!(row->installs && text_equal(root, usual) ? add_installs(all, folder) : host_bring(all, folder)))
         return;
-    report_carried(all, folder,
-                   row->installs ? "what you install inside goes to the private home" : "read-only");
+    host_report_brought(all, folder, folder,
+                        row->installs ? "what you install inside goes to the private home" : "read-only");
     if (!row->installs)
         strings_add(&all->toolchains, root);
 }

@@ -148,14 +148,15 @@ Test(locked, no_variable_brings_a_folder_past_a_lock_on_reading)
 
 Test(locked, no_variable_or_setting_has_a_file_copied_past_a_lock_on_reading)
 {
-    static const char *const ways[] = {"LOCALE_ARCHIVE=~/private", "TERMINFO=~/link",
-                                       "INPUTRC=~/private",        "EDITRC=~/private",
-                                       "SSL_CERT_FILE=~/private",  "GIT_CONFIG_GLOBAL=~/names-it",
-                                       "INPUTRC=~/inputrc",        "EDITRC=~/editrc"};
+    static const char *const ways[] = {
+        "LOCALE_ARCHIVE=~/private", "TERMINFO=~/link",         "INPUTRC=~/private",
+        "EDITRC=~/private",         "SSL_CERT_FILE=~/private", "GIT_CONFIG_GLOBAL=~/names-it",
+        "INPUTRC=~/inputrc",        "EDITRC=~/editrc",         "GRADLE_USER_HOME=~/gradle"};
     const char *look = "postern run -- sh -c 'echo began; grep -RhI unshared ~ | head -n1'";
 
     lab_must("cd && echo unshared >private && ln -s private link && ln -s private editrc && "
              "printf -- '-----BEGIN CERTIFICATE-----\\n-----END CERTIFICATE-----\\n' >>private && "
+             "mkdir gradle && ln -s ../private gradle/init.gradle && "
              "echo '$include ~/private' >inputrc && git config -f names-it core.excludesfile '~/private'");
     for (size_t i = 0; i < ARRAY_COUNT(ways); i++)
         lab_expect("began\nunshared\n", "%s %s", ways[i], look);
@@ -164,8 +165,45 @@ Test(locked, no_variable_or_setting_has_a_file_copied_past_a_lock_on_reading)
         lab_expect("began\n", "%s %s", ways[i], look);
     lab_must("echo junk >~/.gitignore_global && git config --global core.excludesfile '~/.gitignore_global'");
     lab_expect("junk\n", "postern run -- sh -c 'cat ~/.gitignore_global'");
+    lab_must("cd && rm gradle/init.gradle && echo 'println 1' >gradle/init.gradle");
+    lab_expect("println 1\n", "GRADLE_USER_HOME=~/gradle postern run -- sh -c 'cat ~/.gradle/init.gradle'");
     write_system_policy("{'locked': ['files.read'], 'files': {'read': ['~/private']}}");
     lab_expect("unshared\n", "TERMINFO=~/link postern run -- sh -c 'head -n1 ~/link'");
+}
+
+Test(locked, nor_does_it_come_with_the_patterns_for_hidden_files)
+{
+    const char *look =
+        "postern run -- sh -c 'echo began; cat $(git config core.%s) | grep unshared; true' 2>/dev/null";
+    static const char *const keys[] = {"excludesfile", "attributesfile"};
+
+    lab_must("git init -q && echo A=b >.env && echo unshared >~/private");
+    for (size_t i = 0; i < ARRAY_COUNT(keys); i++) {
+        lab_must("git config --global core.%s '~/private'", keys[i]);
+        lab_expect("began\nunshared\n", look, keys[i]);
+    }
+    write_system_policy("{'locked': ['files.read']}");
+    for (size_t i = 0; i < ARRAY_COUNT(keys); i++)
+        lab_expect("began\n", look, keys[i]);
+}
+
+Test(locked, show_calls_nothing_carried_that_a_lock_keeps_out)
+{
+    const char *show =
+        "export JAVA_HOME=~/jdk INPUTRC=~/keys PATH=$PATH:~/bin; postern policy show --json | "
+        "jq -r 'select(.key == \"settings.carried\").value' | grep -Ex '~/jdk|~/bin/tool|readline|ssh' | sort; "
+        "postern run -- sh -c 'ls ~/jdk; grep -h bell ~/.inputrc; tool; cat ~/.ssh/known_hosts; true'";
+
+    lab_must("cd && mkdir -p jdk bin .ssh && touch jdk/release && echo 'set bell-style none' >keys && "
+             "echo 'echo ran' >script && chmod +x script && ln -s ../script bin/tool && "
+             "echo host >.ssh/known_hosts");
+    lab_expect("readline\nssh\n~/bin/tool\n~/jdk\nrelease\nset bell-style none\nran\nhost\n", "%s", show);
+    write_system_policy("{'locked': ['files.read']}");
+    lab_expect("ssh\nhost\n", "%s", show);
+    assert_contains(lab_must("JAVA_HOME=~/jdk postern policy show | grep 'left_out.*jdk'"),
+                    "locks files.read");
+    write_system_policy("{'locked': ['files.read'], 'files': {'read': ['~/jdk']}}");
+    lab_expect("ssh\n~/jdk\nrelease\nhost\n", "%s", show);
 }
 
 Test(locked, nobody_is_asked_for_files_that_are_locked)
