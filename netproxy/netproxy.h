@@ -8,13 +8,15 @@
  * optional field.
  *
  * To the proxy
- *   trust    inspects, can_wait, authority? [fd fd?]    comes first. A proxy that inspects takes up an
- * earlier one's authority, or writes a new one to these files certify                                      a
- * program has opened one, so that can wait no longer door     door, kind, environment, call [fd]  `call` is 0
- * for an environment's own listener drain    environment, call, ownerless        the call's programs have
- * ended; carry what they left forget   environment, call                   close a call's listeners and
- * links; with 0, an environment's allowed  link, inspect, forwarded, path?, credentials?, meters? [fd]
- * answers `open` and `request` refused  link, kind, subject, reason, cure?  likewise, and the link is gone
+ *   trust    inspects, can_wait, authority? [fd fd?]
+ *                                                comes first. A proxy that inspects takes up an earlier one's
+ *                                                authority, or writes a new one to these files
+ *   certify                                      a program has opened one, so that can wait no longer
+ *   door     door, kind, environment, call [fd]  `call` is 0 for an environment's own listener
+ *   drain    environment, call, ownerless        the call's programs have ended; carry what they left
+ *   forget   environment, call                   close a call's listeners and links; with 0, an environment's
+ *   allowed  link, inspect, forwarded, path?, credentials?, meters? [fd]    answers `open` and `request`
+ *   refused  link, kind, subject, reason, cure?  likewise, and the link is gone
  *   held     link                                its answer waits for an ask, and a drain need not
  *   saved    link                                answers `renewed`
  *   cut      link                                the link is gone; reset its client

@@ -66,6 +66,7 @@ static void check_giving(const char *wrapper)
                          CASES "reach ~/link"));
     cr_assert_str_eq(process_finish(host).out, "up\n8\n");
     expect_inside("--write /run/service/stream", "ls /var/run/service", "stream\n");
+    expect_inside("--write /var/run/service/stream", "test -S /var/run/service/stream && echo yes", "yes\n");
     expect_refusal("postern run --write /run/service", "/run");
 }
 

@@ -423,6 +423,18 @@ Test(undo, a_large_log_pushes_out_its_own_older_copies_and_no_session)
     lab_must("postern undo --path README && test -e README");
 }
 
+Test(undo, a_large_change_whose_copy_was_pushed_out_is_named_and_left)
+{
+    small_disk_mount();
+    set_undo_mb(100);
+    lab_must("truncate -s 65M base && echo 0 1<>base");
+    inside_must("echo 1 1<>base");
+    inside_must("echo 2 1<>base");
+    lab_expect("1\n", "postern undo && head -1 base");
+    assert_left("undo", "base");
+    lab_expect("1\n", "head -1 base");
+}
+
 Test(undo, nor_does_it_push_one_out_within_a_session)
 {
     small_disk_mount();
