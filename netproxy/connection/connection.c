@@ -1,5 +1,6 @@
 #include "netproxy/connection/connection.h"
 
+#include <inttypes.h>
 #include <sys/param.h>
 
 enum {
@@ -125,11 +126,9 @@ static enum progress await_answer(struct connection *connection)
 /* cJSON formats a number as a double and reads it back, which was a quarter of the proxy's own work. */
 static void add_number(cJSON *message, const char *key, uint64_t number)
 {
-    char digits[sizeof "18446744073709551615"] = "", *first = digits + sizeof digits - 1;
+    scoped_text digits = text_format("%" PRIu64, number);
 
-    for (; number > 0 || !*first; number /= 10)
-        *--first = (char)('0' + number % 10);
-    cJSON_AddRawToObject(message, key, first);
+    cJSON_AddRawToObject(message, key, digits);
 }
 
 enum progress connection_ask(struct connection *connection, cJSON *request)
