@@ -93,9 +93,12 @@ int json_parse_located(const char *text, size_t length, cJSON **ret, size_t *ret
 
 static const char *repeated_member(const cJSON *object)
 {
+    enum {
+        FEW = 24 /* Comparing pairs is quicker than hashing up to about here. */
+    };
     struct map seen = {0};
     const char *repeated = NULL;
-    const bool few = cJSON_GetArraySize(object) <= 24; /* Up to here, comparing pairs beats hashing. */
+    const bool few = cJSON_GetArraySize(object) <= FEW;
 
     for (cJSON *member = object->child; member && !repeated; member = member->next)
         if (few ? json_get(object, member->string) != member : map_put(&seen, member->string, member) != NULL)
@@ -155,11 +158,7 @@ char *json_print(const cJSON *value)
 
 cJSON *json_get(const cJSON *object, const char *key)
 {
-    cJSON *member = key && cJSON_IsObject(object) ? object->child : NULL;
-
-    while (member && !(member->string && *member->string == *key && strcmp(member->string, key) == 0))
-        member = member->next;
-    return member;
+    return cJSON_IsObject(object) ? cJSON_GetObjectItemCaseSensitive(object, key) : NULL;
 }
 
 const char *json_text(const cJSON *object, const char *key)
@@ -245,7 +244,7 @@ void json_move_all(cJSON *object, cJSON *fields)
     while (fields && fields->child) {
         cJSON *field = cJSON_DetachItemViaPointer(fields, fields->child);
 
-        cJSON_Delete(cJSON_DetachItemViaPointer(object, json_get(object, field->string)));
+        cJSON_DeleteItemFromObjectCaseSensitive(object, field->string);
         cJSON_AddItemToArray(object, field); /* It keeps its key. */
     }
 }

@@ -217,7 +217,7 @@ int audit_log_append(struct audit_log *log, const char *event, cJSON *fields, cJ
     const cJSON *field;
 
     cJSON_ArrayForEach(field, record)
-        cJSON_Delete(cJSON_DetachItemViaPointer(fields, json_get(fields, field->string)));
+        cJSON_DeleteItemFromObjectCaseSensitive(fields, field->string);
 
     scoped_json with_secrets = ret_record ? json_copy(record) : NULL;
 

@@ -17,6 +17,7 @@
 enum {
     NOTES_MAX = 3,
     WORDS_MAX = 256,
+    CHANGES_MAX = 256,
     LIST_BYTES_MAX = 1024 * 1024,
 };
 
@@ -178,7 +179,7 @@ static void list_changes_beside(const struct call_plan *plan, const char *home, 
         *strrchr(folder, '/') = '\0';
         if (!text_equal(folder, "/tmp") && !is_hosts(plan, folder))
             (void)folder_list(AT_FDCWD, folder, &names);
-        for (size_t i = 0; i < names.count && into->count < WORDS_MAX; i++) {
+        for (size_t i = 0; i < names.count && into->count < CHANGES_MAX; i++) {
             scoped_text path = path_join(folder, names.items[i]);
             const bool counts =
                 !(text_equal(folder, home) && belongs_in_home(names.items[i])) && !leads_to_mount(plan, path);

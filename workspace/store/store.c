@@ -259,8 +259,10 @@ static bool fits_by_running_total(const struct store *store, uint64_t added)
 
 bool store_make_room(struct store *store, uint64_t added, const struct stamp *file)
 {
-    if (file->size > store->limit || fits_by_running_total(store, added + file->size))
-        return file->size <= store->limit;
+    if (file->size > store->limit)
+        return false;
+    if (fits_by_running_total(store, added + file->size))
+        return true;
 
     scoped_fd sessions = open_or_make(store->folder, FILE_SESSIONS);
     scoped_text prefix = text_format("%" PRIx64 "-", file->id.inode);

@@ -34,27 +34,53 @@ int stand_in_folder_empty(const char *path, struct error *err)
     return remove_all_but_git(path, err) < 0 ? error_result(err) : remove_all_but_git(git_files, err);
 }
 
+static char *numbered_path(const char *state, int number)
+{
+    return text_format("%s/" FOLDER_STAND_INS "/%d", state, number);
+}
+
+/* The lock is a file beside the folder, since NFS gives an exclusive lock only to a writer. */
+static int try_lock(const char *folder, int flags)
+{
+    scoped_text path = text_format("%s.lock", folder);
+    scoped_fd lock = open(path, O_RDWR | O_CLOEXEC | flags, 0600);
+
+    return lock < 0 || flock(lock, LOCK_EX | LOCK_NB) < 0 ? -errno : fd_take(&lock);
+}
+
+static int empty_unused(const char *state, int first, struct error *err)
+{
+    for (int number = first;; number++) {
+        scoped_text path = numbered_path(state, number);
+        scoped_fd lock = try_lock(path, 0);
+
+        if (lock == -EWOULDBLOCK)
+            continue;
+        if (lock < 0)
+            return 0;
+        if (stand_in_folder_empty(path, err) < 0)
+            return error_result(err);
+    }
+}
+
 int stand_in_folder_claim(const char *state, struct stand_in_folder *ret, struct error *err)
 {
-    *ret = (struct stand_in_folder){.lock = -1};
     for (int number = 0;; number++) {
-        scoped_text path = text_format("%s/" FOLDER_STAND_INS "/%d", state, number);
+        scoped_text path = numbered_path(state, number);
         scoped_text git_files = path_join(path, STAND_INS_GIT);
 
-        if (!ret->path && folder_make(AT_FDCWD, git_files, 0755, err) < 0)
+        if (folder_make(AT_FDCWD, git_files, 0755, err) < 0)
             return error_result(err);
 
-        /* NFS gives an exclusive lock only to a writer, which a folder can't have. */
-        scoped_text lock_path = text_format("%s.lock", path);
-        scoped_fd lock = open(lock_path, O_RDWR | O_CLOEXEC | (ret->path ? 0 : O_CREAT), 0600);
+        scoped_fd lock = try_lock(path, O_CREAT);
 
-        if (lock < 0 || flock(lock, LOCK_EX | LOCK_NB) < 0) {
-            if (errno != EWOULDBLOCK)
-                return ret->path ? 0 : error_set(err, errno, "lock %s", lock_path);
-        } else if (stand_in_folder_empty(path, err) < 0) {
+        if (lock == -EWOULDBLOCK)
+            continue;
+        if (lock < 0)
+            return error_set(err, -lock, "lock %s.lock", path);
+        if (stand_in_folder_empty(path, err) < 0)
             return error_result(err);
-        } else if (!ret->path) {
-            *ret = (struct stand_in_folder){number, fd_take(&lock), TAKE(path)};
-        }
+        *ret = (struct stand_in_folder){number, fd_take(&lock), TAKE(path)};
+        return empty_unused(state, number + 1, err);
     }
 }
