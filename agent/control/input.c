@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <string.h>
 
+#include "agent/schema/schema.h"
 #include "agent/tree/tools.h"
 #include "agent/tree/tree.h"
 #include "agent/values.h"
@@ -119,6 +120,8 @@ static int read_input(const struct runtime *runtime, const cJSON *request, struc
     if (input->output_schema &&
         (!cJSON_IsObject(input->output_schema) || !json_can_nest(input->output_schema)))
         return error_say(err, EINVAL, "output_schema must be an object, nested at most 60 levels deep");
+    if (input->output_schema && schema_check_usable(input->output_schema, err) < 0)
+        return error_wrap(err, "the output schema can't be checked");
     if (input->mode == STEER || input->mode == CONTINUE_IF_IDLE ? !input->expected_turn
                                                                 : given(request, "expected_turn") != NULL)
         return error_say(err, EINVAL,

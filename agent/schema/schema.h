@@ -19,5 +19,7 @@ void schema_loosen_parameters(cJSON *tool);
  * answers that the schema asks for. */
 cJSON *schema_for_messages(const cJSON *schema);
 
+/* Fails if the schema has a reference or a pattern that schema_validate would have to pass over. */
+int schema_check_usable(const cJSON *schema, struct error *err);
 /* Fails with the first place where the value does not fit. `format` is a note, and is not checked. */
 int schema_validate(const cJSON *schema, const cJSON *value, struct error *err);

@@ -71,14 +71,19 @@ static bool is_of_type(const cJSON *value, const char *type)
                                                     : "null");
 }
 
-/* A pattern that does not compile matches everything, since no answer could mend it. */
-static bool matches(const char *pattern, const char *text)
+static pcre2_code *compile(const char *pattern)
 {
     int fault;
     PCRE2_SIZE offset;
-    pcre2_code *code =
-        pcre2_compile((PCRE2_SPTR)pattern, PCRE2_ZERO_TERMINATED,
-                      PCRE2_UTF | PCRE2_ALT_BSUX | PCRE2_DOLLAR_ENDONLY, &fault, &offset, NULL);
+
+    return pcre2_compile((PCRE2_SPTR)pattern, PCRE2_ZERO_TERMINATED,
+                         PCRE2_UTF | PCRE2_ALT_BSUX | PCRE2_DOLLAR_ENDONLY, &fault, &offset, NULL);
+}
+
+/* A pattern that does not compile matches everything, since no answer could mend it. */
+static bool matches(const char *pattern, const char *text)
+{
+    pcre2_code *code = compile(pattern);
     pcre2_match_data *match = must_have(pcre2_match_data_create(1, NULL));
     const bool found =
         !code || pcre2_match(code, (PCRE2_SPTR)text, PCRE2_ZERO_TERMINATED, 0, 0, match, NULL) >= 0;
@@ -146,19 +151,39 @@ static int count_met(struct check *check, const cJSON *keyword, const cJSON *val
     return count;
 }
 
-static bool has_fitting_item(struct check *check, const cJSON *schema, const cJSON *array)
+static bool contains_enough(struct check *check, const cJSON *schema, const cJSON *array)
 {
+    long double least, most, count = 0;
     const cJSON *item;
 
     cJSON_ArrayForEach(item, array)
-        if (fits(check, schema, item))
-            return true;
-    return false;
+        count += fits(check, json_get(schema, "contains"), item);
+    return count >= (json_as_number(json_get(schema, "minContains"), &least) ? least : 1) &&
+           (!json_as_number(json_get(schema, "maxContains"), &most) || count <= most);
+}
+
+/* Each member names a property, and the other names or the schema that an object with it must have. */
+static bool meets_dependencies(struct check *check, const cJSON *keyword, const cJSON *object)
+{
+    const cJSON *needs, *name;
+
+    cJSON_ArrayForEach(needs, keyword) {
+        if (!json_get(object, needs->string))
+            continue;
+        if (!cJSON_IsArray(needs) && !fits(check, needs, object))
+            return false;
+        if (cJSON_IsArray(needs))
+            cJSON_ArrayForEach(name, needs)
+                if (cJSON_IsString(name) && !json_get(object, name->valuestring))
+                    return false;
+    }
+    return true;
 }
 
 /* For the keywords that judge the value as a whole. */
-static bool meets(struct check *check, const cJSON *keyword, const cJSON *value)
+static bool meets(struct check *check, const cJSON *schema, const cJSON *keyword, const cJSON *value)
 {
+    static const char *const dependencies[] = {"dependentRequired", "dependentSchemas", "dependencies", NULL};
     const char *name = keyword->string;
     long double bound;
 
@@ -179,7 +204,9 @@ static bool meets(struct check *check, const cJSON *keyword, const cJSON *value)
     if (text_equal(name, "pattern") && cJSON_IsString(keyword) && cJSON_IsString(value))
         return matches(keyword->valuestring, value->valuestring);
     if (text_equal(name, "contains") && cJSON_IsArray(value))
-        return has_fitting_item(check, keyword, value);
+        return contains_enough(check, schema, value);
+    if (text_is_one_of(name, dependencies) && cJSON_IsObject(keyword) && cJSON_IsObject(value))
+        return meets_dependencies(check, keyword, value);
     if (text_equal(name, "uniqueItems") && cJSON_IsTrue(keyword) && cJSON_IsArray(value))
         return has_no_repeats(check, value);
     return true;
@@ -225,12 +252,84 @@ static bool members_fit(struct check *check, const cJSON *schema, const cJSON *v
     return all_fit;
 }
 
+static const cJSON *unevaluated_keyword(const cJSON *schema, const cJSON *value)
+{
+    return json_get(schema, cJSON_IsObject(value) ? "unevaluatedProperties" : "unevaluatedItems");
+}
+
+/* Whether the schema's own keywords speak of this member of the value. */
+static bool evaluates(struct check *check, const cJSON *schema, const cJSON *member, int index)
+{
+    const cJSON *items = json_get(schema, "items"), *contains = json_get(schema, "contains"), *patterned;
+
+    if (!member->string)
+        return index < cJSON_GetArraySize(cJSON_IsArray(items) ? items : json_get(schema, "prefixItems")) ||
+               (cJSON_IsArray(items) ? json_get(schema, "additionalItems") : items) ||
+               (contains && fits(check, contains, member));
+    cJSON_ArrayForEach(patterned, json_get(schema, "patternProperties"))
+        if (patterned->string && matches(patterned->string, member->string))
+            return true;
+    return json_get(json_get(schema, "properties"), member->string) ||
+           json_get(schema, "additionalProperties");
+}
+
+static void mark_evaluated(struct check *check, const cJSON *schema, const cJSON *value, bool *marks);
+
+/* A part of a schema evaluates members only if the value fits that part. Returns whether it does. */
+static bool mark_by_part(struct check *check, const cJSON *part, const cJSON *value, bool *marks)
+{
+    if (!fits(check, part, value))
+        return false;
+    if (cJSON_IsObject(part) && unevaluated_keyword(part, value))
+        memset(marks, true, (size_t)cJSON_GetArraySize(value));
+    else if (cJSON_IsObject(part))
+        mark_evaluated(check, part, value, marks);
+    return true;
+}
+
+static void mark_evaluated(struct check *check, const cJSON *schema, const cJSON *value, bool *marks)
+{
+    static const char *const combinations[] = {"allOf", "anyOf", "oneOf", NULL};
+    const cJSON *condition = json_get(schema, "if"), *member;
+    int index = 0;
+
+    for (member = value->child; member; member = member->next, index++)
+        marks[index] = marks[index] || evaluates(check, schema, member, index);
+    for (const char *const *keyword = combinations; *keyword; keyword++)
+        cJSON_ArrayForEach(member, json_get(schema, *keyword))
+            mark_by_part(check, member, value, marks);
+    cJSON_ArrayForEach(member, json_get(schema, "dependentSchemas"))
+        if (member->string && json_get(value, member->string))
+            mark_by_part(check, member, value, marks);
+    if (condition)
+        mark_by_part(check, json_get(schema, mark_by_part(check, condition, value, marks) ? "then" : "else"),
+                     value, marks);
+    mark_by_part(check, schema_resolve(check->root, json_text(schema, "$ref")), value, marks);
+}
+
+static bool unevaluated_members_fit(struct check *check, const cJSON *schema, const cJSON *value)
+{
+    const cJSON *keyword = unevaluated_keyword(schema, value);
+
+    if (!keyword || !value->child)
+        return true;
+
+    bool *marks = must_allocate((size_t)cJSON_GetArraySize(value), sizeof *marks), all_fit = true;
+    size_t index = 0;
+
+    mark_evaluated(check, schema, value, marks);
+    for (const cJSON *member = value->child; member && all_fit; member = member->next)
+        all_fit = marks[index++] || fits(check, keyword, member);
+    free(marks);
+    return all_fit || breaks(check, keyword);
+}
+
 static bool fits_keywords(struct check *check, const cJSON *schema, const cJSON *value)
 {
     const cJSON *keyword, *condition = json_get(schema, "if");
 
     cJSON_ArrayForEach(keyword, schema)
-        if (!meets(check, keyword, value))
+        if (!meets(check, schema, keyword, value))
             return breaks(check, keyword);
     cJSON_ArrayForEach(keyword, json_get(schema, "allOf"))
         if (!fits(check, keyword, value))
@@ -238,7 +337,7 @@ static bool fits_keywords(struct check *check, const cJSON *schema, const cJSON 
     if (condition && !fits(check, json_get(schema, fits(check, condition, value) ? "then" : "else"), value))
         return false;
     return fits(check, schema_resolve(check->root, json_text(schema, "$ref")), value) &&
-           members_fit(check, schema, value);
+           members_fit(check, schema, value) && unevaluated_members_fit(check, schema, value);
 }
 
 static bool fits(struct check *check, const cJSON *schema, const cJSON *value)
@@ -255,6 +354,51 @@ static bool fits(struct check *check, const cJSON *schema, const cJSON *value)
 
     check->depth--;
     return result;
+}
+
+static int check_pattern(const char *pattern, struct error *err)
+{
+    pcre2_code *code = compile(pattern);
+
+    if (!code)
+        return error_say(err, EINVAL, "the pattern \"%.200s\" is not a regular expression", pattern);
+    pcre2_code_free(code);
+    return 0;
+}
+
+static int check_keyword(const cJSON *root, const cJSON *keyword, struct error *err)
+{
+    static const char *const data[] = {"const", "enum", "default", "example", "examples", NULL};
+    static const char *const maps[] = {"properties",       "patternProperties", "$defs", "definitions",
+                                       "dependentSchemas", "dependencies",      NULL};
+    const char *name = keyword->string ? keyword->string : "", *text = cJSON_GetStringValue(keyword);
+    const cJSON *member, *inner;
+
+    if (text && (text_equal(name, "$dynamicRef") || text_equal(name, "$recursiveRef") ||
+                 (text_equal(name, "$ref") && !schema_resolve(root, text))))
+        return error_say(err, EINVAL,
+                         "\"%s\": \"%.200s\" is not a place in it, as in \"$ref\": \"#/$defs/NAME\"", name,
+                         text);
+    if (text && text_equal(name, "pattern"))
+        return check_pattern(text, err);
+    if (text_is_one_of(name, data))
+        return 0;
+    cJSON_ArrayForEach(member, keyword) {
+        if (text_equal(name, "patternProperties") && member->string && check_pattern(member->string, err) < 0)
+            return error_result(err);
+        if (!text_is_one_of(name, maps) && check_keyword(root, member, err) < 0)
+            return error_result(err);
+        if (text_is_one_of(name, maps))
+            cJSON_ArrayForEach(inner, member)
+                if (check_keyword(root, inner, err) < 0)
+                    return error_result(err);
+    }
+    return 0;
+}
+
+int schema_check_usable(const cJSON *schema, struct error *err)
+{
+    return check_keyword(schema, schema, err);
 }
 
 int schema_validate(const cJSON *schema, const cJSON *value, struct error *err)

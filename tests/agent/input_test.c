@@ -264,6 +264,7 @@ Test(input, bad_parameters_are_errors_and_change_nothing)
         {"'mode':'continue_if_idle','expected_turn':'t1','text':'x'", "takes no text"},
         {"'mode':'start_or_steer','text':'x','agent':'root/nobody'", "no agent"},
         {"'mode':'start_or_steer','text':'x','output_schema':[]", "output_schema must be"},
+        {"'mode':'start_or_steer','text':'x','output_schema':{'$ref':'other.json'}", "can't be checked"},
         {"'mode':'start_or_steer','text':'x','settings':{'model':''}", "settings.model"},
         {"'mode':'start_or_steer','text':'x','settings':{'model':'m','plan':'yes'}", "settings.plan"},
         {"'mode':'start_or_steer','text':'x','settings':{'effort':'high'}", "unknown setting"},

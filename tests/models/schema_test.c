@@ -52,6 +52,18 @@ Test(schema, each_keyword_passes_one_value_and_stops_another)
         {"{'allOf':[{'not':{'const':1}},{'anyOf':[{'type':'number'}]}]}", "2", "1"},
         {"{'if':{'type':'string'},'then':{'minLength':2},'else':{'type':'null'}}", "null", "'a'"},
         {"{'$ref':'#/$defs/a~1b','$defs':{'a/b':{'type':'array','items':{'$ref':'#'}}}}", "[[]]", "[[1]]"},
+        {"{'contains':{'const':1},'minContains':2}", "[1,0,1]", "[1,0]"},
+        {"{'contains':{'const':1},'minContains':0,'maxContains':1}", "[0]", "[1,1]"},
+        {"{'dependentRequired':{'a':['b'],'c':['d']}}", "{'a':1,'b':1}", "{'a':1}"},
+        {"{'dependentSchemas':{'a':{'maxProperties':1}}}", "{'b':1,'c':1}", "{'a':1,'c':1}"},
+        {"{'dependencies':{'a':['b'],'b':{'required':['c']}}}", "{'b':1,'c':1}", "{'a':1,'b':1}"},
+        {"{'allOf':[{'properties':{'a':{}}}],'unevaluatedProperties':false}", "{'a':1}", "{'a':1,'b':1}"},
+        {"{'anyOf':[{'properties':{'a':{'const':1}}},{}],'unevaluatedProperties':false}", "{'a':1}",
+         "{'a':2}"},
+        {"{'if':{'required':['a']},'then':{'patternProperties':{'.':{}}},'unevaluatedProperties':false}",
+         "{'a':1,'b':1}", "{'b':1}"},
+        {"{'$ref':'#/$defs/a','$defs':{'a':{'prefixItems':[{}]}},'unevaluatedItems':false}", "[1]", "[1,2]"},
+        {"{'contains':{'const':1},'unevaluatedItems':{'type':'string'}}", "['a',1]", "[2,1]"},
     };
     struct error err;
 
@@ -62,6 +74,24 @@ Test(schema, each_keyword_passes_one_value_and_stops_another)
     schema_validate(exact("{'properties':{'a':{'items':{'minimum':2}}}}"), exact("{'a':[2,1]}"), &err);
     cr_assert_str_eq(err.text, "$.a[1] does not meet \"minimum\": 2");
     cr_assert_eq(schema_validate(exact("{'anyOf':[{'$ref':'#'},{'$ref':'#'}]}"), exact("1"), &err), -E2BIG);
+}
+
+Test(schema, one_that_cannot_be_checked_is_refused)
+{
+    static const char *const refused[] = {
+        "{'properties':{'a':{'$ref':'other.json'}}}",
+        "{'anyOf':[{'$ref':'#/$defs/absent'}]}",
+        "{'items':{'$dynamicRef':'#node'}}",
+        "{'properties':{'const':{'pattern':'('}}}",
+        "{'patternProperties':{'(':{}}}",
+    };
+    struct error err;
+
+    for (size_t i = 0; i < ARRAY_COUNT(refused); i++)
+        cr_assert_eq(schema_check_usable(exact(refused[i]), &err), -EINVAL, "%s", refused[i]);
+    cr_assert_eq(schema_check_usable(
+                     exact("{'properties':{'$ref':{'const':{'$ref':'x'}},'pattern':{'$ref':'#'}}}"), &err),
+                 0, "%s", err.text);
 }
 
 Test(schema, messages_gets_what_it_can_enforce_or_nothing)
