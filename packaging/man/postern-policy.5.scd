@@ -8,9 +8,10 @@ postern-policy - what a Postern sandbox may reach
 
 A policy is JSON with comments. Every key is optional. The layers are
 _/etc/postern/policy.json_, _$XDG_CONFIG_HOME/postern/policy.json_,
-_WORKSPACE/.postern/policy.json_, *--policy*, and then flags. Lists add up, a
-later single value wins, and a deny wins wherever it stands. The workspace's
-file can only tighten until *postern policy trust* has pinned its hash.
+_WORKSPACE/.postern/policy.json_, *--tool-policy*, *--policy*, and then flags.
+Lists add up, a later single value wins, and a deny wins wherever it stands. The
+workspace's file can only tighten until *postern policy trust* has pinned its
+hash.
 
 An unknown or repeated key, or a wrong type, stops Postern before anything runs.
 *postern policy check* reports every fault with its place.
