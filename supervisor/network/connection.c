@@ -1,7 +1,6 @@
 #include "supervisor/network/connection.h"
 
 #include <stdio.h>
-#include <string.h>
 
 #include "common/fd.h"
 #include "supervisor/base/recorder.h"

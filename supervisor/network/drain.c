@@ -36,11 +36,13 @@ static void on_end(void *context)
 int drains_on_drained(void *context, struct message *message, UNUSED struct error *err)
 {
     struct network *network = context;
-    const uint64_t serial = (uint64_t)json_integer(message->body, "call", 0);
-    struct network_drain *drain = map_find(&network->drains, &serial, sizeof serial);
 
-    if (drain)
-        timer_start(drain->end, 0);
+    MAP_FOREACH(entry, &network->drains) {
+        const struct network_drain *drain = entry->value;
+
+        if (!message || drain->call->serial == (uint64_t)json_integer(message->body, "call", 0))
+            timer_start(drain->end, 0);
+    }
     return 0;
 }
 

@@ -76,16 +76,23 @@ int inspection_open(struct network *network, struct error *err)
     return 0;
 }
 
+/* The kernel stops reporting a write lease once a program waits for the file. */
+bool inspection_is_awaited(const struct inspection *inspection)
+{
+    return inspection && !inspection->authority && fcntl(inspection->files[0], F_GETLEASE) != F_WRLCK;
+}
+
 size_t inspection_greet(const struct inspection *inspection, cJSON *trust, int ret_fds[2])
 {
     size_t count = 0;
 
     json_set_flag(trust, "inspects", true);
-    json_set_flag(trust, "can_wait",
-                  inspection->count == 1 && fcntl(inspection->files[0], F_GETLEASE) == F_WRLCK);
+    json_set_flag(trust, "can_wait", inspection->count == 1 && !inspection_is_awaited(inspection));
     json_set_text(trust, "authority", inspection->authority);
-    for (; !inspection->authority && count < inspection->count; count++)
+    for (; !inspection->authority && count < inspection->count; count++) {
+        lseek(inspection->files[count], 0, SEEK_SET); /* A proxy that died may have written a part. */
         ret_fds[count] = fcntl(inspection->files[count], F_DUPFD_CLOEXEC, 0);
+    }
     return count;
 }
 

@@ -1,11 +1,10 @@
-/* The proxy's process: started on the first packet, and again on the first one after it has died. */
+/* The proxy's process: started on the first packet, and after its death again once anything waits for it. */
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
 #include <sys/resource.h>
 
 #include "common/clock.h"
-#include "common/fd.h"
 #include "common/helper.h"
 #include "supervisor/base/recorder.h"
 #include "supervisor/boundary/boundary.h"
@@ -59,7 +58,9 @@ static void on_proxy_end(void *context, const struct error *why)
     else
         report_failure(network, why);
     connections_end(network, NULL, NULL);
-    listeners_assign(network);
+    drains_on_drained(network, NULL, NULL);
+    if (!inspection_is_awaited(network->inspection) || !proxy_process_ensure(network))
+        listeners_assign(network);
 }
 
 static int on_ready(void *context, struct message *message, UNUSED struct error *err)

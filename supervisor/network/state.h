@@ -74,6 +74,7 @@ bool listeners_have_client(const struct network *network, const struct call *cal
 
 /* ---- drain.c */
 
+/* Without a message, the proxy has gone, and every drain ends. */
 int drains_on_drained(void *context, struct message *message, struct error *err);
 void drains_cancel(struct network *network, const struct call *call);
 
@@ -81,6 +82,8 @@ void drains_cancel(struct network *network, const struct call *call);
 
 int inspection_open(struct network *network, struct error *err);
 void inspection_free(struct inspection *inspection); /* Accepts NULL. */
+/* Whether the files must be written without delay. Accepts NULL. */
+bool inspection_is_awaited(const struct inspection *inspection);
 /* Completes the `trust` message for a new proxy. Returns how many descriptors go with it. */
 size_t inspection_greet(const struct inspection *inspection, cJSON *trust, int ret_fds[2]);
 /* The proxy has written the files or, without `authority`, never will. Accepts a NULL inspection. */

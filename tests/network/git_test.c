@@ -65,6 +65,34 @@ Test(git, the_authority_is_made_only_when_git_connects_or_its_file_is_opened)
     lab_expect("0\nfirst\n", RUN "./first 'git clone -q " SERVER "/app.git; git -C app log -1 --format=%%s'");
 }
 
+Test(git, whoever_waits_for_the_authority_gets_a_whole_one_if_the_proxy_is_killed)
+{
+    lab_write("first", "#!/bin/sh -e\ncurl -fso /dev/null --cacert ca.pem https://api.test:8444/key\n"
+                       "echo started\nread go\nhead -1 $GIT_SSL_CAPATH/*.0\n"
+                       "git clone -q " SERVER "/app.git\n");
+    /* This writes through the proxy's own descriptor, as if it had got that far. */
+    lab_write("tear",
+              "#!/usr/bin/python3\nimport ctypes, os, sys\npid = int(sys.argv[1])\n"
+              "fd, = [int(n.name) for n in os.scandir(f'/proc/{pid}/fd') if 'trust' in os.readlink(n)]\n"
+              "os.write(ctypes.CDLL(None).syscall(438, os.pidfd_open(pid), fd, 0), b'torn')\n");
+
+    struct process *run = lab_start("exec " RUN "./first");
+
+    assert_text(process_line(run), "started");
+
+    const int proxy = pid_of("postern-proxy");
+
+    assert_status(lab_root_sh("kill -STOP %d && ./tear %d", proxy, proxy), 0);
+    process_send(run, "\n");
+    assert_eventually(lab_sh("grep -q BREAKING /proc/locks").status == 0);
+    assert_status(lab_root_sh("kill -KILL %d", proxy), 0);
+
+    const struct outcome outcome = process_finish(run);
+
+    assert_contains(outcome.out, "\n-----BEGIN CERTIFICATE-----\n");
+    assert_status(outcome, 0);
+}
+
 Test(git, a_public_clone_needs_no_identity_and_other_programs_are_not_inspected)
 {
     lab_must(RUN "git clone -q " SERVER "/public.git");
