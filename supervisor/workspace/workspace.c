@@ -289,8 +289,9 @@ int workspace_open(const struct workspace_spec *spec, struct workspace **ret, st
 void workspace_close(struct workspace *workspace, void (*on_closed)(void *context))
 {
     workspace->on_closed = on_closed;
-    /* A survey that has answered all, and has left no file to remove, need not be waited for. */
-    if (!workspace->asked && workspace->commit && !workspace->has_stand_ins)
+    if (!workspace->survey) /* One that died has left its stand-ins, and a new one removes them. */
+        (void)start_survey(workspace, &(struct error){0});
+    else if (!workspace->asked && workspace->commit && !workspace->has_stand_ins) /* It has nothing to do. */
         channel_close(TAKE(workspace->survey));
     if (workspace->survey)
         channel_end_output(workspace->survey);

@@ -386,7 +386,11 @@ Test(hide, no_stand_in_outlasts_its_session_or_the_next_after_a_crash)
     lab_expect("0\n", "%s", count);
     lab_must(
         "postern run -- sh -c 'touch up; sleep 600' >/dev/null 2>&1 & until test -e up; do sleep 0.01; done; "
-        "kill -KILL $(pgrep -P $! -f 'workspace survey'); wait; rm .env");
+        "kill -KILL $(pgrep -P $! -f 'workspace survey'); wait; rm up");
+    lab_expect("0\n", "%s", count);
+    lab_must(
+        "postern run -- sh -c 'touch up; sleep 600' >/dev/null 2>&1 & until test -e up; do sleep 0.01; done; "
+        "kill -STOP $!; kill -KILL $(pgrep -P $! -f 'workspace survey') $!; wait; rm .env");
     lab_expect("1\n", "%s", count);
     inside_must("true");
     lab_expect("0\n", "%s", count);
