@@ -158,6 +158,46 @@ Test(broker, a_pipe_that_a_sandbox_made_works_in_later_sessions)
     assert_walled("echo c 1<>pipe");
 }
 
+/* Markers are swept once a call has been answered. */
+static void expect_pipe_markers(const char *count)
+{
+    assert_eventually(lab_sh("pgrep -r D,R,S '^postern'").status == 1);
+    lab_expect(count, "find %s/workspaces -path '*/made/pipe-*' | wc -l", lab.state);
+}
+
+Test(broker, a_pipe_has_a_marker_for_as_long_as_it_exists)
+{
+    inside_must("mkdir a && mkfifo brief a/moved gone undone && rm brief");
+    expect_pipe_markers("3\n");
+    lab_must("rm gone && mv a b && mkdir -m 0 closed");
+    inside_must("rm undone");
+    expect_pipe_markers("2\n");
+    lab_must("postern undo");
+    inside_must("echo 1<>b/moved && echo 1<>undone && touch file");
+    lab_must("rm -r b undone %s/workspaces/*/store/undo/*", lab.state);
+    inside_must("rm file");
+    expect_pipe_markers("0\n");
+}
+
+/* Inodes of 128 bytes have no time of birth, and ext4 gives a number out again at once. */
+Test(broker, a_pipe_of_the_users_does_not_inherit_a_marker_with_its_inode)
+{
+    lab_must("mkdir $LAB/old");
+    if (lab_root_sh("cd $LAB && truncate -s 32M disk && mkfs.ext4 -q -I 128 disk && mount -o loop disk old")
+            .status)
+        cr_skip_test("it needs mkfs.ext4 and a loop device");
+    assert_status(lab_root_sh("rmdir $LAB/old/lost+found && chown %d $LAB/old", lab.uid), 0);
+
+    struct process *call =
+        lab_start("cd $LAB/old && exec postern run -- sh -c 'mkfifo pipe; echo 1<>pipe && stat -c %%i pipe;"
+                  "read go; (echo 1<>pipe) || echo closed'");
+    const char *inode = process_line(call);
+
+    lab_expect(inode, "cd $LAB/old && rm pipe && mkfifo pipe && stat --printf %%i pipe");
+    process_send(call, "\n");
+    assert_contains(process_finish(call).out, "closed");
+}
+
 Test(broker, proc_self_is_the_commands_own)
 {
     assert_text(inside_must("exec 3>file; echo a >/proc/self/fd/3; echo b >>/proc/self/cwd/file; cat file"),

@@ -13,6 +13,7 @@
 #include "workspace/files/paths.h"
 #include "workspace/process/channel.h"
 #include "workspace/process/confine.h"
+#include "workspace/store/pipes.h"
 #include "workspace/undo/recover.h"
 #include "workspace/write/report.h"
 
@@ -317,6 +318,7 @@ static void finish(struct broker *broker, const struct strings *orphans)
     report_hidden(writer);
     tell_supervisor(json_typed("done"));
     recorder_sync(&writer->recorder);
+    pipes_sweep(&broker->store);
 }
 
 int broker_main(int argc, char **argv)

@@ -73,7 +73,7 @@ static int open_fifo(struct writer *writer, struct place *place, int flags)
 
     if (fd == 0 && !S_ISFIFO(place->stamp.mode))
         return -ESTALE;
-    if (fd < 0 || (place->root && flags & O_ACCMODE && (fd = writer_check_pipe(writer, place)) < 0))
+    if (fd < 0 || (place->root && flags & O_ACCMODE && (fd = writer_check_pipe(writer, place, handle)) < 0))
         return fd;
     fd = or_errno(open(handle_path(handle).text, (flags & ~(O_CREAT | O_NOFOLLOW)) | O_NONBLOCK | O_CLOEXEC));
     if (fd >= 0)

@@ -1,6 +1,5 @@
 #include "workspace/store/made.h"
 
-#include <inttypes.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -10,7 +9,7 @@
 #include "workspace/store/journal_file.h"
 #include "workspace/store/store.h"
 
-/* A marker that can't be written only leaves a file hidden, or a pipe closed, that need not be. */
+/* A marker that can't be written only leaves a file hidden that need not be. */
 
 static char *path_marker(const char *path)
 {
@@ -60,33 +59,4 @@ bool made_by_sandbox(int folder, const char *path, int handle)
     scoped_text by_content = content_marker(path, handle);
 
     return by_content && faccessat(folder, by_content, F_OK, 0) == 0;
-}
-
-static char *pipe_marker(const char *session, const struct stamp *pipe)
-{
-    return text_format(STORE_MADE "/pipe-%" PRIx64 "-%" PRIx64 "%s", pipe->id.inode, pipe->id.born,
-                       pipe->id.born ? "" : session);
-}
-
-void made_pipe(int folder, const char *session, const struct stamp *pipe)
-{
-    scoped_text marker = pipe_marker(session, pipe);
-
-    mknodat(folder, marker, S_IFREG | 0644, 0);
-}
-
-void made_pipe_copy(int folder, const char *session, int source, int dir, const char *name)
-{
-    struct stamp stamp;
-
-    if (stamp_take(source, "", &stamp) == 0 && S_ISFIFO(stamp.mode) &&
-        made_pipe_is_known(folder, session, &stamp) && stamp_take(dir, name, &stamp) == 0)
-        made_pipe(folder, session, &stamp);
-}
-
-bool made_pipe_is_known(int folder, const char *session, const struct stamp *pipe)
-{
-    scoped_text marker = pipe_marker(session, pipe);
-
-    return faccessat(folder, marker, F_OK, 0) == 0;
 }

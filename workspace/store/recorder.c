@@ -11,7 +11,7 @@
 #include "workspace/files/paths.h"
 #include "workspace/files/record.h"
 #include "workspace/git/repository.h"
-#include "workspace/store/made.h"
+#include "workspace/store/pipes.h"
 #include "workspace/store/touched.h"
 
 enum {
@@ -245,7 +245,11 @@ static int keep_copy(struct recorder *recorder, const struct place *place, const
         result = content_copy(handle, recorder->folder, KEPT_DRAFT, 0);
     if (result < 0 || (result = or_errno(renameat(recorder->folder, KEPT_DRAFT, recorder->folder, key))) < 0)
         return result;
-    made_pipe_copy(recorder->store->folder, recorder->session, handle, recorder->folder, key);
+    if (S_ISFIFO(place->stamp.mode)) {
+        scoped_text kept = text_format(BROKER_UNDO "/%s/%s", recorder->name, key);
+
+        pipe_mark_copy(recorder->store, handle, recorder->folder, key, kept);
+    }
     if (S_ISREG(place->stamp.mode))
         strings_add(&recorder->copies, key);
     return 0;

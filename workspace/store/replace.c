@@ -8,7 +8,7 @@
 #include "common/random.h"
 #include "workspace/files/content.h"
 #include "workspace/files/paths.h"
-#include "workspace/store/made.h"
+#include "workspace/store/pipes.h"
 
 static int note_result(struct recorder *recorder, struct place *place, bool is_new)
 {
@@ -75,7 +75,7 @@ int replace_with_copy(struct recorder *recorder, struct place *place, int source
 
     if (result < 0 || (result = content_copy(source, place->dir, recorder->draft, 0)) < 0)
         return result;
-    made_pipe_copy(recorder->store->folder, recorder->session, source, place->dir, recorder->draft);
+    pipe_mark_copy(recorder->store, source, place->dir, recorder->draft, place->path);
     if (original)
         give_mode_and_time(place->dir, recorder->draft, original);
     return finish_draft(recorder, place, original);

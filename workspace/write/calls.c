@@ -4,7 +4,7 @@
 #include "common/fd.h"
 #include "workspace/files/content.h"
 #include "workspace/files/paths.h"
-#include "workspace/store/made.h"
+#include "workspace/store/pipes.h"
 #include "workspace/store/replace.h"
 #include "workspace/write/parts.h"
 
@@ -256,14 +256,13 @@ int writer_make_node(struct writer *writer, struct place *place, mode_t type, no
     if (place_refresh(place) == 0)
         recorder_now(&writer->recorder, place->path, &place->stamp, true);
     if (S_ISFIFO(place->stamp.mode))
-        made_pipe(writer->store->folder, writer->session, &place->stamp);
+        pipe_mark(writer->store, place->dir, place->name, place->path);
     return 0;
 }
 
-int writer_check_pipe(struct writer *writer, const struct place *place)
+int writer_check_pipe(struct writer *writer, const struct place *place, int handle)
 {
-    if (text_equal(place->path, place->root->path) ||
-        made_pipe_is_known(writer->store->folder, writer->session, &place->stamp))
+    if (text_equal(place->path, place->root->path) || pipe_is_marked(writer->store, handle, ""))
         return 0;
     if (writer->closed_pipes.count < CLOSED_PIPES_NAMED_MAX)
         set_add(&writer->closed_pipes, place->path);

@@ -61,7 +61,7 @@ int writer_make_node(struct writer *writer, struct place *place, mode_t type, no
                      void *context);
 /* Fails unless a sandbox made the FIFO, or the user gave it by name. Another may lead to a program outside.
  */
-int writer_check_pipe(struct writer *writer, const struct place *place);
+int writer_check_pipe(struct writer *writer, const struct place *place, int handle);
 /* Returns a handle on which to change the metadata. `mode` is the new mode, or else the present one. */
 int writer_open_for_metadata(struct writer *writer, struct place *place, mode_t mode,
                              bool changes_attributes);
