@@ -155,11 +155,15 @@ static const char *own_session(const struct attempt *attempt)
 static int write_patch(struct attempt *attempt, struct sink *patch, struct error *err)
 {
     scoped_sink errors = {memfd_create("errors", MFD_CLOEXEC), MIB};
-    scoped_text mark = log_newest_session();
+    scoped_text mark = NULL;
+
+    if (log_mark(&mark, err) < 0)
+        return error_result(err);
+
     const int status = copy_diff(&attempt->copy, json_text(attempt->result, "commit"), patch, &errors, err);
 
-    log_find_sessions(attempt->copy.workspace, mark, &attempt->patch_sessions);
-    if (status < 0 || sink_check(patch, attempt, err) < 0)
+    if (log_find_sessions(attempt->copy.workspace, mark, &attempt->patch_sessions, err) < 0 || status < 0 ||
+        sink_check(patch, attempt, err) < 0)
         return error_result(err);
     if (status == 0 && !patch->was_cut)
         return 0;
@@ -212,9 +216,8 @@ static int do_work(struct attempt *attempt, const char *mark, struct error *err)
     const int status = run_work(attempt, err);
     SCOPED(summary_free) struct log_summary summary = {0};
 
-    log_find_sessions(attempt->copy.workspace, mark, &attempt->sessions);
-    if (status < 0)
-        return status;
+    if (log_find_sessions(attempt->copy.workspace, mark, &attempt->sessions, err) < 0 || status < 0)
+        return error_result(err);
     if (attempt->sessions.count < 2 || (is_agent && status == EXIT_USAGE)) {
         scoped_text said = last_words(&attempt->errors, errors_start);
 
@@ -273,18 +276,18 @@ int attempt_task(const struct batch *batch, const cJSON *task, struct error *err
                               .errors.fd = -1, .patch.fd = -1, .result = json_copy(task)};
     const uint64_t start = clock_steady_ms();
     char started[TIMESTAMP_SIZE];
+    scoped_text mark = NULL;
 
     timestamp_format(clock_wall_ms(), started);
-    if (open_attempt(&attempt, err) < 0)
+    if (open_attempt(&attempt, err) < 0 || log_mark(&mark, err) < 0)
         return error_result(err);
 
-    scoped_text mark = log_newest_session();
     int result = clone_repository(&attempt, err);
 
     if (result == 0 && json_get(attempt.result, "commit"))
         result = do_work(&attempt, mark, err);
-    else
-        log_find_sessions(attempt.copy.workspace, mark, &attempt.sessions);
+    else if (log_find_sessions(attempt.copy.workspace, mark, &attempt.sessions, err) < 0)
+        return error_result(err);
     if (copy_logs(&attempt, err) < 0 || result < 0 || sink_check(&attempt.output, &attempt, err) < 0 ||
         sink_check(&attempt.errors, &attempt, err) < 0)
         return error_result(err);

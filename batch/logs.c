@@ -10,16 +10,13 @@
 #include "common/file.h"
 #include "common/line_reader.h"
 #include "common/listing.h"
-#include "common/map.h"
 #include "common/status.h"
-#include "common/store.h"
 #include "state/audit_chain.h"
 #include "state/audit_log.h"
 #include "state/places.h"
 
 enum {
     REFUSED_HOSTS_MAX = 10,
-    LAST_BYTES_MAX = 4096,
     COPY_BYTES = 1024 * 1024 * 1024,
 };
 
@@ -47,29 +44,35 @@ static int each_record(const char *session, bool (*visit)(const cJSON *record, v
     return result;
 }
 
-char *log_newest_session(void)
+int log_mark(char **ret, struct error *err)
 {
-    struct error ignored;
-    UNUSED scoped_fd lock = store_lock_folder(place_state(), &ignored); /* The file is written in place. */
-    scoped_text path = path_join(place_state(), AUDIT_LAST_FILE);
-    scoped_buffer text = {0};
-    scoped_json last = NULL;
+    SCOPED(audit_chain_unlock) struct audit_chain chain = {.lock = -1, .file = -1};
+    scoped_json next = cJSON_CreateObject();
 
-    if (file_read(AT_FDCWD, path, LAST_BYTES_MAX, &text, &ignored) == 0)
-        (void)json_parse(buffer_text(&text), text.length, &last, &ignored);
-    return text_copy(json_text(last, "session"));
+    if (audit_chain_link(&chain, next, err) < 0)
+        return error_wrap(err, "find its logs");
+    *ret = text_copy(json_text(json_get(next, "previous"), "session"));
+    return 0;
 }
 
 struct opening {
+    bool was_read;
     char *previous, *workspace;
 };
+
+static void opening_free(struct opening *opening)
+{
+    free(opening->previous);
+    free(opening->workspace);
+}
 
 static bool take_opening(const cJSON *record, void *context)
 {
     struct opening *opening = context;
 
-    if (json_integer(record, "seq", -1) == 0)
+    if (!opening->was_read)
         opening->previous = text_copy(json_text(json_get(record, "previous"), "session"));
+    opening->was_read = true;
     if (!text_equal(json_text(record, "event"), "session.start"))
         return true;
     opening->workspace = text_copy(json_text(record, "workspace"));
@@ -77,25 +80,31 @@ static bool take_opening(const cJSON *record, void *context)
 }
 
 /* Each log names the one before it. Listing the folder instead would take longer with every task. */
-void log_find_sessions(const char *workspace, const char *mark, struct strings *into)
+int log_find_sessions(const char *workspace, const char *mark, struct strings *into, struct error *err)
 {
-    struct map seen = {0};
-    scoped_strings found = {0};
-    scoped_text session = log_newest_session();
+    scoped_strings seen = {0}, found = {0};
+    scoped_text session = NULL;
 
-    while (session && !text_equal(session, mark) && !map_put(&seen, session, into)) {
-        struct opening opening = {0};
+    if (log_mark(&session, err) < 0)
+        return error_result(err);
+    while (session && !text_equal(session, mark) && !strings_contain(&seen, session)) {
+        SCOPED(opening_free) struct opening opening = {0};
 
-        (void)each_record(session, take_opening, &opening, &(struct error){0});
+        if (each_record(session, take_opening, &opening, err) < 0)
+            return error_wrap(err, "find its logs");
         if (text_equal(opening.workspace, workspace))
             strings_add(&found, session);
-        free(session);
-        session = opening.previous;
-        free(opening.workspace);
+        strings_add_owned(&seen, session);
+        session = TAKE(opening.previous);
     }
-    map_free(&seen, NULL);
+    if (mark ? !text_equal(session, mark) : session || seen.count == 0)
+        return error_say(err, EBADMSG,
+                         "find its logs: %s/" AUDIT_LAST_FILE
+                         " or a log that it leads to was removed or damaged meanwhile",
+                         place_state());
     for (size_t i = found.count; i-- > 0;)
         strings_add(into, found.items[i]);
+    return 0;
 }
 
 static bool add_to_summary(const cJSON *record, void *context)

@@ -11,10 +11,10 @@ struct log_summary {
     struct strings refused; /* The first few hosts. */
 };
 
-/* The last one to have started, in any workspace, or NULL. The caller owns it. */
-char *log_newest_session(void);
-/* Adds, in order, the sessions in `workspace` that started after `mark`, which that gave. */
-void log_find_sessions(const char *workspace, const char *mark, struct strings *into);
+/* Gives the session that the next one will follow, in any workspace, or NULL. The caller owns it. */
+int log_mark(char **ret, struct error *err);
+/* Adds, in order, the sessions in `workspace` that started after `mark`. Fails if it might miss one. */
+int log_find_sessions(const char *workspace, const char *mark, struct strings *into, struct error *err);
 int log_summarise(const char *session, struct log_summary *into, struct error *err);
 /* Has the log closed first, if its supervisor was killed. */
 int log_copy(const char *session, const char *folder, struct error *err);

@@ -23,20 +23,13 @@ static bool is_current(struct settings_job *job, const cJSON *answer)
     return text_equal(inputs.digest, json_text(answer, "digest"));
 }
 
-/* It is not synced. One that is missing or torn is only built again. */
-static void keep(const char *path, const cJSON *answer)
+/* A child waits for the disk, and the agent's start does not. An answer that is not kept is built again. */
+static void keep(const char *path, cJSON *answer)
 {
-    scoped_text folder = path_parent(path);
-    scoped_json versioned = json_copy(answer);
-
-    json_set_integer(versioned, "version", 1);
-    (void)folder_make(AT_FDCWD, folder, 0700, &(struct error){0});
-    unlink(path);
-
-    scoped_text text = json_print(versioned);
-    scoped_fd file = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-
-    (void)fd_write_all(file, text, strlen(text));
+    if (fork() != 0)
+        return;
+    close_range(0, ~0U, 0);
+    _exit(store_write(AT_FDCWD, path, answer, &(struct error){0}) < 0);
 }
 
 int settings_query(const struct options *options, const char *type, cJSON **ret, struct error *err)

@@ -12,7 +12,6 @@
 enum {
     STORE_VERSION = 1,
     STORE_BYTES_MAX = 16 * 1024 * 1024,
-    LOCK_WAIT_MS = 10000,
     LOCK_RETRY_US = 2000,
 };
 
@@ -56,9 +55,9 @@ int store_write(int dir, const char *path, cJSON *content, struct error *err)
 }
 
 /* The wait is bounded, because the process that has the lock may be stopped. */
-int store_lock_folder(const char *path, struct error *err)
+int store_lock_folder(const char *path, unsigned wait_ms, struct error *err)
 {
-    const uint64_t deadline = clock_steady_ms() + LOCK_WAIT_MS;
+    const uint64_t deadline = clock_steady_ms() + wait_ms;
 
     if (folder_make(AT_FDCWD, path, 0700, err) < 0)
         return error_result(err);

@@ -13,17 +13,24 @@ enum {
     LAST_SIZE = 512
 };
 
-int audit_chain_link(struct audit_chain *chain, cJSON *record, struct error *err)
+bool audit_chain_read_last(int file, cJSON **ret)
 {
     char text[LAST_SIZE];
+    const ssize_t length = read(file, text, sizeof text);
+
+    return length > 0 && json_parse(text, (size_t)length, ret, &(struct error){0}) == 0;
+}
+
+int audit_chain_link(struct audit_chain *chain, cJSON *record, struct error *err)
+{
     cJSON *previous = NULL;
     struct audit_head closed;
 
-    if ((chain->lock = store_lock_folder(place_state(), err)) < 0)
+    if ((chain->lock = store_lock_folder(place_state(), STORE_LOCK_WAIT_MS, err)) < 0)
         return chain->lock;
     if ((chain->file = openat(chain->lock, AUDIT_LAST_FILE, O_RDWR | O_CREAT | O_CLOEXEC, 0600)) < 0)
         return error_set(err, errno, "open %s/" AUDIT_LAST_FILE, place_state());
-    if (read(chain->file, text, LAST_SIZE) != LAST_SIZE || json_parse(text, LAST_SIZE, &previous, err) < 0)
+    if (!audit_chain_read_last(chain->file, &previous))
         return 0;
 
     scoped_text head = text_format("sessions/%s/" AUDIT_HEAD_FILE, json_text_or(previous, "session", ""));
@@ -37,9 +44,9 @@ int audit_chain_link(struct audit_chain *chain, cJSON *record, struct error *err
     return 0;
 }
 
-/* It is padded and written in place, because ext4 starts to write a file out when it is replaced or emptied.
- */
-void audit_chain_extend(const struct audit_chain *chain, const cJSON *record, const char *hash)
+/* It is padded and written in place, since ext4 starts to write out a file that is replaced or emptied. */
+int audit_chain_extend(const struct audit_chain *chain, const cJSON *record, const char *hash,
+                       struct error *err)
 {
     const cJSON *previous = json_get(record, "previous");
     const char *session = json_text(record, "session");
@@ -48,8 +55,9 @@ void audit_chain_extend(const struct audit_chain *chain, const cJSON *record, co
         hash, json_text_or(previous, "first", session), (long long)json_integer(previous, "number", 0) + 1);
     scoped_text padded = text_format("%-*s\n", LAST_SIZE - 1, last);
 
-    if (pwrite(chain->file, padded, LAST_SIZE, 0) < 0)
-        errno = 0; /* The next session then names the same one as this did. */
+    if (pwrite(chain->file, padded, LAST_SIZE, 0) != LAST_SIZE)
+        return error_set(err, errno, "write %s/" AUDIT_LAST_FILE, place_state());
+    return 0;
 }
 
 void audit_chain_unlock(struct audit_chain *chain)

@@ -229,8 +229,8 @@ int audit_log_append(struct audit_log *log, const char *event, cJSON *fields, cJ
         (permits && audit_helper_check(log->helper, err) < 0) || write_record(log, record, err) < 0)
         return error_wrap(err, "write %s to the audit log", event);
     audit_helper_wake(log->helper);
-    if (chain.file >= 0)
-        audit_chain_extend(&chain, record, log->head.hash);
+    if (chain.file >= 0 && audit_chain_extend(&chain, record, log->head.hash, err) < 0)
+        return error_result(err);
     if (ret_record)
         *ret_record = TAKE(with_secrets);
     return 0;

@@ -57,7 +57,7 @@ int grant_store_lock(struct error *err)
 {
     scoped_text folder = text_format("%s/" FOLDER, place_state());
 
-    return store_lock_folder(folder, err);
+    return store_lock_folder(folder, STORE_LOCK_WAIT_MS, err);
 }
 
 int grant_store_list(const char *workspace, struct grants *into, struct error *err)

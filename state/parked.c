@@ -36,9 +36,7 @@ int answer_from_words(const cJSON *words, struct answer *ret, struct error *err)
 
 static char *parked_folder(const char *session)
 {
-    scoped_text place = place_session(session);
-
-    return text_format("%s/parked", place);
+    return text_format("%s/sessions/%s/parked", place_state(), session);
 }
 
 char *parked_path(const char *session, const char *ask)
@@ -53,7 +51,8 @@ static int lock_folder(const char *session, struct error *err)
 {
     scoped_text path = parked_folder(session);
 
-    return access(path, F_OK) < 0 ? error_set(err, errno, "open %s", path) : store_lock_folder(path, err);
+    return access(path, F_OK) < 0 ? error_set(err, errno, "open %s", path)
+                                  : store_lock_folder(path, STORE_LOCK_WAIT_MS, err);
 }
 
 static int is_parked_file(const struct dirent *entry)

@@ -1,17 +1,16 @@
 #include <errno.h>
 #include <string.h>
-#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "common/clock.h"
 #include "common/file.h"
+#include "common/store.h"
 #include "netproxy/login/login.h"
 
 enum {
     FILE_MAX = 16 * 1024 * 1024,
     TURN_WAIT_MS = 60 * 1000,
-    TURN_RETRY_US = 10 * 1000,
 };
 
 static int read_file(const char *path, cJSON **ret, struct error *err)
@@ -47,17 +46,9 @@ static cJSON *find_holder(cJSON *object, const char *pointer, struct buffer *key
 static int await_turn(const char *folder, struct error *err)
 {
     static int lock = -1;
-    const uint64_t deadline = clock_steady_ms() + TURN_WAIT_MS;
 
-    if (lock < 0)
-        lock = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    while (lock < 0 || flock(lock, LOCK_EX | LOCK_NB) < 0) {
-        if (errno != EWOULDBLOCK)
-            return error_set(err, errno, "lock %s, to refresh your login", folder);
-        if (clock_steady_ms() > deadline)
-            return error_say(err, ETIMEDOUT, "another refresh of your login has not ended in a minute");
-        usleep(TURN_RETRY_US);
-    }
+    if (lock < 0 && (lock = store_lock_folder(folder, TURN_WAIT_MS, err)) < 0)
+        return error_wrap(err, "wait for another refresh of your login");
     return 0;
 }
 

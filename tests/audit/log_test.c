@@ -79,6 +79,17 @@ Test(log, a_head_that_was_kept_shows_a_whole_rewrite)
     cr_assert_eq(lab_sh("postern audit verify --head 12ab").status, 2);
 }
 
+Test(log, nothing_runs_in_a_session_that_cannot_join_the_chain)
+{
+    lab_must("postern run -- true && ln -sf /dev/full %s/audit.last", lab.state);
+
+    const struct outcome outcome = lab_sh("postern run -- echo ran");
+
+    assert_status(outcome, 125);
+    assert_contains(outcome.err, "audit.last: No space left on device");
+    cr_assert_str_empty(outcome.out);
+}
+
 Test(log, a_live_or_crashed_session_is_not_tampering)
 {
     struct process *run = start_waiting_run();

@@ -199,6 +199,26 @@ Test(read, every_reader_marks_an_edited_log)
     lab_expect("6\n", "postern audit export | grep -c '\"broken\"'");
 }
 
+/* What is suggested must be what was checked, so the log is not read a second time. */
+Test(read, a_policy_is_suggested_from_one_reading_of_the_log)
+{
+    const char *path = log_path("20260101-old");
+
+    assert_contains(lab_must("postern policy suggest 20260101-old"), "\"a.example.com:443\"");
+    assert_lacks(lab_must("postern policy suggest 20260202-new"), "a.example.com");
+    assert_status(
+        lab_root_sh(
+            "ASAN_OPTIONS=detect_leaks=0 strace -u lab -fy -e read -o trace postern policy suggest 20260101-old"),
+        0);
+    lab_expect("1\n", "grep -c 'old/audit.jsonl.* = 0$' trace");
+    lab_must("sed -i s/a.example.com/evil.example.com/ %s", path);
+
+    const struct outcome changed = lab_sh("postern policy suggest 20260101-old");
+
+    assert_status(changed, 1);
+    cr_assert_str_empty(changed.out);
+}
+
 Test(read, secrets_in_a_log_of_an_earlier_release_are_not_shown)
 {
     forge_log(

@@ -36,6 +36,37 @@ Test(run, each_task_has_its_own_copy_and_its_result)
     assert_contains(lab_read("results/gone/audit.jsonl"), "git clone");
 }
 
+Test(run, a_task_whose_logs_cannot_be_traced_has_no_result_and_runs_again)
+{
+    static const char *const cases[][2] = {
+        {"rm audit.last", "audit.last"},
+        {"echo torn >audit.last", "audit.last"},
+        {"chmod 0 audit.last", "audit.last: Permission denied"},
+        {"rm audit.last; (cd ~/work && postern run -- true)", "audit.last"},
+        {"rm -r sessions/$(ls -t sessions | sed -n 2p)", "audit.jsonl: No such file"},
+    };
+
+    lab_write("tasks.csv",
+              HEADER "a,shop,,echo two >>README; echo up; until test -e GO; do sleep 0.01; done\n");
+    lab_must("mkdir $LAB/signs && sed -i s,GO,$LAB/signs/go, tasks.csv");
+    for (size_t i = 0; i < ARRAY_COUNT(cases); i++) {
+        lab_must("rm -rf results $LAB/signs/go %s/audit.last", lab.state);
+
+        struct process *batch = lab_start("exec " RUN " --read $LAB/signs");
+
+        assert_eventually(lab_sh("grep -rqx up results").status == 0);
+        lab_must("cd %s && %s; touch $LAB/signs/go", lab.state, cases[i][0]);
+
+        const struct outcome outcome = process_finish(batch);
+
+        assert_contains(outcome.err, "a: find its logs: ");
+        assert_contains(outcome.err, cases[i][1]);
+        cr_assert_neq(outcome.status, 0);
+        cr_assert_not(lab_exists("results/a/result.json"));
+    }
+    lab_must(RUN " --read $LAB/signs && grep -x +two results/a/changes.patch");
+}
+
 Test(run, tasks_share_the_users_settings_but_no_home)
 {
     lab_write("tasks.csv", HEADER "a,shop,,git config user.name; git config --global user.name Other\n"

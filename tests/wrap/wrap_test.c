@@ -41,6 +41,46 @@ Test(wrap, the_list_has_every_preset_and_its_state)
     assert_lacks(rows, "faulty");
 }
 
+/* Returns the kept answer's inode, once it has been written. One whose inputs have just changed is not kept.
+ */
+static const char *kept_answer(const char *word)
+{
+    static const char kept[] = "~/.local/state/postern/settings/answers/*";
+
+    assert_eventually(lab_sh("postern wrap own true; grep -q %s %s", word, kept).status == 0);
+    assert_eventually(lab_sh("pgrep -r D,R,S '^postern'").status == 1);
+    return lab_must("stat -c '%%i %%z' %s", kept);
+}
+
+Test(wrap, what_is_kept_of_an_agent_follows_its_files_and_variables)
+{
+    const char *first = kept_answer("own");
+
+    cr_assert_str_eq(kept_answer("own"), first, "it was built again though nothing had changed");
+    assert_contains(lab_sh("OWN_KEY=a OWN_URL=http://localhost:9 postern wrap own true").err,
+                    "--env OWN_KEY");
+    assert_lacks(lab_sh("OWN_KEY=a postern wrap own true").err, "--env OWN_KEY");
+    kept_answer("own");
+    lab_must("sed -i 's/\"-ec\"/&, \"echo changed\"/' ~/.config/postern/presets/own.json");
+    lab_expect("changed\n", "postern wrap own");
+    kept_answer("changed");
+    lab_must("rm ~/.local/bin/own");
+    assert_contains(lab_sh("postern wrap own").err, "own is not on your PATH");
+}
+
+Test(wrap, what_is_kept_of_an_agent_is_built_again_if_it_is_damaged)
+{
+    static const char *const damages[] = {"truncate -s 0", "truncate -s 100", "sed -i s/.*/[]/",
+                                          "sed -i 's/-ec/-n/; s/\"version\":1/\"version\":2/'"};
+
+    for (size_t i = 0; i < ARRAY_COUNT(damages); i++) {
+        kept_answer("'\"version\":1'");
+        lab_must("%s ~/.local/state/postern/settings/answers/*", damages[i]);
+        lab_expect("ran\n", "postern wrap own 'echo ran'");
+    }
+    kept_answer("'\"version\":1'");
+}
+
 Test(wrap, nothing_runs_without_a_program_a_login_or_a_sound_preset)
 {
     static const char *const cases[][3] = {

@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 
 #include "cli/audit/check/lines.h"
+#include "common/fd.h"
 #include "common/file.h"
 #include "state/audit_chain.h"
 #include "state/audit_log.h"
@@ -56,12 +57,10 @@ struct log_file *catalogue_add(struct catalogue *catalogue, const char *session,
 void catalogue_add_newest(struct catalogue *catalogue, const char *folder)
 {
     scoped_text path = path_join(folder, AUDIT_LAST_FILE);
-    scoped_buffer text = {0};
+    scoped_fd file = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
     cJSON *newest;
-    struct error ignored;
 
-    if (file_read(AT_FDCWD, path, 4096, &text, &ignored) == 0 &&
-        json_parse(buffer_text(&text), text.length, &newest, &ignored) == 0)
+    if (file >= 0 && audit_chain_read_last(file, &newest))
         cJSON_AddItemToArray(catalogue->newest, newest);
 }
 

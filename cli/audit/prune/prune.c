@@ -273,7 +273,7 @@ int audit_prune(int argc, char **argv)
     audit_recover();
 
     /* A second prune could otherwise remove the record that accounts for what this one leaves named. */
-    scoped_fd lock = store_lock_folder(sessions, &err);
+    scoped_fd lock = store_lock_folder(sessions, STORE_LOCK_WAIT_MS, &err);
 
     return lock < 0 || make_plan(&plan, &err) < 0 ? command_fail(EXIT_NO, &err)
                                                   : carry_out(&plan, dry_run, json);
