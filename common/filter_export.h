@@ -7,6 +7,7 @@
 
 #include <linux/filter.h>
 #include <seccomp.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -25,22 +26,34 @@ struct filter_rule {
     struct scmp_arg_cmp conditions[2];
 };
 
+struct named_call {
+    const char *rest; /* Start with this: the names, with spaces between them. */
+    char name[32];
+    int number; /* Negative if this architecture lacks it, and __NR_SCMP_ERROR if libseccomp does. */
+};
+
+static inline bool named_call_next(struct named_call *call)
+{
+    int length;
+
+    if (sscanf(call->rest, "%31s%n", call->name, &length) != 1)
+        return false;
+    call->rest += length;
+    call->number = seccomp_syscall_resolve_name(call->name);
+    return true;
+}
+
 /* `rules` ends with a zeroed row. Calls that this architecture lacks are left out. Returns an exit status. */
 static inline int filter_allow(scmp_filter_ctx filter, const struct filter_rule *rules)
 {
-    char name[32];
-
-    for (int length; rules->calls; rules++)
-        for (const char *rest = rules->calls; sscanf(rest, "%31s%n", name, &length) == 1; rest += length) {
-            const int number = seccomp_syscall_resolve_name(name);
-
-            if (number == __NR_SCMP_ERROR ||
-                (number >= 0 && seccomp_rule_add_array(filter, SCMP_ACT_ALLOW, number, rules->condition_count,
-                                                       rules->conditions) < 0)) {
-                fprintf(stderr, "could not allow %s (%s)\n", name, rules->why);
+    for (; rules->calls; rules++)
+        for (struct named_call call = {rules->calls}; named_call_next(&call);)
+            if (call.number == __NR_SCMP_ERROR ||
+                (call.number >= 0 && seccomp_rule_add_array(filter, SCMP_ACT_ALLOW, call.number,
+                                                            rules->condition_count, rules->conditions) < 0)) {
+                fprintf(stderr, "could not allow %s (%s)\n", call.name, rules->why);
                 return 1;
             }
-        }
     return 0;
 }
 

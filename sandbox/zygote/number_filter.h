@@ -30,17 +30,14 @@ static const uint32_t verdict_actions[] = {SCMP_ACT_ERRNO(ENOSYS), SCMP_ACT_ERRN
 static inline bool verdicts_set(enum verdict verdicts[NUMBER_COUNT], const char *calls, uint32_t action)
 {
     enum verdict verdict = VERDICT_ABSENT;
-    char name[32];
 
     while (verdict < VERDICT_COUNT && verdict_actions[verdict] != action)
         verdict++;
-    for (int length; sscanf(calls, "%31s%n", name, &length) == 1; calls += length) {
-        const int number = seccomp_syscall_resolve_name(name);
-
-        if (verdict == VERDICT_COUNT || number >= NUMBER_COUNT - 1)
+    for (struct named_call call = {calls}; named_call_next(&call);) {
+        if (verdict == VERDICT_COUNT || call.number >= NUMBER_COUNT - 1)
             return false;
-        if (number >= 0)
-            verdicts[number] = verdict;
+        if (call.number >= 0)
+            verdicts[call.number] = verdict;
     }
     return true;
 }

@@ -12,7 +12,6 @@
 #include <linux/fsverity.h>
 #include <linux/netlink.h>
 #include <linux/sched.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
 #include <sys/socket.h>
@@ -237,19 +236,13 @@ static const struct rule with_broker[] = {
 static int add_rule(scmp_filter_ctx filter, const struct rule *rule)
 {
     const unsigned conditions = (rule->when[0].op != 0) + (rule->when[1].op != 0);
-    char *calls = strdup(rule->calls), *rest = NULL;
-    int result = calls ? 0 : -ENOMEM;
+    int result = 0;
 
-    for (char *name = strtok_r(calls, " ", &rest); name && result == 0; name = strtok_r(NULL, " ", &rest)) {
-        const int number = seccomp_syscall_resolve_name(name);
-
-        /* One that this machine or this libseccomp lacks stays ENOSYS. */
-        if (number >= 0)
-            result = seccomp_rule_add_array(filter, rule->action, number, conditions, rule->when);
-    }
+    for (struct named_call call = {rule->calls}; result == 0 && named_call_next(&call);)
+        if (call.number >= 0) /* One that this machine or this libseccomp lacks stays ENOSYS. */
+            result = seccomp_rule_add_array(filter, rule->action, call.number, conditions, rule->when);
     if (result < 0)
         fprintf(stderr, "the rule \"%s\": %s\n", rule->why, strerror(-result));
-    free(calls);
     return result;
 }
 
@@ -322,10 +315,21 @@ static int print_allow_list(void)
     return verdicts_export(verdicts, "allow_list_filter");
 }
 
+/* Nothing loads this one. A test holds the allow-list to it. */
+static int print_reference(void)
+{
+    scmp_filter_ctx filter = seccomp_init(ABSENT);
+    int failed = !filter || seccomp_attr_set(filter, SCMP_FLTATR_ACT_BADARCH, ABSENT) < 0;
+
+    for (const struct rule *rule = allow_list; rule < allow_list + ARRAY_COUNT(allow_list); rule++)
+        failed = failed || (rule->action != ABSENT && add_rule(filter, rule) < 0);
+    return failed || filter_export(filter, "allow_list_by_libseccomp");
+}
+
 int main(void)
 {
     seccomp_api_set(5); /* The machine that builds may be older than the one that runs. */
-    return print_allow_list() || print_filter("no_openat2_filter", add_no_openat2, 0) ||
+    return print_allow_list() || print_reference() || print_filter("no_openat2_filter", add_no_openat2, 0) ||
            print_filter("refusals_filter", add_refusals, 0) ||
            print_filter("programs_filter", add_refusals, WATCH_PROGRAMS) ||
            print_filter("writes_filter", add_refusals, WATCH_WRITES) ||
