@@ -65,21 +65,15 @@ static void list_beginnings(const struct agent *agent, const cJSON *row, struct 
         into->items[i][strcspn(into->items[i], "*?[\\")] = '\0';
 }
 
-/* An agent's file of state grows with every project, so tables that no pattern can reach are dropped unread.
- */
-static void prune(const struct agent *agent, const cJSON *row, struct node *root)
+static bool is_within_reach(const struct node *table, const void *context)
 {
-    scoped_strings beginnings = {0};
+    const struct strings *beginnings = context;
+    scoped_text path = tree_path_of(table);
 
-    list_beginnings(agent, row, &beginnings);
-    for (struct node *node = root->first; node; node = node_following(node)) {
-        scoped_text path = node->first ? tree_path_of(node) : NULL;
-
-        node->is_left_out |= path != NULL;
-        for (size_t i = 0; path && i < beginnings.count; i++)
-            if (strncasecmp(path, beginnings.items[i], MIN(strlen(path), strlen(beginnings.items[i]))) == 0)
-                node->is_left_out = false;
-    }
+    for (size_t i = 0; i < beginnings->count; i++)
+        if (strncasecmp(path, beginnings->items[i], MIN(strlen(path), strlen(beginnings->items[i]))) == 0)
+            return true;
+    return false;
 }
 
 /* Such a value only names a variable, which the user can give with --env or `credentials`. */
@@ -201,11 +195,15 @@ static void read_files(struct agent *agent)
             continue;
 
         struct node *root = NEW(struct node);
+        scoped_strings beginnings = {0};
+        const struct node_filter filter = {is_within_reach, &beginnings};
 
-        root->kind = NODE_TABLE;
+        /* An agent's file of state grows with every project, so tables that no pattern can reach are skipped.
+         */
+        list_beginnings(agent, row, &beginnings);
+        *root = (struct node){NODE_TABLE, .filter = json_get(row, "only") ? &filter : NULL};
         tree_read(agent->all, "agent", source, format, root);
-        if (json_get(row, "only"))
-            prune(agent, row, root);
+        root->filter = NULL;
         *ARRAY_APPEND(agent->files, agent->file_count) = (struct agent_file){row, TAKE(source), root};
     }
 }

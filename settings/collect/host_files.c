@@ -76,6 +76,8 @@ char *host_resolve(struct collection *all, const char *path)
     scoped_text real = realpath(path, NULL);
     scoped_text step = text_copy(path);
 
+    if (text_equal(real, path)) /* There is no link on the way. */
+        return TAKE(real);
     for (int count = 0; real && count < LINKS_MAX; count++) {
         scoped_text link = follow_first_link(&step);
         const char *changing = link ? path_holder(link, &all->changing) : NULL;

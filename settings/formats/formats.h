@@ -19,6 +19,15 @@ enum node_kind {
     NODE_HEADING, /* A table that TOML gives a heading. Its name has the brackets. */
 };
 
+struct node;
+
+/* Says whether anything in a new table or list can be of use. One that can't is left out, and may stay empty.
+ */
+struct node_filter {
+    bool (*wants)(const struct node *table, const void *context);
+    const void *context;
+};
+
 struct node {
     enum node_kind kind;
     char *name;       /* NULL for the root and in a list. */
@@ -27,6 +36,7 @@ struct node {
     bool is_left_out;
     bool is_settled; /* It is known to hold no secret. */
     unsigned depth;
+    const struct node_filter *filter; /* A root may have one while it is parsed. */
     struct node *parent, *first, *last, *next;
 };
 

@@ -23,8 +23,12 @@ void node_merge_json(struct node *table, const cJSON *object)
 
         if (old && !merges)
             old->is_left_out = true;
-        node_merge_json(
-            merges ? old : node_add(table, kind, member->string, bare ? bare : member->valuestring), member);
+
+        struct node *node =
+            merges ? old : node_add(table, kind, member->string, bare ? bare : member->valuestring);
+
+        if (!node->is_left_out)
+            node_merge_json(node, member);
     }
 }
 

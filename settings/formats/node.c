@@ -1,11 +1,21 @@
 #include "settings/formats/formats.h"
 
+static bool is_wanted(const struct node *table)
+{
+    const struct node *root = table;
+
+    while (root->parent)
+        root = root->parent;
+    return !root->filter || root->filter->wants(table, root->filter->context);
+}
+
 struct node *node_add(struct node *parent, enum node_kind kind, const char *name, const char *text)
 {
     struct node *node = NEW(struct node);
 
     *node =
         (struct node){kind, text_copy(name), text_copy(text), .depth = parent->depth + 1, .parent = parent};
+    node->is_left_out = !text && !is_wanted(node);
     *(parent->last ? &parent->last->next : &parent->first) = node;
     return parent->last = node;
 }
