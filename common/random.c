@@ -1,18 +1,12 @@
 #include "common/random.h"
 
-#include <errno.h>
 #include <stdlib.h>
 #include <sys/random.h>
 
 void random_bytes(void *into, size_t length)
 {
-    for (size_t done = 0; done < length;) {
-        const ssize_t got = getrandom((char *)into + done, length - done, 0);
-
-        if (got < 0 && errno != EINTR)
-            abort(); /* Guessable ids would be worse than stopping. */
-        done += got > 0 ? (size_t)got : 0;
-    }
+    if (getentropy(into, length) < 0)
+        abort(); /* Guessable ids would be worse than stopping. */
 }
 
 void random_hex(char *into, size_t size)

@@ -1,4 +1,4 @@
-/* common/random.h: unpredictable bytes, from the kernel. */
+/* common/random.h: unpredictable bytes, from the kernel, at most 256 at a time. */
 #pragma once
 
 #include <stddef.h>

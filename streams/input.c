@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <sys/ioctl.h>
+#include <sys/param.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -34,11 +35,6 @@ static size_t bytes_in(int pipe)
     return ioctl(pipe, FIONREAD, &count) == 0 ? (size_t)count : 0;
 }
 
-static size_t smaller(size_t a, size_t b)
-{
-    return a < b ? a : b;
-}
-
 static bool may_read_terminal(UNUSED void *context)
 {
     return terminal_offers_lines(STDIN_FILENO);
@@ -58,7 +54,8 @@ static void start_relay(struct input *input)
 static void end_loan(struct input *input, size_t unread)
 {
     char taken[LOAN_MAX];
-    const size_t length = smaller(input->lent - smaller(unread, input->lent), bytes_in(STDIN_FILENO));
+    const size_t waiting = bytes_in(STDIN_FILENO);
+    const size_t length = MIN(input->lent - MIN(unread, input->lent), waiting);
 
     input->lent = 0;
     while (length > 0 && read(STDIN_FILENO, taken, length) < 0 && errno == EINTR)

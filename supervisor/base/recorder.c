@@ -155,6 +155,7 @@ struct storing {
     char *path;
     cJSON *content;
     const char *consequence;
+    int file; /* For disk_keep, in place of those two. */
     struct error err;
     int result;
 };
@@ -186,29 +187,22 @@ void disk_store(const char *path, cJSON *content, const char *consequence)
     disk_queue(write_stored, on_stored, storing);
 }
 
-struct keeping {
-    char *path;
-    int file;
-};
-
 static void write_kept(void *context)
 {
-    struct keeping *keeping = context;
-    scoped_text path = keeping->path;
-    scoped_text folder = path_parent(path);
-    scoped_fd file = keeping->file;
+    struct storing *storing = context;
+    scoped_text folder = path_parent(storing->path);
+    scoped_fd file = storing->file;
     scoped_buffer bytes = {0};
-    struct error unkept;
 
     if (lseek(file, 0, SEEK_SET) == 0 && fd_read_all(file, KEPT_BYTES_MAX, &bytes) == 0 &&
-        folder_make(AT_FDCWD, folder, 0700, &unkept) == 0)
-        file_replace(AT_FDCWD, path, bytes.data, bytes.length, 0600, &unkept);
+        folder_make(AT_FDCWD, folder, 0700, &storing->err) == 0)
+        file_replace(AT_FDCWD, storing->path, bytes.data, bytes.length, 0600, &storing->err);
 }
 
 void disk_keep(const char *path, int file)
 {
-    struct keeping *keeping = NEW(struct keeping);
+    struct storing *storing = NEW(struct storing);
 
-    *keeping = (struct keeping){text_copy(path), file};
-    disk_queue(write_kept, free, keeping);
+    *storing = (struct storing){text_copy(path), .file = file};
+    disk_queue(write_kept, on_stored, storing);
 }

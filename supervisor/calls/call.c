@@ -1,6 +1,5 @@
 #include "supervisor/calls/call.h"
 
-#include <errno.h>
 #include <inttypes.h>
 #include <signal.h>
 
