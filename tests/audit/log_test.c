@@ -124,6 +124,19 @@ Test(log, answers_are_synced_first_and_the_rest_soon)
     assert_contains(strstr(closed, "session.end"), "fdatasync");
 }
 
+/* A sync opens the log anew, so it fails here while records can still be appended. */
+Test(log, an_allow_that_does_not_reach_the_disk_lets_nothing_through)
+{
+    struct process *run = start_waiting_run();
+    const char *ask = json_text(lab_audit_one("ask.open"), "ask");
+
+    lab_must("sleep 1 && chmod 0 %s", log_path(lab_last_session())); /* The routine sync comes first. */
+    assert_contains(lab_sh("postern approvals allow %s", ask).err, "the audit log could not be written");
+    process_finish(run);
+    cr_assert_eq(cJSON_GetArraySize(lab_audit("ask.close")), 1);
+    assert_lacks(json_print(lab_audit("net.decision")), "\"allow\"");
+}
+
 /* Each sync is held up for longer than the test may take, so a start that waited for one would never come. */
 Test(log, a_start_waits_for_no_disk_although_it_joins_the_chain)
 {

@@ -181,6 +181,26 @@ Test(routes, a_deny_applies_to_what_a_name_resolves_to)
     lab_expect("", "cat $LAB/connections");
 }
 
+Test(routes, a_deny_for_any_address_of_a_name_refuses_it)
+{
+    static const char run[] = "postern run --allow a.both.test";
+
+    assert_contains(lab_must("%s --deny 203.0.113.0/24 -- curl -s a.both.test/hello", run),
+                    "Postern refused");
+    assert_contains(lab_must("%s --deny 2001:db8::/32 -- curl -s a.both.test/hello", run), "Postern refused");
+    lab_expect("", "cat $LAB/connections");
+    lab_expect("hello\n", "%s -- curl -s a.both.test/hello", run);
+}
+
+Test(routes, a_names_private_address_is_not_dialled_when_its_public_one_fails)
+{
+    static const char fetch[] = "curl -so /dev/null -w %{http_code} a.mixed.test:8000";
+
+    cr_assert(process_line(lab_start("exec python3 -um http.server -b 127.0.0.1 8000")));
+    lab_expect("502", "postern run --allow a.mixed.test:8000 -- %s", fetch);
+    lab_expect("200", "postern run --allow-private a.mixed.test:8000 -- %s", fetch);
+}
+
 Test(routes, a_host_out_of_reach_gives_502_with_the_cause)
 {
     const char *out = lab_must("postern run --allow '*:*' -- curl -si a.missing.test allowed.test:9");

@@ -69,6 +69,28 @@ Test(faults, in_filters_and_privileges)
     fail_each_use_of("seccomp landlock_add_rule landlock_restrict_self capset");
 }
 
+/* Above, another helper's failure of the same call would stop the run by itself. */
+Test(faults, in_the_filters_of_a_call_alone)
+{
+    need_program("strace");
+    lab_must("cd $LAB && mkdir copy && cp -r $BUILD/bin $BUILD/libexec copy && cd copy/libexec/postern && "
+             "mv postern-sandbox real");
+    for (unsigned nth = 1; nth <= 3; nth++) {
+        lab_write(
+            lab_path("copy/libexec/postern/postern-sandbox"),
+            text_format(
+                "#!/bin/sh\nexec /usr/bin/strace -DDf -qq -o /dev/null -E ASAN_OPTIONS=detect_leaks=0 -e seccomp "
+                "-e inject=seccomp:error=EIO:when=%u \"${0%%/*}/real\" \"$@\"\n",
+                nth < 3 ? nth : 99));
+
+        const struct outcome outcome = lab_sh("$LAB/copy/bin/postern run -- echo ran");
+
+        assert_status(outcome, nth < 3 ? 125 : 0);
+        cr_assert_str_eq(outcome.out, nth < 3 ? "" : "ran\n");
+        cr_assert_eq(count_in(outcome.err, "Input/output error"), nth < 3);
+    }
+}
+
 Test(faults, in_the_network)
 {
     fail_each_use_of("bind listen");

@@ -24,6 +24,13 @@ Test(process, nothing_inside_has_a_privilege)
     expect_inside("", "ls /proc/1/fd/ /proc/1/root/ 2>/dev/null | grep -v : | wc -w", "0\n");
 }
 
+Test(process, no_mount_honours_a_setuid_bit)
+{
+    lab_must("mkdir ../given && grep -qv nosuid /proc/self/mounts");
+    expect_inside("--write ../given",
+                  "grep -q given /proc/self/mounts && grep -v nosuid /proc/self/mounts | wc -l", "0\n");
+}
+
 Test(process, no_descriptor_or_signal_setting_is_inherited)
 {
     lab_expect("0 1 2\n", "%s 3<README 7<README",
@@ -85,6 +92,17 @@ Test(process, a_call_ends_with_the_supervisor_even_if_the_zygote_hangs)
     cr_assert_str_eq(process_line(run), "up");
     lab_must("kill -STOP $(pgrep -x postern-sandbox)");
     kill(run->pid, SIGKILL);
+    assert_eventually(lab_sh("pgrep -x sleep").status != 0);
+}
+
+/* None of the three gets to act, so it is left to the kernel. */
+Test(process, a_call_whose_init_hangs_ends_when_the_zygote_and_the_supervisor_are_killed)
+{
+    struct process *run = lab_start("exec %s", sandboxed("", "echo up; sleep 300"));
+
+    cr_assert_str_eq(process_line(run), "up");
+    lab_must(
+        "owners=$(pgrep -x 'postern(-sandbox)?'); kill -STOP $owners $(pgrep -x postern-init); kill -KILL $owners");
     assert_eventually(lab_sh("pgrep -x sleep").status != 0);
 }
 

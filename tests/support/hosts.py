@@ -4,6 +4,8 @@
 Names, answered on 127.0.0.1:53 and noted in LAB/queries:
     *.private.test    127.0.0.1
     *.v6.test         2001:db8::10, in the network namespace "far"
+    *.both.test       203.0.113.10 and 2001:db8::10
+    *.mixed.test      127.0.0.1 and 2001:db8::10
     *.missing.test    no such name
     any other *.test  203.0.113.10, in "far"; both of far's addresses count as public
 
@@ -109,7 +111,8 @@ def addresses_of(name):
         return None
     if name.endswith(".v6.test"):
         return {28: socket.inet_pton(socket.AF_INET6, FAR6)}
-    return {1: socket.inet_aton("127.0.0.1" if name.endswith(".private.test") else FAR)}
+    second = {28: socket.inet_pton(socket.AF_INET6, FAR6)} if name.endswith((".both.test", ".mixed.test")) else {}
+    return {1: socket.inet_aton("127.0.0.1" if name.endswith((".private.test", ".mixed.test")) else FAR), **second}
 
 
 def answer_names(server):
