@@ -110,17 +110,20 @@ Test(log, answers_are_synced_first_and_the_rest_soon)
 {
     struct process *run =
         lab_start("exec strace -f -qq -y -s 200 -e trace=write,fdatasync,connect -o $LAB/trace "
+                  "-e inject=fdatasync:delay_enter=200ms "
                   "postern run --ask queue -- curl -s other.test/hello");
 
     lab_start_hosts();
     assert_eventually(cJSON_GetArraySize(lab_audit("ask.open")) == 1);
-    assert_eventually(lab_sh("grep 'fdatasync.*audit.jsonl' $LAB/trace").status == 0);
+    assert_eventually(lab_sh("grep 'fdatasync.*audit.jsonl' $LAB/trace && grep DELAYED $LAB/trace").status ==
+                      0);
     lab_must("postern approvals allow %s", json_text(lab_audit_one("ask.open"), "ask"));
     cr_assert_str_eq(process_finish(run).out, "hello\n");
 
     const char *closed = strstr(lab_read(lab_path("trace")), "ask.close");
 
-    cr_assert(closed && strstr(closed, "fdatasync") < strstr(closed, "net.decision"));
+    assert_contains(closed, "DELAYED"); /* It marks the end of a sync. */
+    cr_assert(strstr(closed, "DELAYED") < strstr(closed, "net.decision"));
     assert_contains(strstr(closed, "session.end"), "fdatasync");
 }
 
