@@ -64,19 +64,24 @@ static void carry_environment(struct carrier *carrier, void *any)
 static void carry_call(struct carrier *carrier, void *any)
 {
     struct call_plan *plan = any;
-    uint64_t *numbers[] = {&plan->processes,   &plan->memory_mb,    &plan->on_terminal,   &plan->rows,
-                           &plan->columns,     &plan->merge_output, &plan->with_channel,  &plan->with_proxy,
-                           &plan->dns_address, &plan->needs_broker, &plan->tmp_holds_root};
-    char **texts[] = {&plan->workspace, &plan->workdir, &plan->store, &plan->shared};
+    uint64_t *numbers[] = {&plan->processes,   &plan->memory_mb,     &plan->on_terminal,  &plan->rows,
+                           &plan->columns,     &plan->merge_output,  &plan->with_channel, &plan->with_proxy,
+                           &plan->dns_address, &plan->tmp_holds_root};
+    char **texts[] = {&plan->workspace, &plan->store, &plan->shared};
 
+    CARRY(carrier, plan->needs_broker);
+    carry_word(carrier, &plan->workdir);
+    carry_strings(carrier, &plan->argv);
+    carry_mounts(carrier, &plan->masks);
+    if (carrier->reading)
+        buffer_append(&plan->walls, carrier->bytes.data + carrier->taken,
+                      carrier->bytes.length - carrier->taken);
     for (size_t i = 0; i < ARRAY_COUNT(numbers); i++)
         CARRY(carrier, *numbers[i]);
     for (size_t i = 0; i < ARRAY_COUNT(texts); i++)
         carry_word(carrier, texts[i]);
-    carry_strings(carrier, &plan->argv);
     carry_strings(carrier, &plan->variables);
     carry_mounts(carrier, &plan->mounts);
-    carry_mounts(carrier, &plan->masks);
 }
 
 int environment_plan_pack(struct environment_plan *plan, struct error *err)
@@ -119,5 +124,6 @@ void call_plan_free(struct call_plan *plan)
     free(plan->workdir);
     free(plan->store);
     free(plan->shared);
+    buffer_free(&plan->walls);
     *plan = (struct call_plan){0};
 }

@@ -42,7 +42,7 @@ int zygote_return_to_own_mounts(const struct zygote *zygote, struct error *err)
 static struct zygote_call *waiting_init(const struct zygote *zygote)
 {
     for (struct zygote_call *call = zygote->calls; call < zygote->calls + zygote->call_count; call++)
-        if (call->is_waiting && call->walls.length == 0)
+        if (call->is_waiting && call->plan.walls.length == 0)
             return call;
     return NULL;
 }
@@ -97,6 +97,7 @@ static int start_init(struct zygote *zygote, struct error *err)
                              .activity_fd = fd_take(&activity_fd),
                              .activity = activity,
                              .link = -1,
+                             .packed = -1,
                              .channel = -1,
                              .setup = -1,
                              .mount_requests = -1};
@@ -168,43 +169,36 @@ static int prepare_mounts(struct zygote *zygote, const struct call_plan *plan, s
     return added;
 }
 
-/* Returns as zygote_start_init does. */
-static int choose_init(struct zygote *zygote, const struct call_plan *plan, struct zygote_call **ret,
+/* May take the plan. Returns as zygote_start_init does. */
+static int choose_init(struct zygote *zygote, struct call_plan *plan, struct zygote_call **ret,
                        struct error *err)
 {
     if (rehearsal_take(zygote, plan, ret, err) < 0)
         return error_result(err);
     if (*ret)
         return 1;
+    base_add_to_call(&zygote->template.base, plan);
 
     const int prepared = prepare_mounts(zygote, plan, err) < 0 ? 0 : zygote_prepare(zygote, err);
 
     if (prepared > 0) {
         *ret = waiting_init(zygote);
         (*ret)->has_places_in_home = note_mount_points(zygote, plan);
+        (*ret)->plan = *plan;
+        *plan = (struct call_plan){0};
     }
     return prepared;
 }
 
 static int send_order(const struct zygote *zygote, struct zygote_call *call, const struct message *message,
-                      uint64_t memory_mb, struct error *err)
+                      struct error *err)
 {
     const int fds[] = {message->fds[0], zygote->network, message->fds[1]};
     cJSON *order = json_typed("order");
 
-    call->cgroup = memory_mb ? cgroup_confine(call->init, memory_mb) : NULL;
+    call->cgroup = call->plan.memory_mb ? cgroup_confine(call->init, call->plan.memory_mb) : NULL;
     json_set_flag(order, "has_cgroup", call->cgroup != NULL);
     return plan_say(call->orders, order, fds, ARRAY_COUNT(fds), err);
-}
-
-/* Replaces *packed, which the init reads in its turn. */
-static int complete_plan(const struct zygote *zygote, int *packed, struct call_plan *ret, struct error *err)
-{
-    if (call_plan_unpack(*packed, ret, err) < 0)
-        return error_result(err);
-    base_add_to_call(&zygote->base, ret);
-    fd_drop(packed);
-    return *packed = call_plan_pack(ret, err);
 }
 
 int zygote_call(struct zygote *zygote, struct message *message, struct error *err)
@@ -212,9 +206,9 @@ int zygote_call(struct zygote *zygote, struct message *message, struct error *er
     SCOPED(call_plan_free) struct call_plan plan = {0};
     struct zygote_call *call = NULL;
     const int prepared =
-        complete_plan(zygote, &message->fds[0], &plan, err) < 0 ? 0 : choose_init(zygote, &plan, &call, err);
+        call_plan_unpack(message->fds[0], &plan, err) < 0 ? 0 : choose_init(zygote, &plan, &call, err);
 
-    if (prepared <= 0 || send_order(zygote, call, message, plan.memory_mb, err) < 0) {
+    if (prepared <= 0 || send_order(zygote, call, message, err) < 0) {
         diagnose(err);
         plan_say_failed(message->fds[1], err, EXIT_NOTHING_RAN);
     }
@@ -223,8 +217,7 @@ int zygote_call(struct zygote *zygote, struct message *message, struct error *er
     call->id = json_integer(message->body, "call", -1);
     call->is_waiting = false;
     call->link = fd_take(&message->fds[1]);
-    call->plan = plan;
-    plan = (struct call_plan){0};
+    call->packed = fd_take(&message->fds[0]);
     if (message->fd_count == 4) {
         call->channel = fd_take(&message->fds[2]);
         call->setup = fd_take(&message->fds[3]);
@@ -328,13 +321,18 @@ static bool finish_call(struct zygote *zygote, struct zygote_call *call)
         fd_drop(fds[i]);
     munmap(call->activity, sizeof *call->activity);
     free(call->cgroup);
-    buffer_free(&call->walls);
     return true;
+}
+
+static void plans_free(struct zygote_call *call)
+{
+    call_plan_free(&call->plan);
+    fd_drop(&call->packed);
 }
 
 int zygote_reap(struct zygote *zygote, struct error *err)
 {
-    SCOPED(call_plan_free) struct call_plan last = {0};
+    SCOPED(plans_free) struct zygote_call last = {.packed = -1};
     bool call_ended = false;
     int status = 0;
 
@@ -346,10 +344,10 @@ int zygote_reap(struct zygote *zygote, struct error *err)
         if (!finish_call(zygote, call))
             continue;
         call_ended |= call->id >= 0 && !zygote->is_leaving;
-        if (call->id >= 0 && !call->has_places_in_home && last.mounts.count == 0)
-            last = call->plan;
+        if (call->id >= 0 && !call->has_places_in_home && last.packed < 0)
+            last = *call;
         else
-            call_plan_free(&call->plan);
+            plans_free(call);
         *call = zygote->calls[--zygote->call_count];
     }
     if (!has_running_call(zygote))
@@ -358,7 +356,7 @@ int zygote_reap(struct zygote *zygote, struct error *err)
      * when a call ends, so that they slow none. */
     if (!call_ended || zygote->calls_ordered < 2)
         return 0;
-    if (last.mounts.count > 0 && rehearsal_start(zygote, &last, err) < 0)
+    if (last.packed >= 0 && rehearsal_start(zygote, &last, err) < 0)
         return error_result(err);
     return zygote_prepare(zygote, err) < 0 ? error_result(err) : 0;
 }

@@ -11,6 +11,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "sandbox/zygote/base.h"
 #include "sandbox/zygote/causes.h"
 #include "sandbox/zygote/command.h"
 #include "sandbox/zygote/diagnose.h"
@@ -43,8 +44,9 @@ struct init {
     struct call_plan plan;
     struct ends ends;
     struct listener listener;
-    int signals;
-    int status; /* For the report of a failure. */
+    struct usage usage;
+    int signals, self; /* A signalfd and a pidfd. */
+    int status;        /* For the report of a failure. */
 };
 
 /* Otherwise every command would be process 2, and each lock file that an earlier call left would look live.
@@ -72,7 +74,7 @@ static int prepare(struct init_template *template, struct view *view, struct err
     *view = (struct view){.identity = &template->identity,
                           .must_shut_out_sockets = template->has_workspace && !template->can_listen &&
                                                    !landlock_guards_sockets(template->landlock_rights)};
-    if (view_begin(view, template->landlock_rights, &template->base, err) < 0)
+    if (view_begin(view, template->landlock_rights, &template->early_base, err) < 0)
         return error_result(err);
     return filters_load_allow_list(err);
 }
@@ -178,6 +180,9 @@ static int build_walls(struct init *init, const struct message *order, struct er
 
     if (call_plan_unpack(order->fds[ORDER_PLAN], plan, err) < 0)
         return error_result(err);
+    if (text_equal(order->type, "rehearse")) /* Those were an earlier call's. */
+        mount_list_free(&plan->masks);
+    base_add_to_call(&init->template->base, plan);
     add_resolver(plan, init->serial);
     if (json_flag(order->body, "has_cgroup"))
         plan->memory_mb = 0; /* The kernel enforces it, so nothing needs sampling. */
@@ -186,7 +191,11 @@ static int build_walls(struct init *init, const struct message *order, struct er
     init->listener.zygote = INIT_ZYGOTE_FD;
     if ((init->signals = take_signals(err)) < 0 || ends_open(plan, &init->ends, err) < 0)
         return error_result(err);
-    return confine_process(init->template, plan, &init->listener, err);
+    if (confine_process(init->template, plan, &init->listener, err) < 0 ||
+        usage_start(plan, &init->usage, err) < 0)
+        return error_result(err);
+    init->self = (int)syscall(SYS_pidfd_open, getpid(), 0);
+    return init->self < 0 ? error_set(err, errno, "open the init's pidfd") : 0;
 }
 
 /* Until this has run, INIT_CHANNEL_FD leads to the zygote. */
@@ -199,7 +208,7 @@ static void receive_order(struct message *ret)
         _exit(1);
 }
 
-/* After a rehearsal, the zygote lays the masks, and the order brings the rest. */
+/* After a rehearsal, the zygote lays the call's own masks, and the order brings the rest. */
 static int await_command(struct call_plan *plan, struct error *err)
 {
     static struct call_plan ordered;
@@ -211,7 +220,6 @@ static int await_command(struct call_plan *plan, struct error *err)
     if (call_plan_unpack(order.fds[ORDER_PLAN], &ordered, err) < 0)
         return error_result(err);
     plan->argv = ordered.argv;
-    plan->masks = ordered.masks;
     plan->workdir = ordered.workdir;
     plan->needs_broker = ordered.needs_broker;
     return 0;
@@ -222,29 +230,22 @@ static int run_command(struct init *init, struct error *err)
 {
     const struct call_plan *plan = &init->plan;
     struct listener *listener = &init->listener;
-    struct usage usage;
     static struct call_start began;
     struct ending ending;
 
-    if (usage_start(plan, &usage, err) < 0 ||
-        (*plan->store && plan->needs_broker && listener_start_broker(listener, err) < 0))
+    if (*plan->store && plan->needs_broker && listener_start_broker(listener, err) < 0)
         return error_result(err);
-
-    const int self = (int)syscall(SYS_pidfd_open, getpid(), 0);
-
-    if (self < 0)
-        return error_set(err, errno, "open the init's pidfd");
     causes_begin(plan, &began);
 
     const pid_t command = command_start(plan, &init->ends, listener->activity, &init->status, err);
 
-    if (command < 0 || announce(self, &init->ends, err) < 0)
+    if (command < 0 || announce(init->self, &init->ends, err) < 0)
         return error_result(err);
     listener->activity->has_started = true;
     if (listener->fd >= 0)
         syscall(SYS_close_range, init->signals + 1, listener->fd - 1, 0);
     syscall(SYS_close_range, (listener->fd >= 0 ? listener->fd : init->signals) + 1, ~0U, 0);
-    if (init_supervise(command, INIT_CHANNEL_FD, init->signals, &usage, listener, &ending)) {
+    if (init_supervise(command, INIT_CHANNEL_FD, init->signals, &init->usage, listener, &ending)) {
         causes_find(plan, ending.status, &began, listener->activity, &ending.notes);
         report_end(INIT_CHANNEL_FD, &ending, listener->activity);
         sched_yield(); /* The supervisor goes first, since taking the namespaces down is slow. */

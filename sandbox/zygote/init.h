@@ -16,9 +16,9 @@
 struct init_template {
     struct identity identity;
     uint64_t landlock_rights;
-    bool has_workspace; /* Otherwise its calls run only Postern's own programs. */
-    bool can_listen;    /* Its calls have a seccomp listener. */
-    struct mount_list base;
+    bool has_workspace;                 /* Otherwise its calls run only Postern's own programs. */
+    bool can_listen;                    /* Its calls have a seccomp listener. */
+    struct mount_list base, early_base; /* See base.h. */
 };
 
 /* Runs in new PID and mount namespaces. Prepares what it can, then waits on `orders` for its call. */

@@ -105,7 +105,7 @@ static int build_environment(struct zygote *zygote, struct message *message, str
         template->identity.works_on_copies = true;
         obstacle = "root's workspace lies on a file system that can't be id-mapped";
     }
-    base_plan(&plan, &zygote->base, &template->base);
+    base_plan(&plan, &template->base, &template->early_base);
     if (zygote_prepare(zygote, err) <= 0)
         return error_result(err);
     private_home_remove_mount_points(zygote->home);

@@ -17,28 +17,11 @@ enum {
     BUILD_MS = 1000,
 };
 
-/* Returns the packed plan without what an order still can change, and puts the same bytes into `bytes`. */
-static int pack_walls(const struct call_plan *plan, struct buffer *bytes)
-{
-    struct call_plan walls = *plan;
-
-    walls.argv = (struct strings){0};
-    walls.masks = (struct mount_list){0};
-    walls.workdir = NULL;
-    walls.needs_broker = false;
-
-    scoped_fd packed = call_plan_pack(&walls, &(struct error){0});
-
-    return packed < 0 || lseek(packed, 0, SEEK_SET) < 0 || fd_read_all(packed, MESSAGE_BYTES_MAX, bytes) < 0
-               ? -1
-               : fd_take(&packed);
-}
-
 static struct zygote_call *find(const struct zygote *zygote, const struct buffer *walls)
 {
     for (struct zygote_call *call = zygote->calls; call < zygote->calls + zygote->call_count; call++)
-        if (call->is_waiting && call->walls.length == walls->length &&
-            memcmp(call->walls.data, walls->data, walls->length) == 0)
+        if (call->is_waiting && call->plan.walls.length == walls->length &&
+            memcmp(call->plan.walls.data, walls->data, walls->length) == 0)
             return call;
     return NULL;
 }
@@ -49,7 +32,7 @@ static void make_room(struct zygote *zygote)
     unsigned count = 0;
 
     for (struct zygote_call *call = zygote->calls; call < zygote->calls + zygote->call_count; call++) {
-        if (call->is_waiting && call->walls.length > 0) {
+        if (call->is_waiting && call->plan.walls.length > 0) {
             count++;
             oldest = oldest && oldest->serial < call->serial ? oldest : call;
         }
@@ -67,12 +50,9 @@ static bool can_be_rehearsed(const struct zygote *zygote, const struct call_plan
     return zygote->template.can_listen && !plan->memory_mb;
 }
 
-int rehearsal_start(struct zygote *zygote, const struct call_plan *plan, struct error *err)
+int rehearsal_start(struct zygote *zygote, struct zygote_call *ended, struct error *err)
 {
-    scoped_buffer walls = {0};
-    scoped_fd packed = can_be_rehearsed(zygote, plan) ? pack_walls(plan, &walls) : -1;
-
-    if (packed < 0 || find(zygote, &walls))
+    if (!can_be_rehearsed(zygote, &ended->plan) || find(zygote, &ended->plan.walls))
         return 0;
     make_room(zygote);
 
@@ -83,9 +63,9 @@ int rehearsal_start(struct zygote *zygote, const struct call_plan *plan, struct 
 
     struct zygote_call *call = &zygote->calls[zygote->call_count - 1];
 
-    call->walls = walls;
-    walls = (struct buffer){0};
-    if (plan_say(call->orders, json_typed("rehearse"), (int[]){packed, zygote->network}, 2, err) < 0)
+    call->plan = ended->plan;
+    ended->plan = (struct call_plan){0};
+    if (plan_say(call->orders, json_typed("rehearse"), (int[]){ended->packed, zygote->network}, 2, err) < 0)
         zygote_dismiss(call);
     return 0;
 }
@@ -131,10 +111,10 @@ static bool needs_check(const struct mount_entry *entry)
 
 /* May leave the zygote in the call's mount namespace. */
 static bool complete_view(const struct zygote *zygote, const struct zygote_call *call,
-                          const struct call_plan *plan)
+                          const struct mount_list *masks)
 {
     const struct identity *identity = &zygote->template.identity;
-    const struct mount_list *mounts = &plan->mounts;
+    const struct mount_list *mounts = &call->plan.mounts;
     SCOPED(pointer_drop) struct statx *sources = must_allocate(mounts->count + 1, sizeof *sources);
     SCOPED(message_reader_free) struct message_reader reader = {0};
     scoped_message built = {0};
@@ -152,18 +132,15 @@ static bool complete_view(const struct zygote *zygote, const struct zygote_call 
         if (needs_check(&mounts->items[i]) && !is_current(identity, &mounts->items[i], &sources[i]))
             return false;
     return is_current(identity, &(struct mount_entry){MOUNT_TEXT, .target = VIEW_RESOLVER}, NULL) &&
-           view_mask(&plan->masks, &unheard) == 0;
+           view_mask(masks, &unheard) == 0;
 }
 
 int rehearsal_take(struct zygote *zygote, const struct call_plan *plan, struct zygote_call **ret,
                    struct error *err)
 {
-    scoped_buffer walls = {0};
-    scoped_fd packed = zygote->calls_ordered > 1 ? pack_walls(plan, &walls) : -1;
-
-    if (!(*ret = packed < 0 ? NULL : find(zygote, &walls)))
+    if (!(*ret = find(zygote, &plan->walls)))
         return 0;
-    if (!complete_view(zygote, *ret, plan)) {
+    if (!complete_view(zygote, *ret, &plan->masks)) {
         zygote_dismiss(*ret);
         *ret = NULL;
     }

@@ -10,8 +10,8 @@
 
 #include "sandbox/zygote/zygote.h"
 
-/* Takes the walls from a call that has ended. Fails only if the zygote can't go on. */
-int rehearsal_start(struct zygote *zygote, const struct call_plan *plan, struct error *err);
+/* Takes the plan of a call that has ended. Fails only if the zygote can't go on. */
+int rehearsal_start(struct zygote *zygote, struct zygote_call *ended, struct error *err);
 /* Sets *ret to an init that has the plan's walls and masks, or to NULL. Fails only if the zygote can't go on.
  */
 int rehearsal_take(struct zygote *zygote, const struct call_plan *plan, struct zygote_call **ret,

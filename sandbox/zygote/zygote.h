@@ -14,7 +14,6 @@ struct zygote_call {
     int orders;              /* To its init. */
     bool is_waiting;         /* The init has no call yet. */
     uint64_t serial;         /* Counts the environment's inits. */
-    struct buffer walls;     /* What it has built in advance; see rehearsal.h. */
     bool has_places_in_home; /* They are removed after the call. */
 
     int activity_fd;
@@ -22,15 +21,15 @@ struct zygote_call {
     int link;     /* To the supervisor, for the report of an init that is killed. */
     char *cgroup; /* May be NULL. */
 
-    struct call_plan plan;
-    int channel, setup; /* Kept for its broker. */
+    struct call_plan plan; /* With the base. A waiting init has one only if it has built those walls. */
+    int packed;            /* The plan as the supervisor sent it. */
+    int channel, setup;    /* Kept for its broker. */
     int mount_requests;
     bool needs_recovery, is_recovering;
 };
 
 struct zygote {
     struct init_template template;
-    struct mount_list base;
     int mounts, network; /* Its own namespaces. */
     int home;            /* The private home. */
     struct zygote_call *calls;
