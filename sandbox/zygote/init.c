@@ -120,6 +120,7 @@ static int confine_process(const struct init_template *template, const struct ca
     if (loaded < 0)
         return loaded;
     listener->fd = watched ? loaded : -1;
+    listener_share_processor(listener, true);
     listener->activity->is_partial = !watched;
     /* This comes last, since a change of ids clears it. If the zygote is dead, the channel says so. */
     if (prctl(PR_SET_PDEATHSIG, SIGKILL, 0, 0, 0) < 0)

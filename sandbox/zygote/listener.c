@@ -13,8 +13,7 @@
 #include "sandbox/plan.h"
 #include "sandbox/zygote/say.h"
 
-/* Taking turns on the caller's processor saves waking another, twice for each call. */
-static void share_processor(struct listener *listener, bool shares)
+void listener_share_processor(struct listener *listener, bool shares)
 {
     if (shares != listener->shares_processor)
         ioctl(listener->fd, NOTIF_SET_FLAGS, shares ? NOTIF_SYNC_WAKE_UP : 0);
@@ -23,7 +22,7 @@ static void share_processor(struct listener *listener, bool shares)
 
 static int hand_over(struct listener *listener, const char *pending, struct error *err)
 {
-    share_processor(listener, false);
+    listener_share_processor(listener, false);
 
     scoped_fd fd = fd_take(&listener->fd);
     cJSON *body = json_typed("listener");
@@ -76,7 +75,7 @@ int listener_serve(struct listener *listener, struct error *err)
     if (answer == ACTIVITY_CONTINUE || answer == ACTIVITY_REFUSE || notification.data.nr == SYS_umask ||
         opens_a_device(&notification)) {
         /* Programs that are starting had better spread out. */
-        share_processor(listener, answer == ACTIVITY_OTHER_CALL);
+        listener_share_processor(listener, answer == ACTIVITY_OTHER_CALL);
         ioctl(listener->fd, SECCOMP_IOCTL_NOTIF_SEND, answer == ACTIVITY_REFUSE ? &refusal : &consent);
         return 0;
     }

@@ -20,3 +20,5 @@ struct listener {
 int listener_start_broker(struct listener *listener, struct error *err);
 /* Takes one notification, and starts the broker if that is one which needs it. */
 int listener_serve(struct listener *listener, struct error *err);
+/* Taking turns on the caller's processor saves waking another, twice for each call. */
+void listener_share_processor(struct listener *listener, bool shares);
