@@ -8,6 +8,7 @@
  *   to the zygote     environment [plan]         ready {capture, landlock, ...} [capture listener]
  *                     socket {address, port, listens}   socket [socket]
  *                     cover {call} [plan]        covered
+ *                     expect                     nothing: a call follows once the survey has answered
  *                     call {call} [plan, link]   nothing: the call's init answers on the link
  *                     brokered_call {call} [plan, link, the broker's channel, its setup]
  *   zygote to init    order {has_cgroup} [plan, network namespace, link]

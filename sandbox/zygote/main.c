@@ -20,6 +20,7 @@
 #include "sandbox/zygote/diagnose.h"
 #include "sandbox/zygote/mounts.h"
 #include "sandbox/zygote/network.h"
+#include "sandbox/zygote/rehearsal.h"
 #include "sandbox/zygote/say.h"
 #include "sandbox/zygote/stage.h"
 #include "sandbox/zygote/trials.h"
@@ -156,6 +157,7 @@ static const struct request {
     int (*serve)(struct zygote *zygote, struct message *message, struct error *err);
 } requests[] = {
     {"environment", false, 1, build_environment},
+    {"expect", true, 0, rehearsals_check},
     {"call", true, 2, zygote_call},
     {"brokered_call", true, 4, zygote_call},
     {"cover", true, 1, zygote_mask},

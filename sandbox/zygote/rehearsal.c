@@ -17,6 +17,11 @@ enum {
     BUILD_MS = 1000,
 };
 
+static bool is_rehearsal(const struct zygote_call *call)
+{
+    return call->is_waiting && call->plan.walls.length > 0;
+}
+
 static struct zygote_call *find(const struct zygote *zygote, const struct buffer *walls)
 {
     for (struct zygote_call *call = zygote->calls; call < zygote->calls + zygote->call_count; call++)
@@ -32,7 +37,7 @@ static void make_room(struct zygote *zygote)
     unsigned count = 0;
 
     for (struct zygote_call *call = zygote->calls; call < zygote->calls + zygote->call_count; call++) {
-        if (call->is_waiting && call->plan.walls.length > 0) {
+        if (is_rehearsal(call)) {
             count++;
             oldest = oldest && oldest->serial < call->serial ? oldest : call;
         }
@@ -109,20 +114,23 @@ static bool needs_check(const struct mount_entry *entry)
     return !(entry->flags & MOUNT_IN_BASE) || entry->kind == MOUNT_TEXT;
 }
 
+static bool await_walls(struct zygote_call *call, int timeout_ms)
+{
+    SCOPED(message_reader_free) struct message_reader reader = {0};
+    scoped_message built = {0};
+
+    return call->has_walls = call->has_walls || (message_receive(&reader, call->orders, timeout_ms, &built,
+                                                                 &(struct error){0}) == 0 &&
+                                                 text_equal(built.type, "built"));
+}
+
 /* May leave the zygote in the call's mount namespace. */
-static bool complete_view(const struct zygote *zygote, const struct zygote_call *call,
-                          const struct mount_list *masks)
+static bool shows_host(const struct zygote *zygote, const struct zygote_call *call)
 {
     const struct identity *identity = &zygote->template.identity;
     const struct mount_list *mounts = &call->plan.mounts;
     SCOPED(pointer_drop) struct statx *sources = must_allocate(mounts->count + 1, sizeof *sources);
-    SCOPED(message_reader_free) struct message_reader reader = {0};
-    scoped_message built = {0};
-    struct error unheard;
 
-    if (message_receive(&reader, call->orders, BUILD_MS, &built, &unheard) < 0 ||
-        !text_equal(built.type, "built"))
-        return false;
     for (size_t i = 0; i < mounts->count; i++)
         if (mounts->items[i].kind == MOUNT_BIND && needs_check(&mounts->items[i]))
             sources[i] = look_at(mounts->items[i].source);
@@ -131,8 +139,20 @@ static bool complete_view(const struct zygote *zygote, const struct zygote_call 
     for (size_t i = 0; i < mounts->count; i++)
         if (needs_check(&mounts->items[i]) && !is_current(identity, &mounts->items[i], &sources[i]))
             return false;
-    return is_current(identity, &(struct mount_entry){MOUNT_TEXT, .target = VIEW_RESOLVER}, NULL) &&
-           view_mask(masks, &unheard) == 0;
+    return is_current(identity, &(struct mount_entry){MOUNT_TEXT, .target = VIEW_RESOLVER}, NULL);
+}
+
+int rehearsals_check(struct zygote *zygote, UNUSED struct message *message, struct error *err)
+{
+    for (struct zygote_call *call = zygote->calls; call < zygote->calls + zygote->call_count; call++) {
+        if (!is_rehearsal(call) || !await_walls(call, 0))
+            continue;
+        if (!shows_host(zygote, call))
+            zygote_dismiss(call);
+        if (zygote_return_to_own_mounts(zygote, err) < 0)
+            return error_result(err);
+    }
+    return 0;
 }
 
 int rehearsal_take(struct zygote *zygote, const struct call_plan *plan, struct zygote_call **ret,
@@ -140,7 +160,10 @@ int rehearsal_take(struct zygote *zygote, const struct call_plan *plan, struct z
 {
     if (!(*ret = find(zygote, &plan->walls)))
         return 0;
-    if (!complete_view(zygote, *ret, &plan->masks)) {
+    /* One that was still building when the call was launched is checked now. */
+    if (!((*ret)->has_walls ? setns((*ret)->mounts, CLONE_NEWNS) == 0
+                            : await_walls(*ret, BUILD_MS) && shows_host(zygote, *ret)) ||
+        view_mask(&plan->masks, &(struct error){0}) < 0) {
         zygote_dismiss(*ret);
         *ret = NULL;
     }

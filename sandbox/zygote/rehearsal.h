@@ -4,7 +4,7 @@
  * the same walls again, and waits behind them.
  *
  * Promises: such an init gets only a call whose plan asks for the very same walls, and only if its mounts
- * still show what the host has now.
+ * still showed what the host had after that call was launched.
  */
 #pragma once
 
@@ -12,6 +12,8 @@
 
 /* Takes the plan of a call that has ended. Fails only if the zygote can't go on. */
 int rehearsal_start(struct zygote *zygote, struct zygote_call *ended, struct error *err);
+/* Serves the supervisor's "expect", so that the check runs beside the survey. */
+int rehearsals_check(struct zygote *zygote, struct message *message, struct error *err);
 /* Sets *ret to an init that has the plan's walls and masks, or to NULL. Fails only if the zygote can't go on.
  */
 int rehearsal_take(struct zygote *zygote, const struct call_plan *plan, struct zygote_call **ret,

@@ -13,6 +13,7 @@ struct zygote_call {
     int mounts;              /* Its mount namespace. */
     int orders;              /* To its init. */
     bool is_waiting;         /* The init has no call yet. */
+    bool has_walls;          /* It has reported them built in advance; see rehearsal.h. */
     uint64_t serial;         /* Counts the environment's inits. */
     bool has_places_in_home; /* They are removed after the call. */
 

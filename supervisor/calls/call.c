@@ -350,6 +350,8 @@ void call_hear_of_sandbox(struct call *call, const struct error *failure)
     if (!process->awaits_sandbox)
         return;
     process->awaits_sandbox = false;
+    if (!failure)
+        sandbox_expect_call(call->environment->sandbox);
     if (failure || environment_rules(call->environment, &process->write, &rules, &err) < 0)
         fail(call, EXIT_NOTHING_RAN, failure ? failure : &err);
     else

@@ -297,6 +297,11 @@ static int order_call(struct sandbox_call *call, const struct sandbox_call_spec 
     return 0;
 }
 
+void sandbox_expect_call(struct sandbox *sandbox)
+{
+    channel_send(sandbox->channel, json_typed("expect"));
+}
+
 int sandbox_call_start(struct sandbox *sandbox, const struct sandbox_call_spec *spec,
                        struct sandbox_call **ret, struct error *err)
 {

@@ -125,6 +125,8 @@ struct sandbox_call_ends {
     int identity_listener; /* Where git's stubs ask for the user's keys. */
 };
 
+/* Comes before each call, so that the zygote checks the walls that it has built ahead. */
+void sandbox_expect_call(struct sandbox *sandbox);
 /* Unless this fails, on_end follows, and before it on_start if the command gets to run. */
 int sandbox_call_start(struct sandbox *sandbox, const struct sandbox_call_spec *spec,
                        struct sandbox_call **ret, struct error *err);
