@@ -173,6 +173,9 @@ int channel_send_fds(struct channel *channel, cJSON *body, const int *fds, size_
 {
     struct outgoing *outgoing = NEW(struct outgoing);
     struct error err;
+
+    json_spell_integers(body);
+
     const int result = message_encode(body, fd_count, &outgoing->frame, &err);
 
     cJSON_Delete(body);

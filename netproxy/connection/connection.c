@@ -1,6 +1,5 @@
 #include "netproxy/connection/connection.h"
 
-#include <inttypes.h>
 #include <sys/param.h>
 
 enum {
@@ -123,14 +122,6 @@ static enum progress await_answer(struct connection *connection)
     return client->broken && client->in.length == 0 ? PROGRESS_END : PROGRESS_WAIT;
 }
 
-/* cJSON formats a number as a double and reads it back, which was a quarter of the proxy's own work. */
-static void add_number(cJSON *message, const char *key, uint64_t number)
-{
-    scoped_text digits = text_format("%" PRIu64, number);
-
-    cJSON_AddRawToObject(message, key, digits);
-}
-
 enum progress connection_ask(struct connection *connection, cJSON *request)
 {
     struct connection_pool *pool = connection->pool;
@@ -145,14 +136,14 @@ enum progress connection_ask(struct connection *connection, cJSON *request)
             connection->owner.call = named_by;
         connection->server_id = ++pool->last_server_id;
         map_store(&pool->by_server_id, &connection->server_id, sizeof connection->server_id, connection);
-        add_number(message, "door", connection->listener);
-        add_number(message, "call", connection->owner.call);
-        add_number(message, "via", connection->via);
+        json_set_integer(message, "door", connection->listener);
+        json_set_integer(message, "call", connection->owner.call);
+        json_set_integer(message, "via", connection->via);
         json_set_text(message, "host", connection->host.text);
-        add_number(message, "port", connection->port);
-        add_number(message, "client_port", connection->client_port);
+        json_set_integer(message, "port", connection->port);
+        json_set_integer(message, "client_port", connection->client_port);
     }
-    add_number(message, "link", connection->server_id);
+    json_set_integer(message, "link", connection->server_id);
     channel_send(pool->supervisor, message);
     return connection_go(connection, await_answer, QUICK_ANSWER_MS);
 }
@@ -177,7 +168,7 @@ void connection_release(struct connection *connection, cJSON *report)
     if (connection->server.is_over_limit)
         json_set_text(report, "error", "the session has reached this host's max_upload_mb");
     forget_server(connection);
-    add_number(report, "link", server_id);
+    json_set_integer(report, "link", server_id);
     channel_send(connection->pool->supervisor, report);
 }
 

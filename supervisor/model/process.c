@@ -9,6 +9,7 @@
 
 #include "agent/agent.h"
 #include "common/fd.h"
+#include "common/file.h"
 #include "supervisor/base/recorder.h"
 #include "supervisor/boundary/boundary.h"
 #include "supervisor/model/sockets.h"
@@ -131,7 +132,7 @@ int model_process_start(const struct model_host *host, const struct model_proces
     *process = (struct model_process){.sockets = {host->policy, json_copy(spec->settings->setup)},
                                       .role = spec->role,
                                       .title = spec->role ? "the guardian's process" : "the agent's process",
-                                      .folder = text_copy(spec->folder),
+                                      .folder = spec->folder ? path_real(spec->folder) : NULL,
                                       .its_end = pair[1],
                                       .on_exit = spec->on_exit,
                                       .context = spec->context,

@@ -52,7 +52,8 @@ static void on_file_opened(void *network, UNUSED int signal)
 int inspection_open(struct network *network, struct error *err)
 {
     struct inspection *inspection = network->inspection = NEW(struct inspection);
-    scoped_text session = place_session(recorder_session());
+    scoped_text named = place_session(recorder_session());
+    scoped_text session = path_real(named);
     bool is_leased = true;
 
     if (folder_make(AT_FDCWD, session, 0700, err) < 0)

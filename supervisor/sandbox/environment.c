@@ -152,8 +152,10 @@ static int order_environment(struct sandbox *sandbox, const struct sandbox_spec 
 int sandbox_start(const struct sandbox_spec *spec, struct sandbox **ret, struct error *err)
 {
     struct sandbox *sandbox = NEW(struct sandbox);
+    scoped_text libexec = libexec_path("");
 
     *sandbox = (struct sandbox){.workspace = text_copy(spec->workspace),
+                                .helpers = path_real(libexec),
                                 .deadline = timer_new(uv_default_loop(), on_deadline, sandbox),
                                 .capture_listener = -1,
                                 .on_ready = spec->on_ready,
@@ -229,6 +231,7 @@ void sandbox_close(struct sandbox *sandbox)
     strings_free(&sandbox->off_limits.private_paths);
     account_free(&sandbox->account);
     strings_free(&sandbox->system);
+    free(sandbox->helpers);
     free(sandbox->workspace);
     free(sandbox);
 }

@@ -18,6 +18,7 @@ struct sandbox {
     struct account account;
     struct off_limits off_limits;
     struct strings system; /* The system's folders, which every call has. */
+    char *helpers;         /* The real path of Postern's own programs. */
 
     pid_t zygote;
     struct channel *channel;

@@ -194,13 +194,8 @@ static int add_findings(struct layout *layout, struct error *err)
     return 0;
 }
 
-static int add_own(struct layout *layout, const struct sandbox_bind *bind, struct error *err)
+static void add_own(struct layout *layout, const struct sandbox_bind *bind)
 {
-    scoped_text source = realpath(bind->source, NULL);
-
-    if (!source)
-        return error_set(err, errno, "%s", bind->source);
-
     /* The system's own links may lead to the target, as /etc/ssl/certs does on Fedora. */
     scoped_text folder = path_parent(bind->target);
     scoped_text real = path_holder(folder, &layout->sandbox->system) ? realpath(folder, NULL) : NULL;
@@ -208,25 +203,20 @@ static int add_own(struct layout *layout, const struct sandbox_bind *bind, struc
         text_format("%s%s", real ? real : "", real ? strrchr(bind->target, '/') : bind->target);
 
     mount_list_add(&layout->plan->mounts, MOUNT_BIND, MOUNT_POSTERNS | (bind->writable ? MOUNT_WRITABLE : 0),
-                   source, target);
-    return 0;
+                   bind->source, target);
 }
 
 /* It runs from a read-only mount, so that it can't reach its own file through /proc/self/exe. */
-static int add_helper(struct layout *layout, struct error *err)
+static void add_helper(struct layout *layout, const char *name, const char *target)
 {
-    char **name = &layout->plan->argv.items[0];
-    scoped_text source = libexec_path(*name);
-    char *target = text_format("/.postern/%s", *name);
+    scoped_text source = path_join(layout->sandbox->helpers, name);
 
-    free(*name);
-    *name = target;
-    return add_own(layout, &(struct sandbox_bind){source, target}, err);
+    add_own(layout, &(struct sandbox_bind){source, target});
 }
 
 static void protect_if_writable(struct layout *layout, const char *real)
 {
-    const char *top = real ? path_holder(real, &layout->writable) : NULL;
+    const char *top = path_holder(real, &layout->writable);
 
     if (!top)
         return;
@@ -238,12 +228,10 @@ static void protect_if_writable(struct layout *layout, const char *real)
  * folder's cover outlasts a rebuild on the host, which a file's would not. */
 static void protect_programs(struct layout *layout)
 {
-    scoped_text libexec = libexec_path("");
-    scoped_text helpers = realpath(libexec, NULL);
     const char *program = program_path();
     scoped_text folder = path_parent(program);
 
-    protect_if_writable(layout, helpers);
+    protect_if_writable(layout, layout->sandbox->helpers);
     protect_if_writable(layout, strings_contain(&layout->writable, folder) ? program : folder);
 }
 
@@ -309,17 +297,16 @@ int layout_plan(const struct sandbox *sandbox, const struct sandbox_call_spec *s
         (spec->files && add_granted(&layout, &spec->files->read, 0, err) < 0))
         return error_result(err);
     if (sandbox->workspace) {
-        scoped_text stub = libexec_path(IDENTITY_STUB);
-
         add_settings(&layout, spec->files_are_locked);
-        if (add_own(&layout, &(struct sandbox_bind){stub, IDENTITY_STUB_INSIDE}, err) < 0)
-            return error_result(err);
+        add_helper(&layout, IDENTITY_STUB, IDENTITY_STUB_INSIDE);
     }
     for (size_t i = 0; i < spec->bind_count; i++)
-        if (add_own(&layout, &spec->binds[i], err) < 0)
-            return error_result(err);
-    if (spec->helper && add_helper(&layout, err) < 0)
-        return error_result(err);
+        add_own(&layout, &spec->binds[i]);
+    if (spec->helper) {
+        scoped_text name = plan->argv.items[0];
+
+        add_helper(&layout, name, plan->argv.items[0] = text_format("/.postern/%s", name));
+    }
     if (spec->view)
         layout_add_masks(&spec->view->masks, plan);
     protect_programs(&layout);
