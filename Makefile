@@ -19,7 +19,7 @@ CFLAGS ?= -O2 -g
 WARNINGS := -Wall -Wextra -Wformat=2 -Wshadow -Wvla -Wstrict-prototypes -Wmissing-prototypes \
             -Wimplicit-fallthrough -Wno-missing-field-initializers
 TEST_WARNINGS := -Wall -Wextra -Wno-missing-field-initializers
-HARDENING := -fPIE -fstack-protector-strong -fstack-clash-protection -ffunction-sections -fdata-sections \
+HARDENING := -fPIE -fno-plt -fstack-protector-strong -fstack-clash-protection -ffunction-sections -fdata-sections \
              $(if $(filter x86_64-%,$(shell $(CC) -dumpmachine)),-fcf-protection) \
              $(if $(SANITIZE),,-U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=3)
 SANITIZERS := $(if $(SANITIZE),-fsanitize=address$(shell echo ,)undefined -fno-sanitize-recover=all \
