@@ -29,7 +29,7 @@
  *   request  link, REQUEST   one more HTTP request over an open link
  *   misnamed link, name?     a TLS hello named another host, or was unreadable; the link ends
  *   renewed  link, tokens    a login server has answered a refresh with these fields
- *   close    link, error?
+ *   close    link, error?, keep?    with `keep`, only the server goes, and the next `request` dials it again
  *   drained  call            answers `drain`
  *
  * REQUEST is method, overrides? (methods that headers name), target, minor_version, authority (the Host

@@ -172,6 +172,16 @@ void connection_release(struct connection *connection, cJSON *report)
     channel_send(connection->pool->supervisor, report);
 }
 
+void connection_close_server(struct connection *connection)
+{
+    cJSON *report = json_typed("close");
+
+    side_close(&connection->server);
+    json_set_integer(report, "link", connection->server_id);
+    json_set_flag(report, "keep", true);
+    channel_send(connection->pool->supervisor, report);
+}
+
 static void set_meters(struct connection *connection, const cJSON *meters)
 {
     struct side *server = &connection->server;

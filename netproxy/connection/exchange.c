@@ -215,7 +215,10 @@ static enum progress carry(struct connection *connection)
         return closing_begin(connection);
     if (!exchange_keeps_server(exchange)) {
         side_flush(&connection->client); /* It need not wait for the supervisor to be told. */
-        connection_release(connection, NULL);
+        if (exchange->forwarded)
+            connection_release(connection, NULL);
+        else
+            connection_close_server(connection);
     }
     return exchange_await_request(connection, KEEP_ALIVE_MS);
 }

@@ -85,6 +85,16 @@ static void record_close(const struct connection *connection, const char *error)
     record_event("net.close", connection->environment, connection->call, fields);
 }
 
+void connection_drop_server(struct connection *connection, const char *error)
+{
+    if (connection->allowed)
+        record_close(connection, error);
+    if (connection->socket >= 0)
+        shutdown(connection->socket, SHUT_RDWR);
+    fd_drop(&connection->socket);
+    connection->allowed = false;
+}
+
 void connection_end(struct connection *connection, const char *error)
 {
     map_delete(&connection->network->connections, &connection->number, sizeof connection->number);
@@ -92,11 +102,7 @@ void connection_end(struct connection *connection, const char *error)
     dial_cancel(&connection->dial);
     if (connection->dials_inside)
         sandbox_cancel(connection->environment->sandbox, connection);
-    if (connection->allowed)
-        record_close(connection, error);
-    if (connection->socket >= 0)
-        shutdown(connection->socket, SHUT_RDWR);
-    fd_drop(&connection->socket);
+    connection_drop_server(connection, error);
     connection_request_clear(connection);
     login_close(connection);
     free(connection->verdict);

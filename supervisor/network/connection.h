@@ -81,6 +81,7 @@ int connection_record(struct connection *connection, const struct approval *verd
 cJSON *connection_message(const struct connection *connection, const char *type);
 void connection_tell(const struct connection *connection,
                      const char *type); /* Sends one with no more in it. */
+void connection_drop_server(struct connection *connection, const char *error); /* Records its close. */
 
 /* Each of these ends the connection. */
 void connection_end(struct connection *connection, const char *error);

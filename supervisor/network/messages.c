@@ -151,6 +151,8 @@ int connections_on_close(void *context, struct message *message, UNUSED struct e
         return 0;
     if (connection->socket < 0 && (connection->waiter || (connection->dial.job && connection->verdict)))
         connection->deserted = true;
+    else if (json_flag(message->body, "keep") && !is_being_judged(connection))
+        connection_drop_server(connection, NULL);
     else if (error)
         connection_fail(connection, error);
     else
