@@ -30,7 +30,7 @@ const char *collection_variable(struct collection *all, const char *name)
     return value && *value ? value : NULL;
 }
 
-void collection_watch(struct collection *all, const char *path)
+bool collection_watch(struct collection *all, const char *path)
 {
     static int64_t began_ms;
     scoped_text folder = path_parent(path);
@@ -39,19 +39,23 @@ void collection_watch(struct collection *all, const char *path)
 
     if (!began_ms && clock_gettime(CLOCK_REALTIME, &now) == 0)
         began_ms = now.tv_sec * 1000 + now.tv_nsec / 1000000;
-    if (stat(path, &status) < 0 && errno == ENOENT && *path == '/' && access(folder, F_OK) < 0) {
+
+    const bool is_there = stat(path, &status) == 0;
+
+    if (!is_there && errno == ENOENT && *path == '/' && access(folder, F_OK) < 0) {
         collection_watch(all, folder); /* One look at a missing folder does for all that it would hold. */
-        return;
+        return false;
     }
     if (!map_put(&all->watched, path, all))
         strings_add(&all->settings.files_read, path);
-    if (stat(path, &status) < 0)
-        return;
+    if (!is_there)
+        return false;
 
     const int64_t age_ms = began_ms - status.st_ctim.tv_sec * 1000 - status.st_ctim.tv_nsec / 1000000;
 
     /* A time far ahead comes from another machine's clock, and says nothing. */
     all->has_fresh_input |= age_ms > -60000 && age_ms < (status.st_ctim.tv_nsec ? TICK_MS : COARSE_TICK_MS);
+    return true;
 }
 
 void collection_put(struct collection *all, enum home_file_kind kind, const char *path, const char *bytes,

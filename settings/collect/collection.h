@@ -28,7 +28,8 @@ struct collection {
 /* These make the result depend on what they look at. An empty variable counts as unset. */
 const char *collection_variable(struct collection *all, const char *name);
 void collection_watch_variables(struct collection *all, const char *prefix);
-void collection_watch(struct collection *all, const char *path);
+/* Returns whether it is there. */
+bool collection_watch(struct collection *all, const char *path);
 
 /* `path` is below the home. The first file for a path stays. */
 void collection_put(struct collection *all, enum home_file_kind kind, const char *path, const char *bytes,

@@ -71,9 +71,7 @@ static char *follow_first_link(char **path)
 
 char *host_resolve(struct collection *all, const char *path)
 {
-    collection_watch(all, path);
-
-    scoped_text real = realpath(path, NULL);
+    scoped_text real = collection_watch(all, path) ? realpath(path, NULL) : NULL;
     scoped_text step = text_copy(path);
 
     if (text_equal(real, path)) /* There is no link on the way. */

@@ -50,14 +50,28 @@ static enum secret_kind look_up(const char *name)
     return SECRET_NONE;
 }
 
-/* How the tables' names can start and end, and what they can hold. This rules out most names quickly. */
+/* How the tables' names can start and end, and what they can hold. This rules out most names in one pass,
+ * before they are folded. */
 static struct sieve {
     bool starts[UCHAR_MAX + 1], ends[UCHAR_MAX + 1], parts[UCHAR_MAX + 1];
 } sieve;
 
-static unsigned char hash_ending(const char *name, size_t length)
+static unsigned char caseless(char byte)
 {
-    return (unsigned char)((length > 1 ? name[length - 2] * 31 : 0) + (length > 0 ? name[length - 1] : 0));
+    return (unsigned char)byte | 0x20;
+}
+
+/* Of the two bytes before `end`. */
+static unsigned char hash_pair(const char *end)
+{
+    return (unsigned char)(caseless(end[-2]) * 31 + caseless(end[-1]));
+}
+
+static void add_ending(const char *ending)
+{
+    const size_t length = strlen(ending);
+
+    sieve.ends[length > 1 ? hash_pair(ending + length) : caseless(*ending)] = true;
 }
 
 /* Threads read it, so it is filled before any starts. */
@@ -66,25 +80,25 @@ __attribute__((constructor)) static void fill_sieve(void)
     for (size_t row = 0; row < ARRAY_COUNT(SECRETS); row++)
         for (const char *const *pattern = SECRETS[row].patterns; *pattern && SECRETS[row].kind; pattern++)
             if (**pattern != '*')
-                sieve.starts[(unsigned char)**pattern] = true;
+                sieve.starts[caseless(**pattern)] = true;
             else if (text_ends_with(*pattern, "*"))
-                sieve.parts[hash_ending(*pattern, strlen(*pattern) - 1)] = true;
+                sieve.parts[hash_pair(strrchr(*pattern, '*'))] = true;
             else
-                sieve.ends[hash_ending(*pattern, strlen(*pattern))] = true;
+                add_ending(*pattern + 1);
     for (size_t i = 0; i < ARRAY_COUNT(BACKUP_ENDINGS); i++)
-        sieve.ends[hash_ending(BACKUP_ENDINGS[i], strlen(BACKUP_ENDINGS[i]))] = true;
+        add_ending(BACKUP_ENDINGS[i]);
+    add_ending("."); /* Folding takes these two off. */
+    add_ending(" ");
 }
 
 static bool passes_sieve(const char *name)
 {
-    size_t length = 0;
+    const char *end = name + 1;
+    bool passes = !*name || sieve.starts[caseless(*name)] || *name & 0x80;
 
-    for (; name[length]; length++)
-        if (sieve.parts[hash_ending(name, length + 1)])
-            return true;
-    /* Some endings have only one character. */
-    return sieve.starts[(unsigned char)*name] || sieve.ends[hash_ending(name, length)] ||
-           (length && sieve.ends[(unsigned char)name[length - 1]]);
+    for (; *name && *end; end++)
+        passes |= sieve.parts[hash_pair(end + 1)] | (*end & 0x80);
+    return passes || sieve.ends[caseless(end[-1])] || (end > name + 1 && sieve.ends[hash_pair(end)]);
 }
 
 /* The result is never longer than the path. */
@@ -120,14 +134,10 @@ enum secret_kind name_secret_kind(const char *name)
 {
     char room[PATH_MAX];
 
-    if (strlen(name) >= sizeof room)
+    if (!passes_sieve(name) || strlen(name) >= sizeof room)
         return SECRET_NONE;
 
     const char *plain = fold_into(name, room);
-
-    if (!passes_sieve(plain))
-        return SECRET_NONE;
-
     enum secret_kind kind = look_up(plain);
 
     for (size_t i = 0; i < ARRAY_COUNT(BACKUP_ENDINGS) && !kind; i++) {
