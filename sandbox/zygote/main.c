@@ -267,7 +267,7 @@ int main(int argc, char **argv)
         tell_user("postern-sandbox is started by postern; try `postern run -- COMMAND`");
         return 2;
     }
-    mallopt(M_TRIM_THRESHOLD, 1 << 20);
+    mallopt(M_TRIM_THRESHOLD, 1 << 20); /* An init would fault the same pages in for each listing. */
     diagnose_begin();
     if (serve(&zygote, argc == 2 && text_equal(argv[1], "early"), &err) < 0)
         plan_say_failed(HELPER_CHANNEL_FD, &err, EXIT_NOTHING_RAN);

@@ -96,9 +96,10 @@ void environment_expect_call(struct environment *environment)
     strings_free(&rules.roots);
 }
 
-static int open_files(struct environment *environment, const char *state, struct error *err)
+static int open_files(struct environment *environment, bool calls_at_once, struct error *err)
 {
     const uint64_t undo_mb = environment->all->policy->limits.undo_mb;
+    scoped_text state = place_workspace_state(environment->workspace);
     scoped_text shared = place_broker_state();
     scoped_text session_state = place_environment(recorder_session(), environment->name);
     const struct workspace_spec spec = {.path = environment->workspace,
@@ -110,7 +111,8 @@ static int open_files(struct environment *environment, const char *state, struct
                                         .staged = environment->all->staged,
                                         .undo_mb = undo_mb ? undo_mb : DEFAULT_UNDO_MB,
                                         .on_event = on_event,
-                                        .context = environment};
+                                        .context = environment,
+                                        .hide = calls_at_once ? &environment->all->policy->files.hide : NULL};
 
     return workspace_open(&spec, &environment->files, err);
 }
@@ -132,9 +134,7 @@ int environment_start(struct environment *environment, struct error *err)
     spec.on_ready = on_ready;
     spec.on_lost = on_lost;
     spec.context = environment;
-    if (sandbox_start(&spec, &environment->sandbox, err) < 0)
-        return error_result(err);
-    return environment->files ? 0 : open_files(environment, state, err);
+    return sandbox_start(&spec, &environment->sandbox, err);
 }
 
 /* The name becomes a folder's. */
@@ -166,12 +166,7 @@ int environment_open(struct environments *environments, const struct environment
     approvals_distrust(environments->approvals, spec->workspace);
     TAILQ_INIT(&environment->calls);
     TAILQ_INSERT_TAIL(&environments->all, environment, link);
-    if (environment_start(environment, err) < 0) {
-        environment_close(environment);
-        return error_result(err);
-    }
-    *ret = environment;
-    return 0;
+    return open_files(*ret = environment, spec->calls_at_once, err);
 }
 
 static void environment_free(void *context)

@@ -18,12 +18,14 @@ struct environments {
 struct environment_spec {
     const char *name;
     const char *workspace; /* A real path. */
-    bool own_home;
+    bool own_home, calls_at_once;
     /* Runs once, from the loop, unless the environment is closed first. `failure` is NULL if it is ready. */
     void (*on_opened)(void *context, const struct error *failure);
     void *context;
 };
 
+/* Starts its survey, and environment_start then its sandbox. If this sets *ret, close that even after a
+ * failure. */
 int environment_open(struct environments *environments, const struct environment_spec *spec,
                      struct environment **ret, struct error *err);
 /* Starts the search for secrets, for a call that is about to follow. */

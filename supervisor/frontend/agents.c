@@ -93,10 +93,16 @@ static int open_environment(struct frontend *frontend, const char *name, const c
     if (workspace && workspace_find(workspace, &real, err) < 0)
         return error_result(err);
 
-    const struct environment_spec spec = {name, real ? real : frontend->session->workspace, !real, on_opened,
-                                          frontend};
+    const struct environment_spec spec = {
+        name, real ? real : frontend->session->workspace, !real, false, on_opened, frontend};
 
-    return environment_open(environments, &spec, &frontend->opening, err);
+    frontend->opening = NULL;
+    if (environment_open(environments, &spec, &frontend->opening, err) == 0 &&
+        environment_start(frontend->opening, err) == 0)
+        return 0;
+    if (frontend->opening)
+        environment_close(TAKE(frontend->opening));
+    return error_result(err);
 }
 
 int on_environment_open(void *frontend, struct message *message, struct error *err)

@@ -145,12 +145,14 @@ static int open_parts(struct session *session, const struct options *options, co
         approvals_open(session->policy, &approvals, &environments->approvals, err) < 0)
         return error_result(err);
     share_out(session, options);
+
+    const struct environment_spec first = {
+        "main", session->workspace, false, spec->calls_at_once, on_main_opened, &opening};
+
+    /* The survey searches while the settings are built. */
     if (network_open(session->policy, environments->approvals, &environments->network, err) < 0 ||
-        load_settings(session, options, err) < 0 ||
-        environment_open(
-            environments,
-            &(struct environment_spec){"main", session->workspace, false, on_main_opened, &opening},
-            &session->main, err) < 0)
+        environment_open(environments, &first, &session->main, err) < 0 ||
+        load_settings(session, options, err) < 0 || environment_start(session->main, err) < 0)
         return error_result(err);
     /* The zygote builds its namespaces while the rest is opened. */
     if (spec->calls_at_once)

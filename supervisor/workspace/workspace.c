@@ -148,9 +148,9 @@ static int start_survey(struct workspace *workspace, struct error *err)
     json_set_bytes(open, "state", spec->state);
     json_set_bytes(open, "shared", spec->shared);
     json_set_bytes(open, "session_state", spec->session_state);
-    json_set_bytes(open, "git_ignore", settings_current()->git_ignore);
-    json_set_bytes(open, "git_attributes", settings_current()->git_attributes);
     json_set_text(open, "session", spec->session);
+    if (spec->hide)
+        json_set_strings(open, "hide", TAKE(workspace->spec.hide));
     workspace->survey = boundary_open(&survey_boundary, socket, routes, on_survey_end, workspace);
     channel_send(workspace->survey, open);
     timer_start(workspace->deadline, SURVEY_TIMEOUT_MS);
@@ -167,6 +167,8 @@ cJSON *survey_describe_rules(const struct workspace_rules *rules)
     json_set_strings(request, "protect", &rules->protect);
     json_set_strings(request, "unprotect", &rules->unprotect);
     json_set_strings(request, "policies", &rules->policies);
+    json_set_bytes(request, "git_ignore", settings_current()->git_ignore);
+    json_set_bytes(request, "git_attributes", settings_current()->git_attributes);
     json_set_flag(request, "can_broker", rules->can_broker);
     json_set_flag(request, "copies_all", rules->copies_all);
     return request;

@@ -26,6 +26,7 @@ struct workspace_spec {
     uint64_t undo_mb;
     workspace_event_handler *on_event; /* For what belongs to no call. */
     void *context;
+    const struct strings *hide; /* If a call follows at once: its rule, so that the search can begin. */
 };
 
 struct workspace_rules {

@@ -33,10 +33,9 @@ enum {
 struct survey {
     char *workspace, *home, *state;
     struct stand_in_folder stand_ins;
-    char *git_ignore, *git_attributes;
     int store, session_lock;
-    struct strings roots; /* Of every call so far, since the earlier ones may still run. */
-    cJSON *request;
+    struct strings roots;          /* Of every call so far, since the earlier ones may still run. */
+    cJSON *request, *searched_for; /* The second is the `hide` of a search that went ahead of the request. */
     struct patterns hide, unhide;
     struct scanner scanner;
     struct watcher watcher;
@@ -196,9 +195,11 @@ static int prepare_call(struct survey *survey, const struct findings *findings, 
 /* Fills a "view" or an "update". Returns 1 if it has any news. */
 static int look(struct survey *survey, cJSON *into, bool is_update, struct error *err)
 {
+    scoped_text git_ignore = json_bytes(survey->request, "git_ignore");
+    scoped_text git_attributes = json_bytes(survey->request, "git_attributes");
     SCOPED(findings_free)
-    struct findings findings = {survey->workspace, survey->home, survey->store,      &survey->hide,
-                                &survey->unhide,   is_update,    survey->git_ignore, survey->git_attributes};
+    struct findings findings = {survey->workspace, survey->home, survey->store, &survey->hide,
+                                &survey->unhide,   is_update,    git_ignore,    git_attributes};
     scoped_text git_files = path_join(survey->stand_ins.path, STAND_INS_GIT);
 
     survey->watcher.needs_look = false;
@@ -251,7 +252,7 @@ static bool needs_broker(const struct survey *survey)
 static int take_request(struct survey *survey, const cJSON *request, struct error *err)
 {
     const bool same_patterns =
-        survey->request && cJSON_Compare(json_get(request, "hide"), json_get(survey->request, "hide"), true);
+        cJSON_Compare(json_get(request, "hide"), json_get(survey->request, "hide"), true);
     SCOPED(patterns_free) struct patterns checked = {0};
     scoped_strings write = {0};
 
@@ -298,8 +299,11 @@ static int tell_update(struct survey *survey, struct error *err)
 static int serve_survey(struct survey *survey, const cJSON *request, struct error *err)
 {
     scoped_json view = json_typed("view");
+    scoped_json ahead = TAKE(survey->searched_for);
 
-    if (take_request(survey, request, err) < 0 || search(survey, err) < 0 ||
+    if (take_request(survey, request, err) < 0 ||
+        ((survey->roots.count > 1 || !cJSON_Compare(ahead, json_get(request, "hide"), true)) &&
+         search(survey, err) < 0) ||
         (json_flag(request, "has_calls") && tell_update(survey, err) < 0) ||
         look(survey, view, false, err) < 0) {
         tell_failure(err);
@@ -314,6 +318,16 @@ static int serve_survey(struct survey *survey, const cJSON *request, struct erro
     return 0;
 }
 
+/* The call's own request reports any failure. The supervisor will refuse a workspace that holds the home. */
+static void search_ahead(struct survey *survey, const cJSON *open)
+{
+    struct error unheard;
+
+    if (json_get(open, "hide") && !path_is_within(survey->home, survey->workspace) &&
+        take_request(survey, open, &unheard) == 0 && search(survey, &unheard) == 0)
+        survey->searched_for = json_copy(json_get(open, "hide"));
+}
+
 static int serve_open(struct survey *survey, const cJSON *request, struct error *err)
 {
     scoped_text session_state = json_bytes(request, "session_state");
@@ -322,8 +336,6 @@ static int serve_open(struct survey *survey, const cJSON *request, struct error 
 
     survey->scanner.workspace = survey->workspace = json_bytes(request, "workspace");
     survey->home = json_bytes(request, "home");
-    survey->git_ignore = json_bytes(request, "git_ignore");
-    survey->git_attributes = json_bytes(request, "git_attributes");
     survey->state = json_bytes(request, "state");
     strings_add(&survey->roots, survey->workspace);
 
@@ -354,6 +366,7 @@ static int serve_open(struct survey *survey, const cJSON *request, struct error 
 
     json_set_text(reply, "commit", commit ? commit : "");
     tell_supervisor(reply);
+    search_ahead(survey, request);
     return 0;
 }
 

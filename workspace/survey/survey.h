@@ -4,8 +4,10 @@
  *            and session, and has no network.
  * Distrusts: every name, link and byte in the writable folders.
  *
- *   to it     open {workspace, home, state, shared, session_state, session}     once, first
- *             survey {write, hide, unhide, protect, unprotect, policies, has_calls, staged?, pending?}
+ *   to it     open {workspace, home, state, shared, session_state, session, hide?}
+ *                                       once, first. With `hide`, the first call's search begins at once
+ *             survey {write, hide, unhide, protect, unprotect, policies, git_ignore?, git_attributes?,
+ *                     has_calls, staged?, pending?}
  *             sync                      answered by synced
  *   from it   view {covers, rules, borrowed, outside_git?, layered, layers, warnings,
  *                   needs_broker}
