@@ -68,10 +68,8 @@ void *carry_length(struct carrier *carrier, void *items, size_t *count, size_t i
     size_t length = *count;
 
     CARRY(carrier, length);
-    for (; carrier->reading && has_left(carrier, length) && *count < length; (*count)++) {
+    for (; carrier->reading && has_left(carrier, length) && *count < length; (*count)++)
         items = array_grow(items, *count, item_size);
-        memset((char *)items + *count * item_size, 0, item_size);
-    }
     return items;
 }
 

@@ -173,10 +173,7 @@ int channel_send_fds(struct channel *channel, cJSON *body, const int *fds, size_
 {
     struct outgoing *outgoing = NEW(struct outgoing);
     struct error err;
-
-    json_spell_integers(body);
-
-    const int result = message_encode(body, fd_count, &outgoing->frame, &err);
+    const int result = message_encode(json_spell_integers(body), fd_count, &outgoing->frame, &err);
 
     cJSON_Delete(body);
     for (size_t i = 0; i < fd_count && i < MESSAGE_FDS_MAX; i++)

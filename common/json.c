@@ -157,13 +157,14 @@ char *json_print(const cJSON *value)
 }
 
 /* cJSON prints a number as a double and reads it back, which takes longer than the rest of a message. */
-void json_spell_integers(cJSON *object)
+cJSON *json_spell_integers(cJSON *object)
 {
     for (cJSON *member = object->child; member; member = member->next)
         if (json_is_integer(member)) {
             member->valuestring = text_format("%lld", (long long)member->valuedouble);
             member->type = cJSON_Raw;
         }
+    return object;
 }
 
 cJSON *json_get(const cJSON *object, const char *key)

@@ -30,9 +30,8 @@ int json_parse_located(const char *text, size_t length, cJSON **ret, size_t *ret
 /* One line of valid UTF-8 that is safe to print on a terminal. The caller owns it. */
 char *json_print(const cJSON *value);
 
-/* For an object that will only be printed: turns its own integers into their digits. Getters miss them then.
- */
-void json_spell_integers(cJSON *object);
+/* Turns an object's own integers into digits, which print faster but which no getter finds. Returns it. */
+cJSON *json_spell_integers(cJSON *object);
 
 /* Getters match case, take a NULL object, and treat a value of another type as absent. */
 cJSON *json_get(const cJSON *object, const char *key);

@@ -187,7 +187,7 @@ static cJSON *make_header(const struct audit_log *log, const char *event)
 
 static int write_record(struct audit_log *log, cJSON *record, struct error *err)
 {
-    scoped_text line = json_print(record);
+    scoped_text line = json_print(json_spell_integers(record));
 
     if (strlen(line) > AUDIT_LINE_MAX) {
         cut_long_texts(record);
@@ -225,7 +225,6 @@ int audit_log_append(struct audit_log *log, const char *event, cJSON *fields, cJ
         json_set_all(with_secrets, fields);
     audit_redact(fields);
     json_move_all(record, fields);
-    json_spell_integers(record);
     if ((log->head.records == 0 && audit_chain_link(&chain, record, err) < 0) ||
         (permits && audit_helper_check(log->helper, err) < 0) || write_record(log, record, err) < 0)
         return error_wrap(err, "write %s to the audit log", event);

@@ -19,8 +19,7 @@ int plan_say(int socket, cJSON *body, const int *fds, size_t fd_count, struct er
         char space[CMSG_SPACE(MESSAGE_FDS_MAX * sizeof(int))];
     } control = {.header = {CMSG_LEN(fd_count * sizeof(int)), SOL_SOCKET, SCM_RIGHTS}};
 
-    json_spell_integers(owned);
-    if (message_encode(owned, fd_count, &frame, err) < 0)
+    if (message_encode(json_spell_integers(owned), fd_count, &frame, err) < 0)
         return error_result(err);
     if (fd_count > 0)
         memcpy(control.space + CMSG_LEN(0), fds, fd_count * sizeof(int));

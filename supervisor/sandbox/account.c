@@ -50,37 +50,23 @@ static int become_named(struct account *account, const char *user, struct error 
     return 0;
 }
 
-int account_find(const char *user, struct account *ret, struct error *err)
+const struct account *account_find(const char *user, struct error *err)
 {
-    if (is_real_root())
-        *ret = (struct account){IDENTITY_SPARE, STAND_IN_ID, STAND_IN_ID};
-    else
-        *ret = (struct account){IDENTITY_OWN, geteuid(), getegid()};
-    if (user && become_named(ret, user, err) < 0)
-        return error_result(err);
+    static struct account found;
+
+    if (found.home)
+        return &found;
+    found = is_real_root() ? (struct account){IDENTITY_SPARE, STAND_IN_ID, STAND_IN_ID}
+                           : (struct account){IDENTITY_OWN, geteuid(), getegid()};
+    if (user && become_named(&found, user, err) < 0)
+        return NULL;
 
     const struct passwd *entry = getpwuid(geteuid());
 
-    add_real_home(ret, getenv("HOME"));
-    add_real_home(ret, entry ? entry->pw_dir : NULL);
-    if (!ret->name)
-        ret->name = text_copy(entry && ret->kind == IDENTITY_OWN ? entry->pw_name : STAND_IN_NAME);
-    ret->home = text_copy(ret->real_homes.count > 0 ? ret->real_homes.items[0] : "/home/" STAND_IN_NAME);
-    return 0;
-}
-
-char *account_home(const char *user)
-{
-    SCOPED(account_free) struct account account = {0};
-
-    /* A user who can't be had is refused when the sandbox starts. */
-    return text_copy(account_find(user, &account, &(struct error){0}) < 0 ? "/home" : account.home);
-}
-
-void account_free(struct account *account)
-{
-    free(account->name);
-    free(account->home);
-    strings_free(&account->real_homes);
-    *account = (struct account){0};
+    add_real_home(&found, getenv("HOME"));
+    add_real_home(&found, entry ? entry->pw_dir : NULL);
+    if (!found.name)
+        found.name = text_copy(entry && found.kind == IDENTITY_OWN ? entry->pw_name : STAND_IN_NAME);
+    found.home = text_copy(found.real_homes.count > 0 ? found.real_homes.items[0] : "/home/" STAND_IN_NAME);
+    return &found;
 }

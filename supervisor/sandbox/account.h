@@ -14,7 +14,5 @@ struct account {
     struct strings real_homes;
 };
 
-/* `user` is --user, or NULL. Free the account even after a failure. */
-int account_find(const char *user, struct account *ret, struct error *err);
-char *account_home(const char *user); /* Only the home, which the caller owns. */
-void account_free(struct account *account);
+/* `user` is --user, or NULL. A process has only one, so the first answer is kept. NULL after a failure. */
+const struct account *account_find(const char *user, struct error *err);

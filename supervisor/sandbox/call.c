@@ -263,7 +263,7 @@ static int plan_call(struct sandbox_call *call, const struct sandbox_call_spec *
         strings_add(&plan->argv, *word);
     if (plan->argv.count == 0)
         return error_say(err, EINVAL, "there is no command to run");
-    variables_inherit(&sandbox->account, sandbox->workspace != NULL, spec->pass_variables, &plan->variables);
+    variables_inherit(sandbox->account, sandbox->workspace != NULL, spec->pass_variables, &plan->variables);
     if (spec->helper)
         variables_for_sanitizers(&plan->variables);
     if (spec->view)

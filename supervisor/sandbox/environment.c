@@ -117,14 +117,12 @@ static int order_environment(struct sandbox *sandbox, const struct sandbox_spec 
                                                   {"failed", on_answer_message},
                                                   {0}};
     static const char *const system_folders[] = {SYSTEM_FOLDERS};
-    const struct account *account = &sandbox->account;
-    const int socket = start_zygote(NULL, &sandbox->zygote, err);
+    const struct account *account = sandbox->account = account_find(spec->user, err);
+    const int socket = account ? start_zygote(NULL, &sandbox->zygote, err) : error_result(err);
 
     if (socket < 0)
         return socket;
     sandbox->channel = boundary_open(&zygote_boundary, socket, routes, on_channel_end, sandbox);
-    if (account_find(spec->user, &sandbox->account, err) < 0)
-        return error_result(err);
     off_limits_init(&sandbox->off_limits, account, spec->private_paths);
 
     SCOPED(environment_plan_free)
@@ -229,7 +227,6 @@ void sandbox_close(struct sandbox *sandbox)
     helper_release(sandbox->zygote);
     cJSON_Delete(sandbox->walls);
     strings_free(&sandbox->off_limits.private_paths);
-    account_free(&sandbox->account);
     strings_free(&sandbox->system);
     free(sandbox->helpers);
     free(sandbox->workspace);

@@ -15,7 +15,7 @@ enum {
 
 struct sandbox {
     char *workspace; /* NULL in a helper's environment. */
-    struct account account;
+    const struct account *account;
     struct off_limits off_limits;
     struct strings system; /* The system's folders, which every call has. */
     char *helpers;         /* The real path of Postern's own programs. */

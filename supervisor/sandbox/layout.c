@@ -30,7 +30,7 @@ static void layout_free(struct layout *layout)
 static bool is_shown(const struct layout *layout, const char *path)
 {
     return path_holder(path, &layout->shown) || (path_holder(path, &layout->sandbox->system) &&
-                                                 !path_is_within(path, layout->sandbox->account.home));
+                                                 !path_is_within(path, layout->sandbox->account->home));
 }
 
 static const char *layer_over(const struct layout *layout, const char *path)
@@ -196,14 +196,8 @@ static int add_findings(struct layout *layout, struct error *err)
 
 static void add_own(struct layout *layout, const struct sandbox_bind *bind)
 {
-    /* The system's own links may lead to the target, as /etc/ssl/certs does on Fedora. */
-    scoped_text folder = path_parent(bind->target);
-    scoped_text real = path_holder(folder, &layout->sandbox->system) ? realpath(folder, NULL) : NULL;
-    scoped_text target =
-        text_format("%s%s", real ? real : "", real ? strrchr(bind->target, '/') : bind->target);
-
     mount_list_add(&layout->plan->mounts, MOUNT_BIND, MOUNT_POSTERNS | (bind->writable ? MOUNT_WRITABLE : 0),
-                   bind->source, target);
+                   bind->source, bind->target);
 }
 
 /* It runs from a read-only mount, so that it can't reach its own file through /proc/self/exe. */
@@ -244,7 +238,7 @@ static void hide_private_paths(struct layout *layout)
         const char *path = limits->private_paths.items[i];
 
         if (path_holder(path, &layout->sandbox->system) &&
-            !path_is_within(path, layout->sandbox->account.home))
+            !path_is_within(path, layout->sandbox->account->home))
             mount_list_add(&layout->plan->masks, MASK_HIDE, 0, NULL, path);
     }
 }

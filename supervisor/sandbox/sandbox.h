@@ -70,8 +70,7 @@ struct sandbox_call;
 
 /* A host path that Postern itself puts into the view. It may lie in private_paths. */
 struct sandbox_bind {
-    const char *source; /* Through no symbolic link. */
-    const char *target;
+    const char *source, *target; /* Through no symbolic link. */
     bool writable;
 };
 

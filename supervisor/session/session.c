@@ -112,8 +112,10 @@ static void recover_dead_sessions(void)
 
 static int load_settings(const struct session *session, const struct options *options, struct error *err)
 {
-    if (settings_load(workspace_family(session->workspace), session->environments.policy,
-                      account_home(options->user), options->preset, err) < 0)
+    const struct account *account = account_find(options->user, err);
+
+    if (!account || settings_load(workspace_family(session->workspace), session->environments.policy,
+                                  account->home, options->preset, err) < 0)
         return error_result(err);
     for (size_t i = 0; i < settings_current()->warnings.count; i++)
         notice("%s", settings_current()->warnings.items[i]);
