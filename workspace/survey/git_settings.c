@@ -2,6 +2,7 @@
 #include <fnmatch.h>
 #include <string.h>
 
+#include "common/fd.h"
 #include "common/file.h"
 #include "workspace/files/content.h"
 #include "workspace/files/paths.h"
@@ -46,10 +47,18 @@ static const char *const PROGRAM_KEYS[] = {"hook.*.command",
                                            "lfs.*.path",
                                            "sendemail.*cmd"};
 
+/* One walk, where asking each name takes as many as the path has. Every call waits for several of these. */
+static bool leads_through_link(const char *path)
+{
+    scoped_fd found = path_open(path, O_PATH);
+
+    return found == -ELOOP;
+}
+
 /* Returns the path with its first link resolved, or NULL if it has none. */
 static char *resolve_first_link(const char *path)
 {
-    for (const char *end = path; *end;) {
+    for (const char *end = leads_through_link(path) ? path : ""; *end;) {
         end = strchrnul(end + 1, '/');
 
         scoped_text front = text_copy_part(path, (size_t)(end - path));
@@ -171,8 +180,10 @@ static void hide_tokens(struct findings *findings, const char *path, const struc
 
 void settings_read_file(struct findings *findings, const char *path, struct named_paths *into, int depth)
 {
-    scoped_text real =
-        depth <= INCLUDE_DEPTH_MAX && into->files_read++ < INCLUDES_MAX ? realpath(path, NULL) : NULL;
+    const bool is_within_limits = depth <= INCLUDE_DEPTH_MAX && into->files_read++ < INCLUDES_MAX;
+    scoped_text real = !is_within_limits          ? NULL
+                       : leads_through_link(path) ? realpath(path, NULL)
+                                                  : path_normalise("/", path);
     scoped_text folder = path_parent(path);
     scoped_buffer text = {0};
     scoped_git_config config = {0};
