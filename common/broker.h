@@ -47,6 +47,6 @@ enum root_fd {
 
 /* The answer is an int: 0 or a negative errno. */
 struct mount_request {
-    char name[48]; /* A file in BROKER_QUARANTINE to mount, or empty to unmount. */
+    char name[48]; /* A file in BROKER_QUARANTINE to mount; "" to unmount, "/" to remove the file. */
     char path[PATH_MAX];
 };

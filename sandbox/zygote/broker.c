@@ -236,12 +236,24 @@ static bool is_in_a_root(const struct call_plan *plan, const char *path)
     return false;
 }
 
+/* Only where nothing is mounted on a file can it be removed, and that takes its covers off in the same step.
+ */
+static int remove_covered(const char *path)
+{
+    scoped_text folder = path_parent(path);
+    scoped_fd dir = place_open(AT_FDCWD, folder);
+
+    return dir < 0 ? dir : unlinkat(dir, strrchr(path, '/') + 1, 0) < 0 ? -errno : 0;
+}
+
 /* Leaves the zygote in the call's mount namespace. */
 static int change_mount(struct zygote *zygote, const struct zygote_call *call,
                         const struct mount_request *request)
 {
-    if (!is_in_a_root(&call->plan, request->path) || strpbrk(request->name, "/."))
+    if (!is_in_a_root(&call->plan, request->path))
         return -EPERM;
+    if (strpbrk(request->name, "/."))
+        return text_equal(request->name, "/") ? remove_covered(request->path) : -EPERM;
 
     scoped_text source = text_format("%s/" BROKER_QUARANTINE "/%s", call->plan.store, request->name);
     scoped_fd tree = *request->name ? tree_from_host(&zygote->template.identity, source,

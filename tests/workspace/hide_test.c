@@ -403,3 +403,126 @@ Test(hide, sessions_side_by_side_keep_their_own_stand_ins)
                       "git check-ignore -q .env && grep -c SECRET_NAME .env' 2>/dev/null & "
                       "until test -e up; do sleep 0.01; done; postern run -- touch other; touch go; wait");
 }
+
+/* ---- Removing what stays */
+
+#define COMMIT_ALL "touch a && git add -A && git commit -qam a && git show --format= --name-status"
+
+static void check_removed_secret_is_not_committed(void)
+{
+    static const char *const ways[] = {"rm .env", "rm .env && ! chmod -R u+w . && ! touch .env",
+                                       "rm .env && ! mv .env b",
+                                       "git checkout -q other .env && git reset -q && rm .env"};
+
+    lab_must("echo KEY=old >.env && git add -A && git commit -qm secret && git switch -qc other && "
+             "echo KEY=other >.env && git commit -qam other && git switch -q main && echo KEY=marker >.env");
+    for (size_t i = 0; i < ARRAY_COUNT(ways); i++) {
+        assert_text(inside_must(text_format("%s && " COMMIT_ALL, ways[i])), "A\ta\n");
+        lab_expect("KEY=marker\n", "git reset -q HEAD~ && cat .env");
+    }
+    assert_text(inside_must("git rm -qf .env && " COMMIT_ALL), "D\t.env\nA\ta\n");
+    lab_expect("KEY=marker\n", "cat .env");
+}
+
+Test(hide, a_removed_secret_is_not_committed_empty)
+{
+    check_removed_secret_is_not_committed();
+}
+
+Test(hide, a_removed_secret_as_root, .init = lab_enter_as_root)
+{
+    check_removed_secret_is_not_committed();
+}
+
+Test(hide, a_removed_secret_does_not_keep_git_from_working)
+{
+    lab_must("git branch without && echo KEY=old >.env && git add -A && git commit -qm secret && "
+             "echo KEY=marker >.env");
+    assert_text(inside_must("rm .env && git stash -q && git clean -fdq && git reset -q --hard && "
+                            "git switch -q without && git status --porcelain && git switch -q main && "
+                            "git status --porcelain && cat .env"),
+                "KEY=old\n");
+    lab_expect("KEY=marker\n", "cat .env");
+}
+
+/* ---- Named pipes */
+
+/* The pipe holds a line of the user's while the script runs. */
+static const char *read_from_pipe(const char *pipe, const char *options)
+{
+    return lab_must("exec 3<>%s; echo marker >&3; postern run %s -- head -1 %s 3<&-", pipe, options, pipe);
+}
+
+Test(hide, a_pipe_of_yours_gives_nothing_away_unless_you_give_it)
+{
+    lab_must("mkdir -p deep/er ../lib && mkfifo deep/er/pipe ../lib/pipe ../given");
+    assert_contains(read_from_pipe("deep/er/pipe", ""), "# Postern hid");
+    assert_contains(read_from_pipe("deep/er/pipe", "--staged"), "# Postern hid");
+    assert_contains(read_from_pipe("../lib/pipe", "--write ../lib"), "# Postern hid");
+    assert_text(read_from_pipe("../given", "--write ../given"), "marker\n");
+    assert_text(read_from_pipe("deep/er/pipe", "--unhide pipe"), "marker\n");
+    assert_text(inside_must("git add -A && git status --porcelain"), "");
+}
+
+Test(hide, a_pipe_that_you_make_during_a_call_is_covered_and_its_own_are_not)
+{
+    struct process *call = inside_start(
+        "", "sleep .2; for n in $(seq 200); do mkfifo own$n; done; echo made; "
+            "until test -f pipe; do sleep .02; done; for f in *; do test -p $f && echo; done | wc -l");
+
+    assert_text(process_line(call), "made");
+    lab_must("mkfifo pipe");
+    assert_text(process_line(call), "200");
+    assert_status(process_finish(call), 0);
+}
+
+Test(hide, a_pipe_of_yours_can_be_removed_and_brought_back)
+{
+    lab_must("mkdir -p run/deep && mkfifo run/deep/pipe");
+    inside_must("test -f run/deep/pipe && rm -r run");
+    lab_must("test ! -e run && postern undo && test -p run/deep/pipe");
+    assert_contains(read_from_pipe("run/deep/pipe", ""), "# Postern hid");
+}
+
+/* ---- Copies of local packages, laid out as pnpm, Yarn and npm do */
+
+#define BY_PNPM "node_modules/.pnpm/@me+a@file+a/node_modules/@me/a"
+
+static void install_local_packages(void)
+{
+    lab_write("package.json", "{\"dependencies\": {\"b\": \"file:../b\", \"public\": \"1.0.0\"}}");
+    lab_write("node_modules/.yarn-integrity", "{\"lockfileEntries\": {\"@me/c@file:./c\": \"\"}}");
+    lab_must(
+        "mkdir -p a/tests " BY_PNPM " node_modules/b/deep node_modules/@me/c node_modules/public && "
+        "echo A=fixture | tee a/tests/.env >node_modules/public/.env && git add a && git commit -qm a && "
+        "echo KEY=marker | tee a/.env node_modules/b/deep/.env >node_modules/@me/c/.env && cp -rl a/. " BY_PNPM);
+    lab_expect("4\n", "grep -rl marker . | wc -l");
+}
+
+static void check_copies(void)
+{
+    install_local_packages();
+    assert_text(inside_must("grep -rl marker .; grep -rl A=fixture node_modules | wc -l"), "2\n");
+    assert_text(inside("rm -r node_modules && echo gone").out, "gone\n");
+    lab_expect("4\n", "test ! -e node_modules && postern undo >&2 && grep -rl marker . | wc -l");
+    assert_status(inside("grep -r marker ."), 1);
+}
+
+Test(hide, a_secret_in_an_installed_copy_of_a_local_package)
+{
+    check_copies();
+}
+
+Test(hide, copies_as_root, .init = lab_enter_as_root)
+{
+    check_copies();
+}
+
+Test(hide, a_copy_stays_hidden_whatever_becomes_of_the_manifests)
+{
+    install_local_packages();
+    inside_must("rm package.json node_modules/.yarn-integrity && ! mv node_modules/b node_modules/moved");
+    assert_status(inside("grep -r marker ."), 1);
+    inside_must("chmod 0 node_modules");
+    assert_text(inside("chmod 755 node_modules; grep -r marker .").out, "");
+}

@@ -291,6 +291,17 @@ Test(protect, nothing_under_the_policys_folder_passes)
     assert_walled("mv .postern moved");
 }
 
+Test(protect, a_removed_file_of_the_policys_is_not_committed_empty)
+{
+    lab_must("mkdir .postern && echo a >.postern/notes && git add -A && git commit -qm 1");
+    assert_text(inside_must("rm .postern/notes && git commit -qa --allow-empty -m 2 && git diff HEAD~ HEAD"),
+                "");
+    assert_text(inside_must("git status --porcelain && echo b >>.postern/notes && cat .postern/notes"),
+                "a\nb\n");
+    assert_text(inside_must("git rm -qf .postern/notes && git commit -qam 3 && git ls-files"), "README\n");
+    lab_expect("a\n", "cat .postern/notes && postern changes restore --last >&2 && test ! -e .postern/notes");
+}
+
 Test(protect, packages_may_ship_editor_settings)
 {
     assert_passes(

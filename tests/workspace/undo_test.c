@@ -603,8 +603,18 @@ Test(undo, reads_a_journal_of_the_first_format)
     lab_write(text_format("%s/11e222-18f5ca6b67fcda98", folder), "kept\n");
     lab_expect("deleted      old notes\n", "postern changes list --last");
     lab_expect("kept\n", "postern undo && cat 'old notes'");
-    lab_must("sed -i 's/\"version\":1/\"version\":2/' %s/journal", folder);
+    lab_must("sed -i 's/\"version\":1/\"version\":3/' %s/journal", folder);
     assert_contains(lab_sh("postern changes list --last").err, "newer Postern");
+}
+
+Test(undo, reads_a_journal_of_the_second_format)
+{
+    inside_must("true");
+    sample_copy("undo-journal-v2",
+                lab_must("printf %%s/0000000000000001-%s/journal %s/workspaces/*/store/undo",
+                         lab_last_session(), lab.state));
+    lab_expect("b'1'\n",
+               "postern undo && python3 -c 'import os; print(os.getxattr(\"old folder\", \"user.a\"))'");
 }
 
 Test(undo, bad_usage_is_refused)

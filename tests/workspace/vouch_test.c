@@ -149,3 +149,20 @@ Test(vouch, a_quarantined_change_can_be_stashed_and_committed)
     lab_expect("# old\n", "cat .vscode/*");
     lab_expect("", "postern changes restore --last >&2 && git status --porcelain");
 }
+
+Test(vouch, nothing_does_once_the_record_of_commits_has_lost_a_line)
+{
+    static const char *const losses[] = {"rm commits", "rm -r ../broker", ": >commits", "sed -i '$d' commits",
+                                         "sed -i 's/^s/x/' commits"};
+
+    inside_must("echo planted >" TASKS " && git commit -qam planted");
+    lab_must("postern changes discard --last && cp -a %s/broker ../whole", lab.state);
+    for (size_t i = 0; i < ARRAY_COUNT(losses); i++) {
+        lab_must("cp -aT ../whole %s/broker && cd %s/broker && %s", lab.state, lab.state, losses[i]);
+        assert_contains(inside_must("git commit -q --allow-empty -m more && echo done"), "done");
+        assert_contains(inside("git checkout -q " TASKS).err, "commits-seen");
+        lab_expect("# old\n", "cat " TASKS " && postern changes discard --last >&2");
+    }
+    lab_must("rm %s/workspaces/*/store/commits-seen", lab.state);
+    assert_passes("git checkout -q new " TASKS);
+}

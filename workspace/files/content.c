@@ -12,6 +12,7 @@
 #include "common/fd.h"
 #include "common/file.h"
 #include "common/hash.h"
+#include "workspace/files/attributes.h"
 #include "workspace/files/paths.h"
 
 enum {
@@ -172,7 +173,7 @@ static bool has_attributes_of(int file, int other)
     const ssize_t length = flistxattr(other, names, sizeof names);
 
     for (const char *name = names; length > 0 && name < names + length; name += strlen(name) + 1) {
-        if (text_starts_with(name, "security.")) /* The system labels a copy by where it lies. */
+        if (!attribute_is_portable(name))
             continue;
 
         const ssize_t size = fgetxattr(file, name, value, sizeof value);

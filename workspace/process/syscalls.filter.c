@@ -10,7 +10,7 @@
 static const struct filter_rule rules[] = {
     {"open openat openat2 close read pread64 write pwrite64 writev lseek sendfile fcntl flock dup getdents64 "
      "stat lstat fstat newfstatat statx fstatfs access faccessat faccessat2 readlink readlinkat fchdir getcwd "
-     "memfd_create flistxattr fgetxattr name_to_handle_at",
+     "memfd_create listxattr flistxattr getxattr fgetxattr name_to_handle_at",
      "read and copy files"},
     {"mkdirat mknodat symlinkat linkat unlink unlinkat rename renameat renameat2 ftruncate fallocate "
      "chmod fchmod fchmodat fchownat utimensat setxattr fsetxattr removexattr umask fsync syncfs",

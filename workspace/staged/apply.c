@@ -2,6 +2,7 @@
 
 #include "common/fd.h"
 #include "common/file.h"
+#include "workspace/files/attributes.h"
 #include "workspace/files/paths.h"
 #include "workspace/staged/staged.h"
 #include "workspace/store/quarantine.h"
@@ -59,6 +60,22 @@ static bool is_as_listed(const struct staged_change *change, const struct stamp 
     return change->before.mode && stamp_has_same_bytes(now, &change->before);
 }
 
+static int finish_folder(struct writer *writer, const struct staged_change *change, struct place *place)
+{
+    scoped_fd source =
+        change->has_new_attributes || !S_ISDIR(change->before.mode) ? staged_open_content(change) : -1;
+    scoped_text attributes = source < 0 ? NULL : attributes_read(source);
+    const int result = attributes
+                           ? change_attributes_recorded(&writer->recorder, place,
+                                                        change->keeps_host_attributes ? "" : NULL, attributes)
+                           : 0;
+
+    return result < 0
+               ? result
+               : chmod_recorded(&writer->recorder, place,
+                                (place->stamp.mode & ~ACCESSPERMS) | (change->after.mode & ACCESSPERMS));
+}
+
 static int apply_change(struct writer *writer, const struct staged_change *change, enum phase phase)
 {
     scoped_place place = NO_PLACE;
@@ -70,8 +87,7 @@ static int apply_change(struct writer *writer, const struct staged_change *chang
     if (phase == PHASE_REMOVE)
         return place.stamp.mode ? writer_remove(writer, &place) : 0;
     if (phase == PHASE_MODES)
-        return chmod_recorded(&writer->recorder, &place,
-                              (place.stamp.mode & ~ACCESSPERMS) | (change->after.mode & ACCESSPERMS));
+        return finish_folder(writer, change, &place);
     if (S_ISDIR(change->after.mode))
         return place.stamp.mode ? 0 : writer_mkdir(writer, &place, S_IRWXU);
 

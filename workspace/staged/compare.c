@@ -117,6 +117,8 @@ static bool is_no_change(const struct staged_change *change, const struct place 
 {
     const struct stamp *after = &change->after;
 
+    if (change->has_new_attributes)
+        return false;
     if (!after->mode || S_ISDIR(after->mode))
         return !((after->mode ^ host->stamp.mode) & (S_IFMT | ACCESSPERMS)) ||
                (after->mode && !((after->mode ^ base->host.mode) & (S_IFMT | ACCESSPERMS)));
@@ -125,7 +127,7 @@ static bool is_no_change(const struct staged_change *change, const struct place 
     scoped_fd ours = host->stamp.mode ? place_handle(host) : -1;
 
     if (ours >= 0 && !((after->mode ^ host->stamp.mode) & (S_IFMT | ACCESSPERMS)) &&
-        content_is_same(theirs, ours))
+        content_is_same(theirs, ours) && (!is_as_base || content_has_same_attributes(theirs, ours)))
         return true;
     /* The overlay copies a file that is only opened for writing, and even `git status` rewrites an index. */
     if (!is_as_base && after->mode == base->host.mode && after->size == base->host.size &&
@@ -158,7 +160,14 @@ static int compare_path(struct comparison *comparison, const char *below, const 
     scoped_place host = NO_PLACE;
 
     base = base ? base : &nothing;
-    if (base->has_upper && is_same_state(after, &base->upper))
+
+    scoped_fd folder = S_ISDIR(after->mode) ? open_beneath(comparison->layer->upper, below, O_PATH, 0) : -1;
+    const uint64_t attributes = folder < 0 ? 0 : layer_fingerprint(folder, "", after);
+    const uint64_t first_attributes = !S_ISDIR(after->mode) ? 0
+                                      : base->has_upper     ? base->upper_fingerprint
+                                                            : base->fingerprint;
+
+    if (base->has_upper && is_same_state(after, &base->upper) && attributes == first_attributes)
         return 0;
 
     const int found = place_find(&comparison->history.store->roots, path, &host);
@@ -176,6 +185,12 @@ static int compare_path(struct comparison *comparison, const char *below, const 
                                    : is_as_base ? NULL
                                                 : CHANGED};
 
+    if (attributes != first_attributes && S_ISDIR(host.stamp.mode)) {
+        const uint64_t on_host = layer_fingerprint(host.dir, host.name, &host.stamp);
+
+        change.has_new_attributes = attributes != on_host;
+        change.keeps_host_attributes = on_host != first_attributes;
+    }
     if (is_no_change(&change, &host, base, is_as_base)) {
         if (base->upper.mode && !S_ISDIR(base->upper.mode))
             strings_add(&comparison->staged->withdrawn, path);

@@ -9,7 +9,6 @@
 #include "workspace/files/content.h"
 #include "workspace/files/paths.h"
 #include "workspace/files/place.h"
-#include "workspace/git/index.h"
 #include "workspace/staged/layer.h"
 
 enum {
@@ -96,8 +95,7 @@ static int visit(void *context, int dir, const char *below, const struct stamp *
 
     if (stamp->is_mount_point)
         return error_say(creation->err, EXDEV, "%s is a mount, which an overlay can't show", below);
-    layer_add_line(creation->layer, 'H', below, stamp,
-                   S_ISREG(stamp->mode) ? git_index_fingerprint(dir, name) : 0);
+    layer_add_line(creation->layer, 'H', below, stamp, layer_fingerprint(dir, name, stamp));
     if ((path && map_get(creation->hidden, path)) ||
         (S_ISDIR(stamp->mode) && faccessat(dir, name, R_OK | X_OK, AT_EACCESS) < 0))
         return WALK_SKIP;

@@ -9,6 +9,7 @@
 #include "common/listing.h"
 #include "common/tree.h"
 #include "common/workspace_view.h"
+#include "workspace/files/attributes.h"
 #include "workspace/files/content.h"
 #include "workspace/files/paths.h"
 #include "workspace/files/record.h"
@@ -30,7 +31,7 @@ static void remember(struct layer *layer, char side, const char *below, const st
         map_put(&layer->base, below, entry = NEW(struct base_entry));
     *(side == 'H' ? &entry->host : &entry->upper) = *stamp;
     entry->has_upper |= side != 'H';
-    entry->fingerprint = side == 'H' ? fingerprint : entry->fingerprint;
+    *(side == 'H' ? &entry->fingerprint : &entry->upper_fingerprint) = fingerprint;
 }
 
 void layer_add_line(struct layer *layer, char side, const char *below, const struct stamp *stamp,
@@ -43,17 +44,32 @@ void layer_add_line(struct layer *layer, char side, const char *below, const str
     buffer_add(&layer->lines, "\n");
 }
 
+uint64_t layer_fingerprint(int dir, const char *name, const struct stamp *stamp)
+{
+    if (!S_ISDIR(stamp->mode))
+        return S_ISREG(stamp->mode) && *name ? git_index_fingerprint(dir, name) : 0;
+
+    scoped_fd folder = handle_open(dir, name);
+    scoped_text attributes = attributes_read(folder);
+    uint64_t fingerprint = 0;
+
+    fingerprint_add(&fingerprint, attributes, attributes ? strlen(attributes) : 0);
+    return fingerprint;
+}
+
 void layer_note_host(struct layer *layer, const char *below, int dir, const char *name)
 {
     struct stamp stamp;
 
     stamp_take(dir, name, &stamp);
-    layer_add_line(layer, 'H', below, &stamp, *name ? git_index_fingerprint(dir, name) : 0);
+    layer_add_line(layer, 'H', below, &stamp, layer_fingerprint(dir, name, &stamp));
 }
 
 void layer_note_upper(struct layer *layer, const char *below, const struct stamp *stamp)
 {
-    layer_add_line(layer, 'U', below, stamp, 0);
+    scoped_fd folder = S_ISDIR(stamp->mode) && *below ? open_beneath(layer->upper, below, O_PATH, 0) : -1;
+
+    layer_add_line(layer, 'U', below, stamp, folder < 0 ? 0 : layer_fingerprint(folder, "", stamp));
 }
 
 /* A line that a crash cut short is left out. */

@@ -2,9 +2,9 @@
  *
  *   origin.json   {"version": 2, "root", "rules"}, where `rules` has workspace, write, hide, unhide, protect
  *                 and unprotect
- *   base          lines of "H STAMP FINGERPRINT PATH" for the host's files, and "U STAMP 0 PATH" for files in
- *                 upper/ that are no change. Of two lines for one path, the later holds.
- *   upper/ work/  the overlay's own
+ *   base          lines of "H STAMP FINGERPRINT PATH" for the host's files, and "U STAMP FINGERPRINT PATH"
+ * for files in upper/ that are no change. Of two lines for one path, the later holds. upper/ work/  the
+ * overlay's own
  */
 #pragma once
 
@@ -16,7 +16,7 @@
 
 struct base_entry {
     struct stamp host, upper;
-    uint64_t fingerprint; /* Of the host's file, if that is an index. */
+    uint64_t fingerprint, upper_fingerprint; /* Of an index's entries, or a folder's attributes. */
     bool has_upper;
 };
 
@@ -42,6 +42,7 @@ int layer_seed(struct layer *layer, const char *below, int source);
 int layer_open(struct layer *layer, const char *folder, struct error *err);
 void layer_note_host(struct layer *layer, const char *below, int dir, const char *name);
 void layer_note_upper(struct layer *layer, const char *below, const struct stamp *stamp);
+uint64_t layer_fingerprint(int dir, const char *name, const struct stamp *stamp); /* 0 for most. */
 int layer_save(struct layer *layer, struct error *err);
 int layer_save_rules(const char *folder, const char *root, const cJSON *rules, struct error *err);
 void layer_free(struct layer *layer);

@@ -17,6 +17,9 @@ struct staged_change {
     struct stamp before, after;
     const char *refusal;           /* Why it is left out, or NULL. */
     struct staged_change *partner; /* For a file that was moved: the change at its other name. */
+    /* For a folder: the sandbox has changed its attributes, and the host's are not those that it began with.
+     */
+    bool has_new_attributes, keeps_host_attributes;
     bool is_applied;
 };
 

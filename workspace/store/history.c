@@ -281,9 +281,15 @@ static bool is_same_index(struct history *history, uint64_t fingerprint, const s
     return index >= 0 && git_index_fingerprint(index, "") == fingerprint;
 }
 
+bool change_is_to_attributes(const struct change *change)
+{
+    return change->attributes_before && change->attributes_after &&
+           !text_equal(change->attributes_before, change->attributes_after);
+}
+
 bool change_is_real(struct history *history, const struct change *change)
 {
-    if (change->after_unknown || change->foreign)
+    if (change->after_unknown || change->foreign || change_is_to_attributes(change))
         return true;
     return !history_is_same(history, &change->before, &change->after) &&
            !is_same_index(history, change->fingerprint, &change->before, change->path);
@@ -374,6 +380,8 @@ static void sum_up(struct history *history, struct change *change)
     change->before = entries[first]->before;
     change->after = last->after;
     change->fingerprint = last->fingerprint;
+    change->attributes_before = entries[first]->attributes_before;
+    change->attributes_after = last->attributes_after;
     change->after_unknown = !last->sealed;
     change->foreign = last->foreign;
     change->interrupted = first > 0;

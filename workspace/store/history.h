@@ -25,9 +25,10 @@ struct change {
     const char *path;
     struct stamp before, after;
     uint64_t fingerprint;
-    bool after_unknown; /* It was never stamped, so what is there now counts. */
-    bool foreign;       /* Someone else had replaced it by the end. */
-    bool interrupted;   /* Someone else changed it in between, and `before` is their version. */
+    const char *attributes_before, *attributes_after; /* Of a folder. NULL where they are unknown. */
+    bool after_unknown;                               /* It was never stamped, so what is there now counts. */
+    bool foreign;                                     /* Someone else had replaced it by the end. */
+    bool interrupted; /* Someone else changed it in between, and `before` is their version. */
     const struct journal_entry **entries;
     size_t entry_count;
 };
@@ -62,5 +63,6 @@ char *history_find_kept(struct history *history, const struct stamp *stamp);
 void history_add_just_kept(struct history *history, const char *journal);
 /* A handle of the content, from the store or else from `path`. Fails with -ENOENT if neither has it. */
 int history_open_content(struct history *history, const struct stamp *stamp, const char *path);
+bool change_is_to_attributes(const struct change *change); /* Those of a folder that stays. */
 /* Whether it is a change that a person would call one, unlike a new time or a refreshed index. */
 bool change_is_real(struct history *history, const struct change *change);

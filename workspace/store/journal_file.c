@@ -27,13 +27,27 @@ static bool parse_before(struct journal_file *journal, char *fields, int64_t tim
     return true;
 }
 
-static bool parse_after(struct journal_file *journal, char *fields, bool foreign)
+static struct journal_entry *parse_tick(const struct journal_file *journal, char **fields)
 {
     uint64_t tick = 0;
-    struct journal_entry *entry =
-        number_parse(&fields, &tick) && journal->entries
-            ? bsearch(&tick, journal->entries, journal->entry_count, sizeof *entry, by_tick)
-            : NULL;
+
+    return number_parse(fields, &tick) && journal->entries
+               ? bsearch(&tick, journal->entries, journal->entry_count, sizeof *journal->entries, by_tick)
+               : NULL;
+}
+
+static bool parse_attributes(struct journal_file *journal, char *fields, bool is_before)
+{
+    struct journal_entry *entry = parse_tick(journal, &fields);
+
+    if (entry)
+        *(is_before ? &entry->attributes_before : &entry->attributes_after) = fields;
+    return entry;
+}
+
+static bool parse_after(struct journal_file *journal, char *fields, bool foreign)
+{
+    struct journal_entry *entry = parse_tick(journal, &fields);
 
     if (!entry || !number_parse(&fields, &entry->sealed))
         return false;
@@ -75,6 +89,9 @@ static bool parse_line(struct journal_file *journal, char *line, uint64_t *time_
     case LINE_AFTER:
     case LINE_FOREIGN:
         return parse_after(journal, fields, line[0] == LINE_FOREIGN);
+    case LINE_HAD:
+    case LINE_LEFT:
+        return parse_attributes(journal, fields, line[0] == LINE_HAD);
     case LINE_SAME:
     case LINE_PLACING:
     case LINE_WRITE:
@@ -100,7 +117,10 @@ int journal_file_parse(struct journal_file *journal, char *text, struct error *e
         return 0;
     if (json_parse(header, strlen(header), &journal->header, err) < 0)
         return error_say(err, EBADMSG, "the journal %s is damaged", journal->name);
-    if (json_integer(journal->header, "version", 0) != JOURNAL_VERSION)
+
+    const int64_t version = json_integer(journal->header, "version", 0);
+
+    if (version < 1 || version > JOURNAL_VERSION)
         return error_say(err, ENOTSUP, "the journal %s was written by a newer Postern; use that one",
                          journal->name);
     for (char *line; (line = strsep(&rest, "\n")) && rest;)

@@ -14,7 +14,7 @@
 #define JOURNAL_FILE "journal"
 
 enum {
-    JOURNAL_VERSION = 1
+    JOURNAL_VERSION = 2 /* The first lacked the lines for attributes. */
 };
 
 enum journal_line {
@@ -25,6 +25,8 @@ enum journal_line {
     LINE_SAME = 'S',       /* KEY KEY: two stamps of the same content. */
     LINE_PLACING = 'P',    /* STAMP KEY: a file with that content is about to be placed or retimed. */
     LINE_WRITE = 'W',      /* TICK INODE: that file's bytes or attributes are about to be changed in place. */
+    LINE_HAD = 'H',        /* TICK ATTRIBUTES: those of that entry's folder before it was changed. */
+    LINE_LEFT = 'L',       /* TICK ATTRIBUTES: those that the folder was left with. */
     LINE_NOT_KEPT = 'N',   /* PATH */
     LINE_REPOSITORY = 'G', /* TICK FINGERPRINT PATH: a git folder's references before it was written to. */
     LINE_UNDONE = 'U',     /* TICK: an entry of another journal that this one has taken back. */
@@ -37,7 +39,8 @@ struct journal_entry {
     uint64_t tick, sealed; /* `sealed` is 0 while the state afterwards is unknown. */
     int64_t time_ms;
     struct stamp before, after;
-    uint64_t fingerprint; /* Of an index. */
+    uint64_t fingerprint;                             /* Of an index. */
+    const char *attributes_before, *attributes_after; /* Of a folder. NULL where they are unknown. */
     bool foreign;
     struct journal_file *journal;
 };

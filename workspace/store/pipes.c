@@ -59,16 +59,16 @@ void pipe_mark(const struct store *store, int dir, const char *name, const char 
 
 void pipe_mark_copy(const struct store *store, int source, int dir, const char *name, const char *path)
 {
-    if (pipe_is_marked(store, source, ""))
+    if (pipe_is_marked(store->folder, source))
         pipe_mark(store, dir, name, path);
 }
 
-bool pipe_is_marked(const struct store *store, int dir, const char *name)
+bool pipe_is_marked(int folder, int handle)
 {
-    scoped_text marker = marker_of(dir, name);
+    scoped_text marker = marker_of(handle, "");
     struct stamp stamp;
 
-    return marker && stamp_take(store->folder, marker, &stamp) == 0 && stamp.mode;
+    return marker && stamp_take(folder, marker, &stamp) == 0 && stamp.mode;
 }
 
 /* ---- Sweeping */

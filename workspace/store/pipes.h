@@ -11,7 +11,7 @@
  * one. */
 void pipe_mark(const struct store *store, int dir, const char *name, const char *path);
 void pipe_mark_copy(const struct store *store, int source, int dir, const char *name, const char *path);
-bool pipe_is_marked(const struct store *store, int dir, const char *name); /* `name` may be "". */
+bool pipe_is_marked(int folder, int handle); /* `folder` is the store's. */
 
 /* Removes the markers of pipes that have gone from the roots and from what undo keeps. It needs no lock. */
 void pipes_sweep(const struct store *store);

@@ -13,7 +13,7 @@ struct private_version {
     char *reason; /* NULL for one that is not in quarantine: it has passed, or is still being written. */
     char base[DIGEST_SIZE]; /* Of the host's file when this one was made. Empty if there was none. */
     unsigned folders;       /* How many of the folders above it exist only for its sake. */
-    bool removed;           /* The sandbox removed the file, and sees it empty. */
+    bool removed;           /* The sandbox removed the file, but still sees the host's content. */
 };
 
 struct private_versions {

@@ -7,6 +7,7 @@
 
 #include "common/clock.h"
 #include "common/fd.h"
+#include "workspace/files/attributes.h"
 #include "workspace/files/content.h"
 #include "workspace/files/paths.h"
 #include "workspace/files/record.h"
@@ -35,6 +36,17 @@ void line_add_same(struct buffer *lines, const struct stamp *a, const struct sta
     stamp_key(b, second);
     line_begin(lines, LINE_SAME);
     buffer_printf(lines, "%s %s", first, second);
+}
+
+void line_add_attributes(struct buffer *lines, enum journal_line kind, uint64_t tick, int folder)
+{
+    scoped_text attributes = attributes_read(folder);
+
+    if (!attributes)
+        return;
+    line_begin(lines, kind);
+    number_print(lines, tick);
+    buffer_add(lines, attributes);
 }
 
 int recorder_append(struct recorder *recorder, const struct buffer *lines)
@@ -225,6 +237,11 @@ int recorder_touch(struct recorder *recorder, const char *path, const struct sta
     number_print(&lines, tick);
     stamp_print(&lines, stamp);
     bytes_encode(&lines, path);
+    if (S_ISDIR(stamp->mode)) {
+        scoped_fd folder = roots_open(&recorder->store->roots, path);
+
+        line_add_attributes(&lines, LINE_HAD, tick, folder);
+    }
     if (file && !file->is_written && !S_ISDIR(stamp->mode))
         line_add_same(&lines, stamp, &file->first);
     if (result < 0 || (result = recorder_append(recorder, &lines)) < 0)

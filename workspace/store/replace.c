@@ -6,6 +6,7 @@
 
 #include "common/fd.h"
 #include "common/random.h"
+#include "workspace/files/attributes.h"
 #include "workspace/files/content.h"
 #include "workspace/files/paths.h"
 #include "workspace/store/pipes.h"
@@ -108,6 +109,22 @@ int replace_with_kept(struct recorder *recorder, struct place *place, const char
     return replace_with_copy(recorder, place, source, original);
 }
 
+int overwrite_with_kept(struct recorder *recorder, struct place *place, const char *kept,
+                        const struct stamp *original)
+{
+    scoped_fd source = handle_open(recorder->store->undo, kept);
+    scoped_fd target = place_handle(place);
+    scoped_text attributes = attributes_read(source);
+    int result = keep_before_write(recorder, place);
+
+    if (result < 0 || (result = content_overwrite(source, target)) < 0)
+        return result;
+    if (attributes)
+        attributes_change(target, NULL, attributes);
+    give_mode_and_time(place->dir, place->name, original);
+    return (result = place_refresh(place)) < 0 ? result : recorder_placing(recorder, &place->stamp, original);
+}
+
 int keep_before_write(struct recorder *recorder, const struct place *place)
 {
     const int result = recorder_touch(recorder, place->path, &place->stamp);
@@ -150,6 +167,18 @@ int chmod_recorded(struct recorder *recorder, struct place *place, mode_t mode)
 
     if (handle < 0 || chmod(handle_path(handle).text, mode & ALLPERMS) < 0)
         return handle < 0 ? handle : -errno;
+    return place_refresh(place);
+}
+
+int change_attributes_recorded(struct recorder *recorder, struct place *place, const char *from,
+                               const char *to)
+{
+    const int result = recorder_touch(recorder, place->path, &place->stamp);
+    scoped_fd handle = result < 0 ? result : place_handle(place);
+
+    if (handle < 0)
+        return handle;
+    attributes_change(handle, from, to);
     return place_refresh(place);
 }
 

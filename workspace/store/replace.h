@@ -14,9 +14,15 @@ int replace_with_copy(struct recorder *recorder, struct place *place, int source
  * time. */
 int replace_with_kept(struct recorder *recorder, struct place *place, const char *kept,
                       const struct stamp *original);
+/* The same, but the file that is there stays and is written. */
+int overwrite_with_kept(struct recorder *recorder, struct place *place, const char *kept,
+                        const struct stamp *original);
 int remove_recorded(struct recorder *recorder, struct place *place); /* A folder must be empty. */
 int mkdir_recorded(struct recorder *recorder, struct place *place, mode_t mode);
 int chmod_recorded(struct recorder *recorder, struct place *place, mode_t mode);
+/* Of a folder. `from` and `to` are as for attributes_change. */
+int change_attributes_recorded(struct recorder *recorder, struct place *place, const char *from,
+                               const char *to);
 /* Records a file and keeps its content, for a write that must stay on its inode. */
 int keep_before_write(struct recorder *recorder, const struct place *place);
 /* Makes a file safe to change in place: kept, and with an inode that no other name shares. */

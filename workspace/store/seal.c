@@ -118,6 +118,11 @@ static void seal_path(struct sealing *sealing, const char *path, const struct to
         line_add_same(&sealing->lines, &after, &file->first);
     else if (file && file->is_kept && after.size == file->first.size)
         compare_with_copy(sealing, &file->first);
+    if (S_ISDIR(after.mode)) {
+        scoped_fd folder = place_handle(place);
+
+        line_add_attributes(&sealing->lines, LINE_LEFT, touched->tick, folder);
+    }
     line_begin(&sealing->lines, LINE_AFTER);
     number_print(&sealing->lines, touched->tick);
     number_print(&sealing->lines, sealing->tick);

@@ -3,7 +3,9 @@
  *   STATE/workspaces/KEY/store/undo/TICK-SESSION/   one journal, and the files that it kept
  *                             open/TICK-SESSION     exists until that journal is finished
  *                             quarantine/           private versions
- *                             made/                 pipes and would-be secrets that a sandbox made
+ *                             made/                 pipes and would-be secrets that a sandbox made;
+ *                                                   copies of local packages
+ *                             commits-seen          a link to "LENGTH SHA-256": how `commits` began
  *   STATE/broker/lock                               one writer for each root; the counters
  *                commits                            which commits are the user's, and which a sandbox's
  */

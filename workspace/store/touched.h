@@ -24,6 +24,7 @@ struct touched_file {
 
 void line_begin(struct buffer *lines, enum journal_line kind);
 void line_add_same(struct buffer *lines, const struct stamp *a, const struct stamp *b);
+void line_add_attributes(struct buffer *lines, enum journal_line kind, uint64_t tick, int folder);
 void line_add_foreign(struct buffer *lines, uint64_t tick, uint64_t sealed);
 int recorder_append(struct recorder *recorder, const struct buffer *lines);
 struct touched_file *touched_find(const struct recorder *recorder, const struct stamp *stamp);

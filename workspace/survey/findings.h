@@ -2,6 +2,7 @@
  *
  *   git_settings.c   what git's settings name, from every source that git reads
  *   repositories.c   git folders: where they lie, and what in them is secret or out of bounds
+ *   copies.c         which installed packages are copies of local ones
  *   secrets.c        which files are hidden
  *   stand_ins.c      what a sandbox sees in their place
  *   rules.c          what the table is told
@@ -48,7 +49,7 @@ struct findings {
     struct strings warnings;
     struct error fault; /* Its code is 0 unless a limit was passed. */
 
-    struct map named, no_links, unhidden, redacted, rewritable;
+    struct map named, no_links, unhidden, redacted, rewritable, removable;
     struct named_paths global;
     struct strings hooks;                      /* Every relative core.hooksPath. */
     struct map masks;                          /* Of struct mask, by path. */
@@ -69,6 +70,9 @@ void repositories_survey(struct findings *findings, const struct map *found);
 char *repository_git_folder(const char *checkout); /* Real, or NULL. */
 char *repository_common_folder(const char *git_folder);
 char *repository_commit(const char *checkout); /* What HEAD leads to, in hexadecimal, or NULL. */
+
+/* Extends a search that has covered the roots. */
+int copies_search(struct scanner *scanner, int store, const struct strings *roots, struct error *err);
 
 int secrets_survey(struct findings *findings, const struct scanner *scanner, struct error *err);
 bool secrets_shown_by_choice(struct findings *findings, const char *path);

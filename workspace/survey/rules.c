@@ -30,6 +30,7 @@ cJSON *findings_to_rules(const struct findings *findings, const cJSON *request)
     set_keys(rules, "unhidden", &findings->unhidden);
     set_keys(rules, "redacted", &findings->redacted);
     set_keys(rules, "rewritable", &findings->rewritable);
+    set_keys(rules, "removable", &findings->removable);
     for (size_t i = 0; i < ARRAY_COUNT(patterns); i++)
         json_set(rules, patterns[i], json_copy(json_get(request, patterns[i])));
     return rules;

@@ -17,11 +17,12 @@
 
 /* The file is this line, then for each folder "INODE CHANGED PATH", its tagged names and an empty name. Each
  * of those ends in a NUL. The build is named because the names that matter change between releases. */
-static const char FILE_HEADING[] = "postern-scan 2 " POSTERN_VERSION;
+static const char FILE_HEADING[] = "postern-scan 3 " POSTERN_VERSION;
 
 enum {
     TAG_FOLDER = 'd',
     TAG_FINDING = 'f',
+    TAG_PIPE = 'p',
     FILE_BYTES_MAX = 256 * 1024 * 1024,
     LISTING_BYTES = 32 * 1024,
     ENTRIES_WORTH_SAVING = 500,
@@ -129,13 +130,14 @@ bool scanner_enters(const struct scanner *scanner, const char *path)
            (below && patterns_search_in(scanner->hide, below));
 }
 
-static bool is_folder(int dir, const struct dirent64 *entry)
+static mode_t type_of(int dir, const struct dirent64 *entry)
 {
     struct stamp stamp;
 
     if (entry->d_type != DT_UNKNOWN)
-        return entry->d_type == DT_DIR;
-    return stamp_take(dir, entry->d_name, &stamp) == 0 && S_ISDIR(stamp.mode);
+        return DTTOIF(entry->d_type);
+    stamp_take(dir, entry->d_name, &stamp);
+    return stamp.mode;
 }
 
 static void add_name(struct buffer *names, char tag, const char *name)
@@ -176,8 +178,11 @@ static int read_names(struct visit *visit, int dir)
                 continue;
             if (scanner_wants(visit->scanner, entry->d_name))
                 add_name(&visit->names, TAG_FINDING, entry->d_name);
-            if (is_folder(dir, entry))
-                add_name(&visit->names, TAG_FOLDER, entry->d_name);
+
+            const mode_t type = type_of(dir, entry);
+
+            if (S_ISDIR(type) || S_ISFIFO(type))
+                add_name(&visit->names, S_ISDIR(type) ? TAG_FOLDER : TAG_PIPE, entry->d_name);
         }
     visit->is_read = length == 0;
     return length < 0 ? -errno : 0;
@@ -240,8 +245,12 @@ static int take_in(struct scanner *scanner, struct visit *visit, struct strings 
 
         if (*name == TAG_FINDING)
             set_add(&scanner->found, path);
+        else if (*name == TAG_PIPE)
+            set_add(&scanner->pipes, path);
         else if (scanner_enters(scanner, path))
             strings_add_owned(next, TAKE(path));
+        else if (text_equal(name + 1, "node_modules"))
+            set_add(&scanner->modules, path);
     }
     return 0;
 }
@@ -280,9 +289,16 @@ int scanner_search(struct scanner *scanner, const char *top, struct error *err)
     return 0;
 }
 
-void scanner_free(struct scanner *scanner)
+void scanner_forget_findings(struct scanner *scanner)
 {
     set_free(&scanner->found);
+    set_free(&scanner->pipes);
+    set_free(&scanner->modules);
     set_free(&scanner->locked);
+}
+
+void scanner_free(struct scanner *scanner)
+{
+    scanner_forget_findings(scanner);
     map_free(&scanner->listings, free);
 }

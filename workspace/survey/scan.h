@@ -13,7 +13,8 @@ struct scanner {
     const struct patterns *hide;
     /* The paths of `.git`, `HEAD`, secret and protected names, and names that a pattern may match. */
     struct map found;
-    struct map locked; /* The user's own folders that can't be listed. */
+    struct map pipes, modules; /* Named pipes, and the node_modules that were left out. */
+    struct map locked;         /* The user's own folders that can't be listed. */
     /* Told of each folder before it is read. May be NULL. */
     void (*on_folder)(void *context, const char *path);
     void *context;
@@ -29,4 +30,5 @@ void scanner_save(struct scanner *scanner, const char *folder);
 int scanner_search(struct scanner *scanner, const char *top, struct error *err);
 bool scanner_wants(const struct scanner *scanner, const char *name);
 bool scanner_enters(const struct scanner *scanner, const char *path);
+void scanner_forget_findings(struct scanner *scanner);
 void scanner_free(struct scanner *scanner);

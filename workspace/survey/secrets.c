@@ -11,6 +11,8 @@
 #include "workspace/files/paths.h"
 #include "workspace/files/place.h"
 #include "workspace/store/made.h"
+#include "workspace/store/pipes.h"
+#include "workspace/store/recorder.h"
 #include "workspace/survey/findings.h"
 #include "workspace/table/names.h"
 #include "workspace/table/redact.h"
@@ -150,6 +152,20 @@ static bool is_as_committed(const struct index *index, const struct git_tracked 
     return plain.length && hashes_to(index, file, plain.data, text_drop_returns(plain.data, plain.length));
 }
 
+/* A package's copy lies under another path than what was committed. */
+static bool is_copy_of_committed(const struct index *index, const char *path, const struct buffer *text)
+{
+    MAP_FOREACH(entry, &index->files)
+        if (text_equal(path_name(entry->key), path_name(path)) && is_as_committed(index, entry->value, text))
+            return true;
+    return false;
+}
+
+static bool is_in_package(const struct findings *findings, const char *path)
+{
+    return strstr(path + strlen(path_holder(path, &findings->roots)), "/node_modules/");
+}
+
 /* ---- What the sandbox is shown */
 
 /* A line inside a quoted value, or one that ends in the padding of base64, is part of a secret. */
@@ -227,11 +243,16 @@ static void look_at_file(struct findings *findings, const char *path, enum secre
 
         const struct index *index = index_above(findings, path);
 
-        if (index && is_as_committed(index, map_get(&index->files, path_below(path, index->checkout)), &text))
+        if (index &&
+            (is_as_committed(index, map_get(&index->files, path_below(path, index->checkout)), &text) ||
+             (is_in_package(findings, path) && is_copy_of_committed(index, path, &text))))
             return;
     }
-    if ((by_pattern && !findings->is_update) || !made_by_sandbox(findings->store, path, handle))
-        hide_file(findings, path, &text, redacted.length ? &redacted : NULL);
+    if ((!by_pattern || findings->is_update) && made_by_sandbox(findings->store, path, handle))
+        return;
+    hide_file(findings, path, &text, redacted.length ? &redacted : NULL);
+    if (!by_pattern && is_in_package(findings, path)) /* Installers must be able to clear it away. */
+        set_add(&findings->removable, path);
 }
 
 static void hide_folder(struct findings *findings, const char *path)
@@ -316,6 +337,22 @@ static void look_at(struct findings *findings, const char *named)
         findings_mask(findings, named, MASK_PIN);
 }
 
+/* What the user's programs write to a pipe goes to whoever reads it. The broker names the path before it
+ * makes one, and marks the pipe before it takes that back. A draft is about to get its mark. */
+static void look_at_pipe(struct findings *findings, const char *path)
+{
+    scoped_fd handle = path_open(path, O_PATH);
+    struct stamp stamp;
+
+    if (stamp_take(handle, "", &stamp) < 0 || !S_ISFIFO(stamp.mode) || map_get(&findings->masks, path) ||
+        text_starts_with(path_name(path), DRAFT_PREFIX) || made_by_sandbox(findings->store, path, -1) ||
+        pipe_is_marked(findings->store, handle) || strings_contain(&findings->roots, path) ||
+        lies_in_hidden_folder(findings, path) || secrets_shown_by_choice(findings, path))
+        return;
+    hide_file(findings, path, &(struct buffer){0}, NULL);
+    set_add(&findings->removable, path);
+}
+
 int secrets_survey(struct findings *findings, const struct scanner *scanner, struct error *err)
 {
     /* A command could unlock such a folder, and nobody knows what is in it. */
@@ -328,12 +365,16 @@ int secrets_survey(struct findings *findings, const struct scanner *scanner, str
     MAP_FOREACH(entry, &scanner->found) {
         if (text_equal(path_name(entry->key), "HEAD"))
             look_at_bare_repository(findings, entry->key);
-        look_at(findings, entry->key);
-        if (findings->masks.count > MASKS_MAX)
-            return error_say(err, E2BIG,
-                             "more than the limit of %d paths would be hidden; hide their folder instead",
-                             MASKS_MAX);
+        if (findings->masks.count <= MASKS_MAX)
+            look_at(findings, entry->key);
     }
+    MAP_FOREACH(entry, &scanner->pipes)
+        if (findings->masks.count <= MASKS_MAX)
+            look_at_pipe(findings, entry->key);
+    if (findings->masks.count > MASKS_MAX)
+        return error_say(err, E2BIG,
+                         "more than the limit of %d paths would be hidden; hide their folder instead",
+                         MASKS_MAX);
     if (findings->fault.code)
         *err = findings->fault;
     return -findings->fault.code;
@@ -364,9 +405,9 @@ static void git_folder_free(void *named)
 
 void findings_free(struct findings *findings)
 {
-    struct map *sets[] = {&findings->named,          &findings->no_links,   &findings->unhidden,
-                          &findings->redacted,       &findings->rewritable, &findings->watched_files,
-                          &findings->watched_folders};
+    struct map *sets[] = {&findings->named,           &findings->no_links,   &findings->unhidden,
+                          &findings->redacted,        &findings->rewritable, &findings->watched_files,
+                          &findings->watched_folders, &findings->removable};
     struct strings *lists[] = {&findings->roots, &findings->borrowed_objects, &findings->warnings,
                                &findings->hooks};
 

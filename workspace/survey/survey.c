@@ -119,13 +119,14 @@ static int describe_masks(struct survey *survey, const struct findings *findings
 
 static int search(struct survey *survey, struct error *err)
 {
-    set_free(&survey->scanner.found);
-    set_free(&survey->scanner.locked);
+    scanner_forget_findings(&survey->scanner);
     survey->watcher.needs_search = false;
     for (size_t i = 0; i < survey->roots.count; i++)
         if (path_holder(survey->roots.items[i], &survey->roots) == survey->roots.items[i] &&
             scanner_search(&survey->scanner, survey->roots.items[i], err) < 0)
             return error_result(err);
+    if (copies_search(&survey->scanner, survey->store, &survey->roots, err) < 0)
+        return error_result(err);
     survey->search_at = survey->watcher.is_incomplete ? clock_steady_ms() + SEARCH_EVERY_MS : 0;
     return 0;
 }

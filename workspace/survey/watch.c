@@ -60,23 +60,28 @@ static void handle_folder_event(struct watcher *watcher, const struct watch_entr
                                 const struct inotify_event *event)
 {
     struct scanner *scanner = watcher->scanner;
-    const size_t known = scanner->found.count;
+    const size_t known = scanner->found.count + scanner->pipes.count;
     const bool is_wanted = folder->kind == WATCH_FOLDER && scanner_wants(scanner, event->name);
 
     if (folder->kind == WATCH_GIT_FOLDER)
         watcher->needs_look |= event->mask & IN_ISDIR || text_equal(event->name, "config") ||
                                text_equal(event->name, "config.worktree") ||
                                text_equal(event->name, "gitdir");
-    if (folder->kind != WATCH_FOLDER || (!is_wanted && !(event->mask & IN_ISDIR)))
+    if (folder->kind != WATCH_FOLDER)
         return;
 
     scoped_text path = path_join(folder->label, event->name);
+    struct stat status;
+    const bool is_pipe = !(event->mask & IN_ISDIR) && lstat(path, &status) == 0 && S_ISFIFO(status.st_mode);
 
+    if (is_pipe)
+        set_add(&scanner->pipes, path);
     if (is_wanted)
         set_add(&scanner->found, path);
     if (event->mask & IN_ISDIR && scanner_enters(scanner, path))
         watcher->needs_search |= scanner_search(scanner, path, &(struct error){0}) < 0;
-    watcher->needs_look |= is_wanted || scanner->found.count > known || (event->mask & IN_MOVED_TO);
+    watcher->needs_look |= is_wanted || is_pipe || scanner->found.count + scanner->pipes.count > known ||
+                           (event->mask & IN_MOVED_TO && event->mask & IN_ISDIR);
 }
 
 static void handle_event(struct watcher *watcher, const struct inotify_event *event)

@@ -105,6 +105,7 @@ static bool is_as_before(struct reversal *reversal, const struct step *step)
         before->size == step->live.size && before->mode == step->live.mode)
         return true;
     return history_is_same(reversal->history, &step->live, before) &&
+           !change_is_to_attributes(step->change) &&
            (!S_ISREG(before->mode) || before->modified == step->live.modified);
 }
 

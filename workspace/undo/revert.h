@@ -24,6 +24,7 @@ struct step {
     bool is_object;         /* It is named after its content, as a shared index is too. */
     bool is_refreshed; /* It is an index that git has written anew since, with the same entries and size. */
     bool has_content;  /* Its file has the right content already, so only its mode and time go back. */
+    bool in_place;     /* Its file stays and is written, since a copy would lack its group or access list. */
     bool lends;        /* Its file stays, and another step gives that file a second name. */
 };
 

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "common/fd.h"
+#include "workspace/files/attributes.h"
 #include "workspace/files/paths.h"
 #include "workspace/git/repository.h"
 #include "workspace/store/replace.h"
@@ -86,6 +87,20 @@ static bool loses_file(const struct run *run, const struct step *step)
            (step_removes(step) || !S_ISDIR(step->live.mode));
 }
 
+static bool outdoes_its_copy(struct history *history, const struct stamp *before, const struct place *place)
+{
+    if (!S_ISREG(before->mode) || !S_ISREG(place->stamp.mode) || place->stamp.id.inode != before->id.inode ||
+        !*place->name || place->stamp.links > 1 || place->stamp.size > LARGE_FILE_BYTES)
+        return false;
+
+    scoped_text kept = history_find_kept(history, before);
+    scoped_fd file = place_handle(place);
+    struct stamp copy;
+
+    return kept && stamp_take(history->store->undo, kept, &copy) == 0 &&
+           (copy.group != place->stamp.group || attributes_name_strangers(file));
+}
+
 static int take_away(struct run *run, struct step *step, struct place *place)
 {
     if (!place->stamp.mode)
@@ -95,9 +110,11 @@ static int take_away(struct run *run, struct step *step, struct place *place)
 
     const int touched = recorder_touch(run->recorder, place->path, &place->stamp);
 
-    return touched < 0 || step->has_content
-               ? touched
-               : recorder_keep(run->recorder, place, *place->name ? KEEP_BEFORE_REPLACE : KEEP_BEFORE_WRITE);
+    if (touched < 0 || step->has_content)
+        return touched;
+    step->in_place = outdoes_its_copy(run->reversal->history, &step->change->before, place);
+    return recorder_keep(run->recorder, place,
+                         *place->name && !step->in_place ? KEEP_BEFORE_REPLACE : KEEP_BEFORE_WRITE);
 }
 
 static bool gains_file(UNUSED const struct run *run, const struct step *step)
@@ -131,7 +148,7 @@ static int put_back(struct run *run, struct step *step, struct place *place)
     if (!kept)
         return -ENOENT;
     strings_add_owned(&run->used, kept);
-    return replace_with_kept(run->recorder, place, kept, before);
+    return (step->in_place ? overwrite_with_kept : replace_with_kept)(run->recorder, place, kept, before);
 }
 
 static bool is_unreferenced(const struct run *run, const struct step *step)
@@ -152,9 +169,15 @@ static bool is_folder(UNUSED const struct run *run, const struct step *step)
     return S_ISDIR(step->change->before.mode);
 }
 
-static int restore_folder_mode(struct run *run, struct step *step, struct place *place)
+static int restore_folder(struct run *run, struct step *step, struct place *place)
 {
-    return chmod_recorded(run->recorder, place, step->change->before.mode);
+    const struct change *change = step->change;
+    const int result = change->attributes_before
+                           ? change_attributes_recorded(run->recorder, place, change->attributes_after,
+                                                        change->attributes_before)
+                           : 0;
+
+    return result < 0 ? result : chmod_recorded(run->recorder, place, change->before.mode);
 }
 
 static int note_plan(struct run *run)
@@ -196,7 +219,7 @@ static int run_steps(struct run *run, struct error *err)
             ((struct journal_note *)entry->value)->number)
             set_add(&run->unchanged, entry->key);
     if (run_pass(run, is_unreferenced, remove_if_empty, true, err) < 0 ||
-        run_pass(run, is_folder, restore_folder_mode, true, err) < 0)
+        run_pass(run, is_folder, restore_folder, true, err) < 0)
         return error_result(err);
     result = recorder_commit(run->recorder);
     return result < 0 ? error_set(err, -result, "write the journal") : 0;

@@ -4,6 +4,7 @@
 #include "common/fd.h"
 #include "workspace/files/content.h"
 #include "workspace/files/paths.h"
+#include "workspace/store/made.h"
 #include "workspace/store/pipes.h"
 #include "workspace/store/replace.h"
 #include "workspace/write/parts.h"
@@ -93,7 +94,9 @@ int writer_open(struct writer *writer, struct place *place, int flags, mode_t mo
 {
     const enum view_kind view = private_classify(writer, place);
 
-    if (!place->stamp.mode || private_is_removed(writer, place->path))
+    /* A file that only counts as removed is still there for a command that would keep its content. */
+    if (!place->stamp.mode ||
+        (private_is_removed(writer, place->path) && flags & O_CREAT && flags & (O_EXCL | O_TRUNC)))
         return flags & O_CREAT ? create(writer, place, flags, mode) : -ENOENT;
     if ((flags & O_CREAT) && (flags & O_EXCL))
         return -EEXIST;
@@ -130,15 +133,33 @@ static int remove_redacted(struct writer *writer, struct place *place)
     return remove_recorded(&writer->recorder, place);
 }
 
-static bool host_has(struct writer *writer, const char *path)
+/* No mount can make a file absent, so one that must stay on the host is shown as something that git finds
+ * unchanged. For a hidden one that is any read-only file (see workspace/survey/stand_ins.c). */
+static int remove_hidden(struct writer *writer, const struct place *place)
+{
+    static const char notice[] = "# Postern hid this file, so it stays; --unhide lets commands remove it.\n";
+    scoped_fd text = handle_from_text(notice, sizeof notice - 1, place->stamp.mode & S_IXUSR ? 0555 : 0444);
+
+    private_adopt_mask(writer, place->path);
+    return private_show(writer, place->path, text, NULL, true);
+}
+
+static int open_host_file(struct writer *writer, const char *path)
 {
     scoped_place host = NO_PLACE;
 
-    return place_find(&writer->store->roots, path, &host) == 0 && stamp_is_real(&host.stamp);
+    return place_find(&writer->store->roots, path, &host) == 0 && stamp_is_real(&host.stamp)
+               ? place_handle(&host)
+               : -ENOENT;
 }
 
 int writer_remove(struct writer *writer, struct place *place)
 {
+    if (place->stamp.is_mount_point && map_get(&writer->removable, place->path) &&
+        !map_get(&writer->shown, place->path) &&
+        table_judge(&writer->table, place->path, S_IFREG).rule == RULE_ORDINARY)
+        return private_remove_covered(writer, place);
+
     const enum view_kind view = private_classify(writer, place);
     struct verdict verdict;
     int result = place->stamp.mode ? writer_check_removal(writer, place, view, &verdict) : -ENOENT;
@@ -147,19 +168,15 @@ int writer_remove(struct writer *writer, struct place *place)
         return result;
     if (view != VIEW_HOST && map_get(&writer->redacted, place->path))
         return remove_redacted(writer, place);
+    if (view != VIEW_HOST && map_get(&writer->rewritable, place->path))
+        return remove_hidden(writer, place);
 
-    const bool is_hidden = view != VIEW_HOST && map_get(&writer->rewritable, place->path);
+    scoped_fd policy =
+        verdict.rule == RULE_POLICY && !S_ISDIR(place->stamp.mode) ? open_host_file(writer, place->path) : -1;
 
-    /* No mount can make a file absent, so one that must stay on the host is shown empty. */
-    if (is_hidden ||
-        (verdict.rule == RULE_POLICY && !S_ISDIR(place->stamp.mode) && host_has(writer, place->path))) {
-        scoped_fd empty = handle_from_text("", 0, 0644);
-
-        if (is_hidden)
-            private_adopt_mask(writer, place->path);
-        return private_show(writer, place->path, empty, "the repository's policy changes only with your say",
+    if (policy >= 0)
+        return private_show(writer, place->path, policy, "the repository's policy changes only with your say",
                             true);
-    }
     if (view == VIEW_PRIVATE &&
         ((result = private_discard(writer, place->path)) < 0 || (result = place_refresh(place)) < 0))
         return result;
@@ -250,22 +267,30 @@ int writer_make_node(struct writer *writer, struct place *place, mode_t type, no
 
     if (result == 0 && (is_removed || !rule_is_plain(verdict.rule)))
         return offer_node(writer, place, make, context);
-    if (result < 0 || (result = recorder_touch(&writer->recorder, place->path, &place->stamp)) < 0 ||
-        (result = make(context, place->dir, place->name)) < 0)
+    if (result < 0 || (result = recorder_touch(&writer->recorder, place->path, &place->stamp)) < 0)
         return result;
-    if (place_refresh(place) == 0)
+    if (S_ISFIFO(type)) /* The survey may see the pipe before it has its mark. */
+        made_begin(writer->store->folder, place->path, writer->recorder.name);
+    if ((result = make(context, place->dir, place->name)) == 0 && place_refresh(place) == 0)
         recorder_now(&writer->recorder, place->path, &place->stamp, true);
-    if (S_ISFIFO(place->stamp.mode))
+    if (S_ISFIFO(type) && result == 0)
         pipe_mark(writer->store, place->dir, place->name, place->path);
-    return 0;
+    if (S_ISFIFO(type))
+        made_end(writer->store->folder, place->path, -1);
+    return result;
+}
+
+void writer_note_closed_pipe(struct writer *writer, const char *path)
+{
+    if (writer->closed_pipes.count < CLOSED_PIPES_NAMED_MAX)
+        set_add(&writer->closed_pipes, path);
 }
 
 int writer_check_pipe(struct writer *writer, const struct place *place, int handle)
 {
-    if (text_equal(place->path, place->root->path) || pipe_is_marked(writer->store, handle, ""))
+    if (text_equal(place->path, place->root->path) || pipe_is_marked(writer->store->folder, handle))
         return 0;
-    if (writer->closed_pipes.count < CLOSED_PIPES_NAMED_MAX)
-        set_add(&writer->closed_pipes, place->path);
+    writer_note_closed_pipe(writer, place->path);
     return -EACCES;
 }
 
@@ -276,8 +301,10 @@ int writer_open_for_metadata(struct writer *writer, struct place *place, mode_t 
     struct statvfs mount;
     int result = 0;
 
-    if (view == VIEW_MASKED || !place->stamp.mode)
-        return view == VIEW_MASKED ? -EROFS : -ENOENT;
+    if (view == VIEW_MASKED || private_is_stand_in(writer, place->path))
+        return -EROFS;
+    if (!place->stamp.mode)
+        return -ENOENT;
     if (place->stamp.mount != place->root->mount && fstatvfs(place->dir, &mount) == 0 &&
         mount.f_flag & ST_RDONLY)
         return -EROFS;

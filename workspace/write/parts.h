@@ -28,6 +28,7 @@ enum view_kind {
 /* May refresh the place, where a private version has been overtaken by the user's. */
 enum view_kind private_classify(struct writer *writer, struct place *place);
 bool private_is_removed(const struct writer *writer, const char *path);
+bool private_is_stand_in(const struct writer *writer, const char *path); /* For a removed hidden file. */
 /* Makes `source` the sandbox's version. With a `reason`, it is in quarantine. */
 int private_show(struct writer *writer, const char *path, int source, const char *reason, bool removed);
 /* Lets a private version lie on a stand-in. Fails unless the survey said that this one may be rewritten. */
@@ -39,6 +40,8 @@ int private_begin(struct writer *writer, struct place *place, int source, const 
 int private_handle(const struct writer *writer, const struct place *place);
 int private_unmount(struct writer *writer, const char *path);
 int private_unmask(struct writer *writer, const char *path); /* Takes every mount off it, stand-ins too. */
+/* Removes the file under a stand-in, and the stand-in with it. */
+int private_remove_covered(struct writer *writer, struct place *place);
 int private_discard(struct writer *writer, const char *path);
 /* At a checkpoint, drops those that have passed. At the end, takes all mounts and placeholders away. */
 void private_tidy(struct writer *writer, bool is_last);
@@ -59,6 +62,7 @@ int writer_prepare(struct writer *writer, struct place *place, mode_t type, stru
 int writer_check_removal(struct writer *writer, struct place *place, enum view_kind view,
                          struct verdict *ret);
 bool writer_may_hide(const struct writer *writer, const char *path); /* By its name. */
+void writer_note_closed_pipe(struct writer *writer, const char *path);
 void writer_note_made(struct writer *writer, const char *path);
 
 /* Judges anew all that is in a folder, before a change that makes git or another tool read it. */

@@ -17,13 +17,13 @@
 
 static const char UNFINISHED[] = "the call ended while it was being written";
 
-/* `file` is NULL to unmount. */
-static int ask_for_mount(const struct writer *writer, const char *file, const char *path)
+/* `name` is that of a struct mount_request. */
+static int ask_for_mount(const struct writer *writer, const char *name, const char *path)
 {
     struct mount_request request = {0};
     int answer = -EIO;
 
-    snprintf(request.name, sizeof request.name, "%s", file ? path_name(file) : "");
+    snprintf(request.name, sizeof request.name, "%s", name);
     snprintf(request.path, sizeof request.path, "%s", path);
     if (send(writer->mounts, &request, sizeof request, MSG_NOSIGNAL) < 0 ||
         TEMP_FAILURE_RETRY(recv(writer->mounts, &answer, sizeof answer, 0)) != sizeof answer)
@@ -63,10 +63,17 @@ bool private_is_removed(const struct writer *writer, const char *path)
     return shown && shown->is_removed;
 }
 
+bool private_is_stand_in(const struct writer *writer, const char *path)
+{
+    const struct private_mount *shown = map_get(&writer->shown, path);
+
+    return shown && shown->is_removed && shown->is_throwaway;
+}
+
 int private_unmount(struct writer *writer, const char *path)
 {
     struct private_mount *shown = map_get(&writer->shown, path);
-    const int result = shown && shown->is_mounted ? ask_for_mount(writer, NULL, path) : 0;
+    const int result = shown && shown->is_mounted ? ask_for_mount(writer, "", path) : 0;
 
     /* The mount is gone already if the host has replaced the file. */
     if (shown && (result == 0 || result == -EINVAL || result == -ENOENT))
@@ -79,8 +86,35 @@ int private_unmask(struct writer *writer, const char *path)
     int result = 0;
 
     while (writer->mounts >= 0 && result == 0)
-        result = ask_for_mount(writer, NULL, path);
+        result = ask_for_mount(writer, "", path);
     return result == -EINVAL ? 0 : result;
+}
+
+/* postern-sandbox may have more rights than the command, so the command's are checked here. */
+int private_remove_covered(struct writer *writer, struct place *place)
+{
+    struct recorder *recorder = &writer->recorder;
+    scoped_place host = NO_PLACE;
+    int result = or_errno(faccessat(place->dir, ".", W_OK, AT_EACCESS));
+
+    if (result < 0 || (result = place_find(&writer->store->roots, place->path, &host)) < 0)
+        return result;
+    if (!stamp_is_file(&host.stamp) || host.stamp.user != geteuid() || host.stamp.is_mount_point)
+        return -EBUSY;
+    if ((result = recorder_touch(recorder, host.path, &host.stamp)) < 0 ||
+        (result = recorder_keep(recorder, &host, KEEP_BEFORE_REPLACE)) < 0 ||
+        (result = ask_for_mount(writer, "/", host.path)) < 0)
+        return result;
+    recorder_now(recorder, host.path, NULL, false);
+    return place_refresh(place);
+}
+
+static void note_refusal(struct writer *writer, const char *path)
+{
+    if (writer_may_hide(writer, path) && !strings_contain(&writer->dropped, path))
+        strings_add(&writer->dropped, path);
+    else if (!writer_may_hide(writer, path) && map_get(&writer->removable, path))
+        writer_note_closed_pipe(writer, path);
 }
 
 enum view_kind private_classify(struct writer *writer, struct place *place)
@@ -92,8 +126,7 @@ enum view_kind private_classify(struct writer *writer, struct place *place)
     if (!shown && (!place->stamp.is_mount_point || text_equal(place->path, place->root->path)))
         return VIEW_HOST;
     if (!shown) {
-        if (writer_may_hide(writer, place->path) && !strings_contain(&writer->dropped, place->path))
-            strings_add(&writer->dropped, place->path);
+        note_refusal(writer, place->path);
         return VIEW_MASKED;
     }
 
@@ -152,7 +185,7 @@ static int mount_version(struct writer *writer, const char *path, struct private
     int result = shown->is_mounted ? 0 : make_placeholder(writer, path);
 
     if (result == 0 && !shown->is_mounted)
-        result = ask_for_mount(writer, file, path);
+        result = ask_for_mount(writer, path_name(file), path);
     shown->is_mounted = result == 0;
     return result;
 }

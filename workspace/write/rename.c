@@ -390,7 +390,8 @@ int writer_rename(struct writer *writer, struct place *from, struct place *to, u
 
     const enum view_kind view = private_classify(writer, from);
 
-    if (view == VIEW_MASKED && !map_get(&writer->redacted, from->path))
+    if ((view == VIEW_MASKED && !map_get(&writer->redacted, from->path)) ||
+        private_is_stand_in(writer, from->path))
         return -EBUSY;
     if ((result = writer_check_removal(writer, from, view, &before)) < 0)
         return result;

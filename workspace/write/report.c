@@ -59,9 +59,13 @@ void report_hidden(const struct writer *writer)
     for (size_t i = 0; i < writer->dropped.count; i++)
         tell_note("%s is hidden, so it stays as you have it; --unhide lets commands change it",
                   path_shown(writer->dropped.items[i], writer->table.workspace));
+    if (writer->vouching.has_refused)
+        tell_note(
+            "broker/commits in the state folder has lost lines, so no commit vouches for a file here; to count "
+            "the rest as yours, remove workspaces/*/store/" COMMITS_SEEN " there");
     MAP_FOREACH(entry, &writer->closed_pipes)
         tell_note(
-            "%s is a named pipe of yours, so it took no writes; --write can give one that lies elsewhere",
+            "%s is a named pipe of yours, so it is closed to commands; --write can give one that lies elsewhere",
             path_shown(entry->key, writer->table.workspace));
 }
 

@@ -1,5 +1,6 @@
 #include "workspace/write/vouch.h"
 
+#include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -54,6 +55,50 @@ static int read_notes(struct vouching *vouching)
         if (end - line == LINE_LENGTH)
             map_store(&vouching->noted, line + 2, GIT_OID_HEXSZ, "");
     return 0;
+}
+
+static char *describe_start(const struct buffer *lines, size_t length)
+{
+    char digest[DIGEST_SIZE];
+
+    digest_hex(buffer_text(lines), length, digest);
+    return text_format("%zu %s", length, digest);
+}
+
+/* The notes are read last, because another broker may be adding to them. */
+static bool has_lost_notes(struct vouching *vouching)
+{
+    scoped_text seen = link_target(vouching->store->folder, COMMITS_SEEN);
+    const size_t length = seen ? strtoull(seen, NULL, 10) : 0;
+    scoped_text now = seen && read_notes(vouching) == 0 && length <= vouching->lines.length
+                          ? describe_start(&vouching->lines, length)
+                          : NULL;
+
+    return seen && !text_equal(seen, now);
+}
+
+/* The notes reach the disk first, or a power cut could leave the branch moved and its note lost. */
+static int remember_notes(struct vouching *vouching)
+{
+    static const char draft[] = COMMITS_SEEN ".new";
+    const int folder = vouching->store->folder;
+    scoped_text before = link_target(folder, COMMITS_SEEN);
+    const int result = read_notes(vouching);
+
+    if (result < 0 || has_lost_notes(vouching))
+        return result;
+
+    scoped_text seen = describe_start(&vouching->lines, vouching->lines.length);
+
+    if (text_equal(before, seen))
+        return 0;
+
+    scoped_fd notes = openat(vouching->store->shared, COMMITS_FILE, O_RDONLY | O_CLOEXEC);
+
+    unlinkat(folder, draft, 0);
+    if (notes < 0 || fsync(notes) < 0 || symlinkat(seen, folder, draft) < 0)
+        return -errno;
+    return or_errno(renameat(folder, draft, folder, COMMITS_SEEN));
 }
 
 static int note(struct vouching *vouching, char owner, const struct strings *tips)
@@ -132,7 +177,7 @@ int vouching_note_sandbox(struct vouching *vouching, const char *git_folder, con
 
     if (result == 0 && (result = note(vouching, OWNER_SANDBOX, &tips)) == 0 && known)
         strings_add_all(known, &tips);
-    return result;
+    return result == 0 && tips.count ? remember_notes(vouching) : result;
 }
 
 /* ---- The history */
@@ -272,7 +317,10 @@ bool vouching_covers(struct vouching *vouching, const char *path, const struct b
     search.graph->visit++;
     for (size_t i = 0; i < tips->count; i++)
         walk_from(search.graph, tips->items[i], look_in, &search);
-    return search.is_found && search.graph->commits.count <= COMMITS_MAX;
+    if (!search.is_found || search.graph->commits.count > COMMITS_MAX)
+        return false;
+    vouching->has_refused = has_lost_notes(vouching);
+    return !vouching->has_refused;
 }
 
 static void commit_free(void *commit)

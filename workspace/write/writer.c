@@ -40,6 +40,7 @@ int writer_load_rules(struct writer *writer, const cJSON *rules, struct error *e
     load_set(rules, "unhidden", &writer->unhidden);
     load_set(rules, "redacted", &writer->redacted);
     load_set(rules, "rewritable", &writer->rewritable);
+    load_set(rules, "removable", &writer->removable);
     return patterns_load(&writer->hide, rules, "hide", err) < 0 ? error_result(err)
                                                                 : table_load(&writer->table, rules, err);
 }
@@ -130,8 +131,8 @@ int writer_finish(struct writer *writer)
 
 void writer_free(struct writer *writer)
 {
-    struct map *sets[] = {&writer->unhidden, &writer->redacted,    &writer->rewritable,
-                          &writer->made,     &writer->new_folders, &writer->closed_pipes};
+    struct map *sets[] = {&writer->unhidden,    &writer->redacted,     &writer->rewritable, &writer->made,
+                          &writer->new_folders, &writer->closed_pipes, &writer->removable};
 
     for (size_t i = 0; i < ARRAY_COUNT(sets); i++)
         set_free(sets[i]);

@@ -24,6 +24,7 @@ struct writer {
     struct map unhidden;   /* Secrets that the user chose to show. */
     struct map redacted;   /* Git configs that are seen without their secrets. */
     struct map rewritable; /* Hidden files that git tracks, and so may want to replace. */
+    struct map removable;  /* Hidden files that a command may remove: pipes, and those in packages. */
 
     struct map shown;    /* By path: the struct private_mount of each private version that is mounted. */
     size_t pending;      /* How many of those await their judgement. */
