@@ -31,10 +31,13 @@ static void set_path(cJSON *launch, const char *key, const char *path)
 cJSON *launch_content(const struct options *options, const char *workspace)
 {
     scoped_text policy = options->policy_file ? realpath(options->policy_file, NULL) : NULL;
+    /* One that came through a descriptor has no path, and whoever resumes must hand it over again. */
+    scoped_text tool_policy = options->tool_policy ? realpath(options->tool_policy, NULL) : NULL;
     cJSON *launch = cJSON_CreateObject();
 
     set_path(launch, "workspace", workspace);
     set_path(launch, "policy", policy ? policy : options->policy_file);
+    set_path(launch, "tool_policy", tool_policy);
     json_set_strings(launch, "deny", &options->deny);
     json_set_integer(launch, "timeout_seconds", (int64_t)options->timeout_seconds);
     json_set_text(launch, "user", options->user);
@@ -103,6 +106,7 @@ int launch_restore(const char *session, struct options *options, struct strings 
         return error_wrap(err, "resume %s", session);
     restore_text(launch, "workspace", &options->folder, keep);
     restore_text(launch, "policy", &options->policy_file, keep);
+    restore_text(launch, "tool_policy", &options->tool_policy, keep);
     restore_text(launch, "user", &options->user, keep);
     restore_denies(launch, options);
     options->staged = options->staged || json_flag(launch, "staged");

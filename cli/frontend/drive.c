@@ -85,6 +85,7 @@ static void add_restored(const struct options *given, const struct options *opti
     } texts[] = {
         {"-C", given->folder, options->folder},
         {"--policy", given->policy_file, options->policy_file},
+        {"--tool-policy", given->tool_policy, options->tool_policy},
         {"--user", given->user, options->user},
         {"--provider", given->provider, options->provider},
         {"--model", given->model, options->model},

@@ -68,6 +68,18 @@ Test(resume, keeps_what_restricts_and_drops_what_widens)
     assert_contains(lab_must("postern changes diff --last"), "made");
 }
 
+Test(resume, keeps_the_policy_of_the_program_that_started_it)
+{
+    lab_write("notes", "marker\n");
+    lab_write(lab_path("tool.json"), "{\"files\": {\"hide\": [\"notes\"]}}");
+    model_server_start(
+        "[{'last': 'try', 'calls': [shell('grep marker notes >>seen; echo ran >>seen')]}, {'text': 'Done.'}]");
+    lab_must("cd $LAB; postern agent %s -C %s --tool-policy tool.json try", model_flags("chat"),
+             lab.workspace);
+    lab_must("postern resume --last try");
+    lab_expect("ran\nran\n", "cat seen");
+}
+
 Test(resume, refusals_name_their_cause)
 {
     static const char *const cases[][2] = {
