@@ -68,7 +68,7 @@ endef
 all: programs
 
 $(eval $(call program,$(BUILD)/bin/postern,supervisor/main.c,supervisor streams state sandbox settings workspace policy,$(call archive_of,resolv)))
-$(eval $(call program,$(LIBEXEC)/postern-frontend,frontend/main.c,frontend policy))
+$(eval $(call program,$(LIBEXEC)/postern-frontend,frontend/main.c,frontend state settings policy))
 $(eval $(call program,$(LIBEXEC)/postern-cli,cli/main.c,cli streams state settings workspace policy))
 $(eval $(call program,$(LIBEXEC)/postern-policy,cli/layers/main.c,cli state policy))
 $(eval $(call program,$(LIBEXEC)/postern-audit,cli/audit/protect/main.c,cli state))

@@ -357,6 +357,46 @@ Test(relay, the_keys_of_the_editors_mcp_servers_stay_outside_unless_they_are_giv
     assert_contains(editor->heard.data, "the MCP server b is left out");
 }
 
+Test(relay, a_key_in_the_arguments_or_the_address_of_an_mcp_server_stays_outside)
+{
+#define RUNS(arguments) "'command':'npx','env':[],'args':[" arguments "]"
+#define AT(url) "'type':'http','headers':[],'url':'" url "'"
+    static const char *const secret[] = {
+        RUNS("'--api-key','marker'"),
+        RUNS("'--access-token=marker'"),
+        RUNS("'-e','DB_PASSWORD=marker'"),
+        RUNS("'postgresql://me:marker@db.test/app'"),
+        RUNS("'--header','Authorization: Bearer marker'"),
+        RUNS("'--key','marker0123456789ABCDEFGH'"),
+        RUNS("'--config','{\\'apiKey\\':\\'marker\\'}'"),
+        RUNS("'marker','0123456789abcdef0123456789abcdef'"),
+        "'command':'server --password marker','env':[],'args':[]",
+        AT("https://me:marker@b.test/"),
+        AT("https://b.test/mcp?tavilyApiKey=marker"),
+        AT("https://b.test/mcp?profile=marker0123456789ABCDEFGH"),
+        AT("https://b.test/s/marker0123456789ABCDEFGH==/mcp"),
+        AT("https://b.test/01234567-89ab-cdef-0123-456789abcdef/marker"),
+    };
+    static const char *const plain[] = {
+        RUNS("'-y','@modelcontextprotocol/server-filesystem@2025.8.21','/home/Me2/projects/application'"),
+        RUNS("'run','-i','-e','GITHUB_TOKEN','registry.test/Team1/github-mcp-server','--max-tokens','100'"),
+        AT("https://b.test/v1/mcp?project=shop&read_only=true"),
+    };
+    struct editor *editor = editor_connect(PUPPET);
+
+    for (size_t i = 0; i < ARRAY_COUNT(secret); i++)
+        editor_call(editor, "session/new", "{'cwd':'%s','mcpServers':[{'name':'a',%s}]}", lab.workspace,
+                    secret[i]);
+    for (size_t i = 0; i < ARRAY_COUNT(plain); i++)
+        editor_call(editor, "session/new", "{'cwd':'%s','mcpServers':[{'name':'plain',%s}]}", lab.workspace,
+                    plain[i]);
+    editor_finish(editor);
+    assert_lacks(lab_read("heard"), "marker");
+    cr_assert_eq(count_in(lab_read("heard"), "\"plain\""), ARRAY_COUNT(plain), "%s", lab_read("heard"));
+    assert_contains(editor->heard.data, "the MCP server a is left out");
+    assert_lacks(editor->heard.data, "marker");
+}
+
 Test(relay, options_that_could_not_be_honoured_are_refused)
 {
     static const char *const lines[] = {

@@ -3,6 +3,8 @@
 #include <string.h>
 
 #include "frontend/acp/editor/updates.h"
+#include "settings/collect/secrets.h"
+#include "state/audit_redact.h"
 
 #define NAMES(...) ((const char *const[]){__VA_ARGS__, NULL})
 
@@ -117,6 +119,37 @@ cJSON *filter_initialize_result(const cJSON *result)
 
 /* ---- The editor's MCP servers */
 
+/* A key may be one part of an address or of a flag. The parts of a file's path are only names. */
+static bool shows_key(const char *word)
+{
+    scoped_text parts = text_copy(word);
+
+    for (char *rest = *word == '/' ? NULL : parts, *part; (part = strsep(&rest, "/?&#=:;,@'\" "));)
+        if (word_is_token(part))
+            return true;
+    return text_holds_secret(word) || (*word != '/' && !strchr(word, '.') && word_is_token(word));
+}
+
+/* The log's redaction knows flags and passwords, and the settings' search knows what looks random. */
+static bool is_started_with_key(const cJSON *server)
+{
+    scoped_json words = cJSON_CreateArray();
+    const cJSON *word;
+
+    cJSON_AddItemToArray(words, cJSON_CreateString(json_text_or(server, "url", "")));
+    cJSON_AddItemToArray(words, cJSON_CreateString(json_text_or(server, "command", "")));
+    cJSON_ArrayForEach(word, json_get(server, "args"))
+        cJSON_AddItemToArray(words, json_copy(word));
+
+    scoped_json redacted = json_copy(words);
+
+    cJSON_ArrayForEach(word, words)
+        if (cJSON_IsString(word) && shows_key(word->valuestring))
+            return true;
+    audit_redact(redacted);
+    return !cJSON_Compare(words, redacted, true);
+}
+
 /* Returns NULL if the server may pass. The caller owns it. */
 static char *why_withheld(const cJSON *server, const struct strings *given)
 {
@@ -124,6 +157,9 @@ static char *why_withheld(const cJSON *server, const struct strings *given)
 
     if (cJSON_GetArraySize(json_get(server, "headers")) > 0)
         return text_copy("its headers; add it to the agent's own settings instead");
+    if (is_started_with_key(server))
+        return text_copy("what looks like a key in its arguments or address; move that to a variable, and "
+                         "name it with --env");
     cJSON_ArrayForEach(pair, json_get(server, "env"))
         if (!strings_contain(given, json_text_or(pair, "name", "")))
             return text_format("its variables; to allow that, add --env %.100s",

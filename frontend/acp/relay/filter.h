@@ -24,8 +24,8 @@ cJSON *filter_initialize_result(const cJSON *result);
 cJSON *filter_result(const cJSON *result);
 cJSON *filter_error(const cJSON *error);
 
-/* Code in the sandbox could read the keys in the variables and headers of the editor's MCP servers. This
- * takes out each server that has a header, or a variable that is not `given`, and adds a sentence for the
+/* Code in the sandbox could read the keys of the editor's MCP servers. This takes out each server that has a
+ * header, a variable that is not `given`, or a key in its arguments or address, and adds a sentence for the
  * user. */
 void filter_mcp_servers(cJSON *params, const struct strings *given, struct strings *notes);
 
