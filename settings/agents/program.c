@@ -1,4 +1,5 @@
 /* Finding an agent's program, and the executables that speak for it. */
+#include <glob.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -64,19 +65,78 @@ static void read_interpreter(const char *path, struct strings *into)
             strings_add(into, word);
 }
 
-/* An agent that Node.js runs shares its executable with the repository's scripts. So it gets a second view of
- * that file, which the kernel names differently. A version manager's shim would only start the usual one. */
-static bool give_own_node(struct agent *agent, const char *interpreter)
+static int compare_versions(const void *a, const void *b)
 {
-    struct collection *all = agent->all;
+    return strverscmp(*(char *const *)a, *(char *const *)b);
+}
+
+/* Lists the programs that a shim of asdf, mise, nodenv or Volta may start, the newest version last. It is
+ * not run to find out, as it would follow the repository's settings. Lists nothing for any other program. */
+static void list_behind_shim(struct collection *all, const char *shim, struct strings *into)
+{
+    scoped_text folder = path_parent(shim);
+    scoped_text root = path_parent(folder);
+    scoped_text target = host_resolve(all, shim);
+    scoped_text pattern =
+        text_format("%s/{installs/*,versions,tools/image/{node,packages,packages/@*}}/*/bin", root);
+    glob_t bins = {0};
+
+    if (!text_equal(path_name(folder), "shims") && !(target && text_ends_with(target, "/volta-shim")))
+        return;
+    glob(pattern, GLOB_BRACE, NULL, &bins);
+    for (size_t i = 0; i < bins.gl_pathc; i++) {
+        scoped_text program = path_join(bins.gl_pathv[i], path_name(shim));
+        scoped_text real = resolve_program(all, program);
+
+        if (real && !strings_contain(into, real))
+            strings_add(into, real);
+        for (char *end; (end = strrchr(program, '/')) > program + strlen(root);
+             collection_watch(all, program))
+            *end = '\0'; /* Another version may be installed later. */
+    }
+    globfree(&bins);
+    if (into->count > 1)
+        qsort(into->items, into->count, sizeof *into->items, compare_versions);
+}
+
+/* Behind a shim, that is the one which the script was installed with, or else the newest. */
+static char *find_node(struct collection *all, const char *interpreter, const char *script)
+{
+    scoped_text found = *interpreter == '/' ? text_copy(interpreter) : find_on_path(all, interpreter);
+    scoped_strings installed = {0};
+
+    if (found)
+        list_behind_shim(all, found, &installed);
+    for (size_t i = 0; i < installed.count; i++) {
+        scoped_text root = path_normalise(installed.items[i], "../..");
+
+        if (path_is_within(script, root) || i == installed.count - 1)
+            return text_copy(installed.items[i]);
+    }
+    return resolve_program(all, interpreter);
+}
+
+static bool is_run_by_node(const struct agent *agent)
+{
     scoped_strings wanted = {0};
-    scoped_text real = text_equal(path_name(interpreter), "node") ? resolve_program(all, interpreter) : NULL;
-    scoped_strings its_own = {0};
 
     json_get_strings(agent->preset, "executables", &wanted);
+    return strings_contain(&wanted, "node");
+}
+
+/* An agent that Node.js runs shares its executable with the repository's scripts. So it gets a second view of
+ * that file, which the kernel names differently. */
+static bool give_own_node(struct agent *agent, const char *interpreter, const char *script)
+{
+    struct collection *all = agent->all;
+    scoped_text real = is_run_by_node(agent) && text_equal(path_name(interpreter), "node")
+                           ? find_node(all, interpreter, script)
+                           : NULL;
+    scoped_strings its_own = {0};
+
     if (real)
         read_interpreter(real, &its_own);
-    if (!real || !strings_contain(&wanted, "node") || !text_ends_with(real, "/bin/node") || its_own.count > 0)
+    if (!real || !text_ends_with(real, "/bin/node") || its_own.count > 0)
         return false;
 
     scoped_text libraries = path_normalise(real, "../../lib"); /* It may look for them beside itself. */
@@ -133,13 +193,23 @@ void agent_find_program(struct agent *agent, const char *key)
 
     scoped_text named = host_path(all, words.items[0]);
     scoped_text found = named ? TAKE(named) : find_on_path(all, words.items[0]);
+    scoped_strings installed = {0};
+
+    /* A shim would start it with the usual Node.js. But only the shim knows which of several to start. */
+    if (found && is_run_by_node(agent))
+        list_behind_shim(all, found, &installed);
+    if (installed.count == 1) {
+        free(found);
+        found = text_copy(installed.items[0]);
+    }
+
     scoped_text real = found ? host_resolve(all, found) : NULL;
 
     if (!real || host_is_changing(all, real))
         return;
     host_bring_program(all, found);
     read_interpreter(real, &start);
-    if (start.count > 0 && give_own_node(agent, start.items[0])) {
+    if (start.count > 0 && give_own_node(agent, start.items[0], real)) {
         free(start.items[0]);
         start.items[0] = text_copy(OWN_NODE);
     } else {

@@ -136,7 +136,8 @@ Test(wrap, only_the_agents_programs_can_spend_its_key)
     cr_assert_eq(count_in(lab_read(lab_path("vendors.log")), "200 "), 2);
 }
 
-Test(wrap, an_agent_that_node_runs_does_not_share_its_key_with_other_scripts)
+/* Writes a Gemini CLI that uses its key with its own Node.js, and then as a repository's script would. */
+static void install_node_agent(const char *path)
 {
     vendors_start();
     lab_setenv("GEMINI_API_KEY", "key-marker");
@@ -144,14 +145,41 @@ Test(wrap, an_agent_that_node_runs_does_not_share_its_key_with_other_scripts)
         "ask.js",
         "fetch('https://generativelanguage.googleapis.com/hello', {headers: {'X-Goog-Api-Key':"
         " process.env.GEMINI_API_KEY}}).then((reply) => reply.status, () => 'refused').then(console.log)");
-    home_write(".local/bin/gemini",
-               "#!/usr/bin/env -S node --no-warnings\n"
-               "for (const node of [process.execPath, 'node'])\n"
-               "  require('child_process').execFileSync(node, ['ask.js'], {stdio: 'inherit'})\n"
-               "console.log(process.execArgv[0])");
-    lab_must("chmod +x ~/.local/bin/gemini");
-    lab_expect("200\nrefused\n--no-warnings\n", "postern wrap gemini | sed 's/\\x1b[^m]*m//g'");
+    home_write(path, "#!/usr/bin/env -S node --no-warnings\n"
+                     "for (const node of [process.execPath, 'node'])\n"
+                     "  require('child_process').execFileSync(node, ['ask.js'], {stdio: 'inherit'})\n"
+                     "console.log(process.execArgv[0])");
+}
+
+#define WRAP_GEMINI "postern wrap gemini | sed 's/\\x1b[^m]*m//g'"
+
+Test(wrap, an_agent_that_node_runs_does_not_share_its_key_with_other_scripts)
+{
+    install_node_agent(".local/bin/gemini");
+    lab_expect("200\nrefused\n--no-warnings\n", WRAP_GEMINI);
     cr_assert_eq(count_in(lab_read(lab_path("vendors.log")), "200 "), 1);
+}
+
+Test(wrap, nor_does_it_behind_the_shims_of_a_version_manager)
+{
+    install_node_agent(".asdf/installs/nodejs/22.1.0/lib/node_modules/gemini/index.js");
+    home_write(".asdf/shims/node", "#!/bin/sh\nexec ~/.asdf/installs/nodejs/22.1.0/bin/${0##*/} \"$@\"\n");
+    lab_must(
+        "cd ~/.asdf/installs/nodejs; mkdir -p 22.1.0/bin 9.0.0/bin; ln -s 22.1.0 latest;"
+        "cp $(command -v node) 22.1.0/bin; cp /bin/false 9.0.0/bin/node; cp ~/.asdf/shims/node ~/.asdf/shims/gemini;"
+        "ln -s ../lib/node_modules/gemini/index.js 22.1.0/bin/gemini");
+    path_add(text_format("%s/.asdf/shims", lab.home));
+    lab_expect("200\nrefused\n--no-warnings\n", WRAP_GEMINI);
+
+    /* Only Node.js is behind a shim. */
+    lab_must(
+        "mkdir -p ~/.local/bin; cp ~/.asdf/installs/nodejs/latest/bin/gemini ~/.local/bin; rm ~/.asdf/shims/gemini");
+    lab_expect("200\nrefused\n--no-warnings\n", WRAP_GEMINI);
+
+    /* Only the shim knows which of two it would start. */
+    lab_must(
+        "cd ~/.asdf; cp shims/node shims/gemini; rm ~/.local/bin/gemini; cp /bin/false installs/nodejs/9.0.0/bin/gemini");
+    assert_contains(lab_must(WRAP_GEMINI), "--no-warnings");
 }
 
 Test(wrap, a_file_that_commands_can_change_does_not_say_where_the_key_goes)
