@@ -240,25 +240,75 @@ int outside_read(const struct strings *command, const struct strings *writable, 
     return 0;
 }
 
+/* Returns whether git found a repository. Git lists SCOPE and then KEY\nVALUE, each ended by a NUL. */
+static bool read_git_settings(const char *option, const char *folder, const struct strings *writable,
+                              struct strings *into)
+{
+    char *words[] = {"git",          (char *)option, (char *)folder, "config",
+                     "--show-scope", "--null",       "--list",       NULL};
+    scoped_buffer list = {0};
+    bool has_repository = false;
+
+    /* Only a list of all scopes has both global files, and includes that depend on a remote. */
+    outside_read(&(struct strings){words, ARRAY_COUNT(words) - 1}, writable, &list, &(struct error){0});
+    for (size_t at = 0, entry; at < list.length && (entry = at + strlen(list.data + at) + 1) < list.length;
+         at = entry + strlen(list.data + entry) + 1) {
+        if (text_is_one_of(list.data + at, (const char *const[]){"system", "global", "command", NULL}))
+            strings_add(into, list.data + entry);
+        else
+            has_repository = true;
+    }
+    return has_repository;
+}
+
+/* Git tests `gitdir:` only in a repository, and against its path as spelt too. So an empty one, reached by
+ * way of the workspace, stands for those that a sandbox clones there. */
+static void read_as_if_cloned(const char *workspace, const struct strings *writable, struct strings *into)
+{
+    char empty[] = "/tmp/postern-git-XXXXXX";
+    scoped_fd folder = mkdtemp(empty) ? open(empty, O_PATH | O_CLOEXEC) : -1;
+    scoped_buffer path = {0};
+
+    if (folder < 0)
+        return;
+    buffer_add(&path, workspace);
+    for (const char *at = workspace; (at = strchr(at, '/')); at++)
+        buffer_add(&path, "/..");
+    buffer_add(&path, empty);
+    if (mkdirat(folder, "objects", 0700) == 0 && mkdirat(folder, "refs", 0700) == 0 &&
+        symlinkat("refs/heads/.invalid", folder, "HEAD") == 0) {
+        strings_free(into);
+        read_git_settings("--git-dir", path.data, writable, into);
+    }
+    unlinkat(folder, "HEAD", 0);
+    unlinkat(folder, "refs", AT_REMOVEDIR);
+    unlinkat(folder, "objects", AT_REMOVEDIR);
+    rmdir(empty);
+}
+
+void outside_list_git_settings(const char *workspace, const struct strings *writable, struct strings *into)
+{
+    bool needs_repository = false;
+
+    if (read_git_settings("-C", workspace, writable, into))
+        return;
+    for (size_t i = 0; i < into->count; i++)
+        needs_repository |= text_starts_with(into->items[i], "includeif.gitdir");
+    if (needs_repository)
+        read_as_if_cloned(workspace, writable, into);
+}
+
 cJSON *outside_git_settings(const char *workspace, const struct strings *writable)
 {
-    static char *const scopes[] = {"--system", "--global"};
     cJSON *settings = cJSON_CreateObject();
+    scoped_strings entries = {0};
 
-    for (size_t i = 0; i < ARRAY_COUNT(scopes); i++) {
-        char *words[] = {"git",        "-C",     (char *)workspace, "config", scopes[i],
-                         "--includes", "--null", "--list",          NULL};
-        scoped_buffer list = {0};
+    outside_list_git_settings(workspace, writable, &entries);
+    for (size_t i = 0; i < entries.count; i++) {
+        char *value = entries.items[i];
+        const char *key = strsep(&value, "\n");
 
-        /* Git fails for a scope that has no file. */
-        outside_read(&(struct strings){words, ARRAY_COUNT(words) - 1}, writable, &list, &(struct error){0});
-        for (size_t at = 0; at < list.length; at += strlen(list.data + at) + 1) {
-            scoped_text entry = text_copy(list.data + at);
-            char *value = entry;
-            const char *key = strsep(&value, "\n");
-
-            json_set_text(settings, key, value ? value : "true");
-        }
+        json_set_text(settings, key, value ? value : "true");
     }
     return settings;
 }

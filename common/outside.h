@@ -19,6 +19,8 @@ pid_t outside_start(const struct strings *command, const struct strings *writabl
 /* Runs it to its end with no input, and appends what it prints. Any status but 0 is a failure. */
 int outside_read(const struct strings *command, const struct strings *writable, struct buffer *into,
                  struct error *err);
-/* The user's system and global git settings as they apply to `workspace`, and none of the repository's own:
- * the last value of each key, spelled as `git config --list` does. The caller owns the object. */
+/* The user's system and global git settings as they apply to `workspace`, and none of the repository's own.
+ * Fills an empty list with each KEY or KEY\nVALUE in order, spelled as `git config --list` does. */
+void outside_list_git_settings(const char *workspace, const struct strings *writable, struct strings *into);
+/* The last value of each of those keys. The caller owns the object. */
 cJSON *outside_git_settings(const char *workspace, const struct strings *writable);

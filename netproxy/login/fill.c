@@ -46,8 +46,9 @@ static int read_from_settings(cJSON *credential, struct error *err)
     return 0;
 }
 
-static int fetch(cJSON *credential, const struct strings *writable, struct error *err)
+static int fetch(cJSON *credential, const cJSON *job, struct error *err)
 {
+    scoped_strings writable = {0};
     const char *url = json_text(credential, "url");
     scoped_text key = text_format("%s %s", url ? url : json_text(credential, "placeholder"),
                                   json_text_or(credential, "user", ""));
@@ -58,7 +59,9 @@ static int fetch(cJSON *credential, const struct strings *writable, struct error
         json_set_text(credential, "value", json_text(known, "value"));
         return 0;
     }
-    if ((url ? git_login_fill(credential, writable, err) : read_from_settings(credential, err)) < 0)
+    json_get_strings(job, "writable", &writable);
+    if ((url ? git_login_fill(credential, json_text(job, "workspace"), &writable, err)
+             : read_from_settings(credential, err)) < 0)
         return error_result(err);
     map_put(&fetched, key, json_copy(credential));
     return 0;
@@ -66,7 +69,7 @@ static int fetch(cJSON *credential, const struct strings *writable, struct error
 
 /* A value that isn't sent is still needed, to be kept out of the response. But one that takes an ask is not
  * read without it. */
-static int fill(cJSON *credential, const struct strings *writable, struct error *err)
+static int fill(cJSON *credential, const cJSON *job, struct error *err)
 {
     const char *variable = json_text(credential, "env");
     const bool is_sent = json_flag(credential, "swap") || json_flag(credential, "renews");
@@ -76,7 +79,7 @@ static int fill(cJSON *credential, const struct strings *writable, struct error 
     if (variable)
         json_set_text(credential, "value", getenv(variable));
     else if ((json_text(credential, "file") ? token_file_read(credential, err)
-                                            : fetch(credential, writable, err)) < 0 &&
+                                            : fetch(credential, job, err)) < 0 &&
              is_sent)
         return error_result(err);
     if (is_sent && (!json_text(credential, "value") || strpbrk(json_text(credential, "value"), "\r\n")))
@@ -87,14 +90,12 @@ static int fill(cJSON *credential, const struct strings *writable, struct error 
 
 int fill_credentials(const cJSON *job, cJSON *credentials, struct error *err)
 {
-    scoped_strings writable = {0};
     cJSON *credential;
 
-    json_get_strings(job, "writable", &writable);
     cJSON_ArrayForEach(credential, credentials)
         ask(credential); /* All come first, so that no other refresh waits while a person decides. */
     cJSON_ArrayForEach(credential, credentials)
-        if (fill(credential, &writable, err) < 0)
+        if (fill(credential, job, err) < 0)
             return error_result(err);
     return 0;
 }

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -22,20 +23,59 @@ static void on_alarm(UNUSED int signal)
     kill(-git, SIGKILL);
 }
 
-static int run_git(const char *question, const struct strings *writable, struct buffer *answer,
-                   struct error *err)
+static void add_quoted(struct buffer *out, const char *text, const char *end)
 {
-    char *words[] = {"git", "credential", "fill", NULL};
+    buffer_add(out, "\"");
+    for (; text < end; text++)
+        buffer_printf(out, strchr("\n\"\\", *text) ? "\\%c" : "%c", *text == '\n' ? 'n' : *text);
+    buffer_add(out, "\"");
+}
+
+/* Git runs in no repository, and so meets no condition of an include. This file, which it reads last, starts
+ * the list of helpers anew and repeats the user's settings as they apply to the workspace. */
+static int write_settings(int file, const char *workspace, const struct strings *writable)
+{
+    scoped_strings entries = {0};
+    scoped_buffer text = {0};
+
+    unsetenv("GIT_DIR");
+    outside_list_git_settings(workspace, writable, &entries);
+    buffer_add(&text, "[credential]\nhelper =\n");
+    for (size_t i = 0; i < entries.count; i++) {
+        char *value = entries.items[i];
+        const char *key = strsep(&value, "\n"), *first = strchr(key, '.'), *last = strrchr(key, '.');
+
+        if (!first || text_starts_with(key, "include"))
+            continue;
+        buffer_printf(&text, "[%.*s%s", (int)(first - key), key, first < last ? " " : "");
+        if (first < last)
+            add_quoted(&text, first + 1, last);
+        buffer_printf(&text, "] %s%s", last + 1, value ? " = " : "");
+        if (value)
+            add_quoted(&text, value, value + strlen(value));
+        buffer_add(&text, "\n");
+    }
+    return fd_write_all(file, text.data, text.length);
+}
+
+static int run_git(const char *question, const char *workspace, const struct strings *writable,
+                   struct buffer *answer, struct error *err)
+{
+    scoped_fd settings = memfd_create("git-settings", 0);
+    scoped_text include = text_format("include.path=/proc/self/fd/%d", settings);
+    char *words[] = {"git", "-c", include, "credential", "fill", NULL};
     scoped_fd nothing = open("/dev/null", O_WRONLY | O_CLOEXEC);
     int input[2], output[2], status = 0;
 
+    if (settings < 0 || write_settings(settings, workspace, writable) < 0)
+        return error_set(err, errno, "hand your settings to git");
     /* With no repository, and no way to ask for a password in words that a sandbox chose. */
     setenv("GIT_DIR", "/dev/null", 1);
     setenv("GIT_TERMINAL_PROMPT", "0", 1);
     setenv("GIT_ASKPASS", "", 1);
     if (pipe2(input, O_CLOEXEC) < 0 || pipe2(output, O_CLOEXEC) < 0)
         return error_set(err, errno, "make a pipe");
-    git = outside_start(&(struct strings){words, 3}, writable, (int[]){input[0], output[1], nothing}, err);
+    git = outside_start(&(struct strings){words, 5}, writable, (int[]){input[0], output[1], nothing}, err);
     if (git < 0)
         return error_wrap(err, "run git");
     close(input[0]);
@@ -54,7 +94,8 @@ static int run_git(const char *question, const struct strings *writable, struct 
     return 0;
 }
 
-int git_login_fill(cJSON *credential, const struct strings *writable, struct error *err)
+int git_login_fill(cJSON *credential, const char *workspace, const struct strings *writable,
+                   struct error *err)
 {
     const char *url = json_text(credential, "url"), *user = json_text_or(credential, "user", "");
     scoped_text question =
@@ -63,7 +104,7 @@ int git_login_fill(cJSON *credential, const struct strings *writable, struct err
 
     if (!is_one_line(url) || !is_one_line(user))
         return error_say(err, EINVAL, "the remote's address holds a control character");
-    if (run_git(question, writable, &answer, err) < 0)
+    if (run_git(question, workspace, writable, &answer, err) < 0)
         return error_result(err);
     for (char *rest = answer.data, *value; (value = strsep(&rest, "\n"));) {
         const char *key = strsep(&value, "=");

@@ -12,7 +12,8 @@ int choose_credentials(const cJSON *job, const cJSON *all, cJSON *into, struct e
 int fill_credentials(const cJSON *job, cJSON *credentials, struct error *err);
 
 /* ---- git_login.c: sets `user` and `value` from the user's credential helper, for the `url`. */
-int git_login_fill(cJSON *credential, const struct strings *writable, struct error *err);
+int git_login_fill(cJSON *credential, const char *workspace, const struct strings *writable,
+                   struct error *err);
 
 /* ---- token_file.c: another agent's login, in a JSON file. */
 int token_file_read(cJSON *credential, struct error *err); /* Sets `value`. */

@@ -1,6 +1,6 @@
 /* postern-login: decides what the requests of one connection may use of the user's logins, and fetches that.
  *
- * Runs with: the user's rights. It is never in the workspace, and reads no repository's settings.
+ * Runs with: the user's rights. It is never in the workspace, and follows no repository's settings.
  * Distrusts: the request, as the proxy described it, and a login server's tokens.
  */
 #include <fcntl.h>

@@ -44,10 +44,8 @@ static int on_ask(void *context, struct message *message, UNUSED struct error *e
     struct approval verdict;
 
     connection->may_do_without = json_flag(message->body, "is_optional");
-    connection->asking = true;
     connection->waiter =
         approvals_ask_identity(connection->network->approvals, &request, on_verdict, connection, &verdict);
-    connection->asking = false;
     if (connection->waiter)
         connection_tell(connection, "held");
     else
@@ -117,6 +115,7 @@ void login_judge(struct connection *connection, void (*next)(struct connection *
         json_set(job, "request", json_copy(connection->request.details));
         json_set(job, "credentials", is_first ? json_copy(connection->network->credentials) : NULL);
         json_set_flag(job, "has_git_helper", git_helper_is_for(connection));
+        json_set_text(job, "workspace", connection->environment->workspace);
         json_set_strings(job, "writable", approvals_writable(connection->network->approvals));
         connection->after_login = next;
         channel_send(connection->login, job);

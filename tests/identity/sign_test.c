@@ -30,6 +30,16 @@ Test(sign, commits_and_tags_with_an_ssh_key)
     lab_must("git verify-commit HEAD && git verify-tag v1");
 }
 
+Test(sign, with_a_key_that_an_include_names_for_the_remote_in_either_global_file)
+{
+    use_ssh_key();
+    lab_must(
+        "git remote add origin https://git.test/team/app; mv ~/.gitconfig ~/job; mkdir -p ~/.config/git;"
+        "git config -f ~/.config/git/config 'includeIf.hasconfig:remote.*.url:https://git.test/**.path' ~/job;"
+        "git config -f ~/.gitconfig color.ui never");
+    lab_must(SIGNING "git commit -q --allow-empty -m one && git verify-commit HEAD");
+}
+
 Test(sign, with_a_key_that_only_the_agent_has)
 {
     use_ssh_key();

@@ -57,6 +57,32 @@ Test(git, the_helper_answers_outside_and_for_that_repository_only)
     cr_assert_eq(lab_sh("grep -r real-secret %s .", lab.state).status, 1);
 }
 
+Test(git, the_users_conditional_includes_choose_the_login_as_they_do_outside)
+{
+    static const char *const conditions[] = {"gitdir:$PWD/", "onbranch:main",
+                                             "hasconfig:remote.*.url:" SERVER "/**"};
+
+    lab_write(lab_path("work"),
+              "[credential \"https://api.test:8444\"]\nhelper =\n"
+              "helper = \"!printf 'username=%s\\\\npassword=real-secret\\\\n' \\\"work\\\" #\"\n");
+    lab_write("own", "[credential]\nhelper =\nhelper = \"!touch $LAB/from-the-repository #\"\n");
+    lab_must("git config include.path ../own; mkdir -p ~/.config/git; mv ~/.gitconfig ~/.config/git/config");
+    for (size_t i = 0; i < ARRAY_COUNT(conditions); i++) {
+        lab_must("printf '[includeIf \"%%s\"]\\npath = %%s' \"%s\" $LAB/work >~/.gitconfig", conditions[i]);
+        lab_expect("work:real-secret\n", RUN "git fetch -q && tail -1 $LAB/logins");
+    }
+    cr_assert_not(lab_exists(lab_path("from-the-repository")));
+    lab_expect("", "cat $LAB/helped");
+
+    /* A workspace need not be a repository until something is cloned into it. */
+    lab_must(
+        "mkdir ~/job ~/hobby; printf '[includeIf \"gitdir:~/job/\"]\\npath = %%s' $LAB/work >~/.gitconfig");
+    lab_expect("work:real-secret\n",
+               "cd ~/job && " RUN "git clone -q " SERVER "/app.git && tail -1 $LAB/logins");
+    lab_expect("someone:real-secret\n",
+               "cd ~/hobby && " RUN "git clone -q " SERVER "/app.git && tail -1 $LAB/logins");
+}
+
 Test(git, the_authority_is_made_only_when_git_connects_or_its_file_is_opened)
 {
     lab_write("first", "#!/bin/sh -e\ncurl -fso /dev/null --cacert ca.pem https://api.test:8444/key\n"
