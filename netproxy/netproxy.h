@@ -19,7 +19,6 @@
  *   refused  link, kind, subject, reason, cure?  likewise, and the link is gone
  *   held     link                                its answer waits for an ask, and a drain need not
  *   saved    link                                answers `renewed`
- *   cut      link                                the link is gone; reset its client
  *
  * From the proxy
  *   ready    authority?      answers `trust` and `certify`, and brings the authority's key and certificate
@@ -30,7 +29,7 @@
  *   misnamed link, name?     a TLS hello named another host, or was unreadable; the link ends
  *   renewed  link, tokens    a login server has answered a refresh with these fields
  *   close    link, error?, keep?    with `keep`, only the server goes, and the next `request` dials it again
- *   drained  call            answers `drain`
+ *   drained  call, more?     answers `drain`; with `more`, bytes are still on their way, and another follows
  *
  * REQUEST is method, overrides? (methods that headers name), target, minor_version, authority (the Host
  * header), tls, upgrade, placeholders? (those in its headers) and, if one of them is GIT_PLACEHOLDER, git:
@@ -46,7 +45,7 @@
  * request may be. A header with the placeholder of one with `omit` is left out.
  *
  * Each connection that concerns a credential also has a postern-login, which ends with its channel. It gets
- *   use      host, port, program?, path, request, credentials?, has_git_helper, writable
+ *   use      host, port, program?, path, request, credentials?, has_git_helper, workspace, writable
  *                                    one request. The first brings the session's credentials
  *   renewed                          the proxy's message, to save the tokens in it
  * and says
@@ -88,6 +87,8 @@ enum {
     NETPROXY_CONNECTIONS_MAX = 8192,
     NETPROXY_HEAD_MAX = 64 * 1024,
     NETPROXY_METHOD_MAX = 32,
+    NETPROXY_DRAIN_MS = 2000,        /* The supervisor waits this long for each `drained`. */
+    NETPROXY_DRAIN_CHECKS_MAX = 120, /* How many of them may have `more`. */
 };
 
 enum listener_kind {
@@ -111,6 +112,7 @@ enum refusal_kind {
     REFUSAL_DENIED,
     REFUSAL_LIMIT,
     REFUSAL_UNREACHABLE,
+    REFUSAL_CUT, /* Of a link that was allowed, at any time. Its client is reset. */
 };
 
 /* The SRV records that may be asked for. Labels that a sandbox could choose would carry data out. The row

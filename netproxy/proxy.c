@@ -97,7 +97,9 @@ static int on_refused(void *context, struct message *message, UNUSED struct erro
 {
     struct connection *connection = find_connection(context, message);
 
-    if (connection)
+    if (connection && json_integer(message->body, "kind", 0) == REFUSAL_CUT)
+        connection_cut(connection);
+    else if (connection)
         connection_refused(connection, message->body);
     else
         query_settle(json_integer(message->body, "link", 0), -1);
@@ -110,10 +112,8 @@ static int on_news(void *context, struct message *message, UNUSED struct error *
 
     if (connection && text_equal(message->type, "saved"))
         connection_saved(connection);
-    else if (connection && text_equal(message->type, "held"))
-        connection_held(connection);
     else if (connection)
-        connection_cut(connection);
+        connection_held(connection);
     return 0;
 }
 
@@ -131,17 +131,11 @@ static _Noreturn void leave(UNUSED void *context, const struct error *why)
 void proxy_run(void)
 {
     static const struct channel_route routes[] = {
-        {"trust", on_trust, 2},
-        {"door", on_listener, 1},
-        {"drain", on_drain},
-        {"forget", on_forget},
-        {"allowed", on_allowed, 1},
-        {"refused", on_refused},
-        {"cut", on_news},
-        {"saved", on_news},
-        {"held", on_news},
-        {"certify", on_certify},
-        {0},
+        {"trust", on_trust, 2},     {"door", on_listener, 1},
+        {"drain", on_drain},        {"forget", on_forget},
+        {"allowed", on_allowed, 1}, {"refused", on_refused},
+        {"saved", on_news},         {"held", on_news},
+        {"certify", on_certify},    {0},
     };
     static struct connection_pool pool;
     struct error err;

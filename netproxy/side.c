@@ -295,11 +295,11 @@ bool side_is_exhausted(const struct side *side)
     return side->ended && side->in.length == 0;
 }
 
-bool side_is_delivered(const struct side *side)
+int side_undelivered(const struct side *side)
 {
     int waiting = 0;
 
-    return ioctl(side->fd, SIOCOUTQ, &waiting) < 0 || waiting == 0;
+    return ioctl(side->fd, SIOCOUTQ, &waiting) < 0 ? 0 : waiting;
 }
 
 void side_reset_on_close(const struct side *side)

@@ -59,7 +59,7 @@ bool side_finish(struct side *side); /* Flushes, then half-closes. Says whether 
 uint64_t side_pass(struct side *from, struct side *to, uint64_t limit);
 bool side_is_exhausted(const struct side *side); /* It has ended, and `in` is empty. */
 
-bool side_is_delivered(const struct side *side); /* The peer has acknowledged all that was sent. */
+int side_undelivered(const struct side *side); /* The bytes that the peer has yet to acknowledge. */
 void side_reset_on_close(const struct side *side);
 
 void side_wait(struct side *side, int event);

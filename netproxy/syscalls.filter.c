@@ -39,7 +39,7 @@ static const struct filter_rule rules[] = {
     {"sched_setscheduler", "wait its turn meanwhile", 2, {EQUAL(0, 0), EQUAL(1, SCHED_BATCH)}},
     {"sched_setscheduler", "stop doing so", 2, {EQUAL(0, 0), EQUAL(1, SCHED_OTHER)}},
     {"ioctl", "libuv makes a socket non-blocking", 1, {EQUAL(1, FIONBIO)}},
-    {"ioctl", "whether a client has received everything", 1, {EQUAL(1, SIOCOUTQ)}},
+    {"ioctl", "whether a peer has received everything", 1, {EQUAL(1, SIOCOUTQ)}},
     {"epoll_create1", "the event loop"},
     {"epoll_ctl", "the event loop"},
     {"epoll_wait", "the event loop"},

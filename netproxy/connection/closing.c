@@ -19,7 +19,7 @@ static enum progress linger(struct connection *connection)
 
     while (side_fill(client))
         buffer_truncate(&client->in, 0);
-    if (client->ended || (connection->overdue && side_is_delivered(client)))
+    if (client->ended || (connection->overdue && side_undelivered(client) == 0))
         return PROGRESS_END;
     return connection->overdue ? connection_go(connection, linger, LINGER_MS) : PROGRESS_WAIT;
 }
@@ -55,7 +55,7 @@ static enum progress deliver_then_reset(struct connection *connection)
     discard_input(client);
     if (!side_flush(client))
         return PROGRESS_WAIT;
-    if (client->broken || side_is_delivered(client)) {
+    if (client->broken || side_undelivered(client) == 0) {
         side_reset_on_close(client);
         return PROGRESS_END;
     }

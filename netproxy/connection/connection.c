@@ -4,6 +4,8 @@
 
 enum {
     QUICK_ANSWER_MS = 5, /* Most answers come sooner, and until then a new client is not worth waking for. */
+    DRAIN_CHECK_MS = NETPROXY_DRAIN_MS / 2,
+    STALLS_MAX = 5,
 };
 
 static bool is_drained_by(const struct connection *connection, const struct drain *drain)
@@ -20,16 +22,21 @@ static bool has_more_to_carry(const struct connection_pool *pool, const struct d
     return false;
 }
 
+static void report_drain(struct connection_pool *pool, const struct drain *drain, bool has_more)
+{
+    cJSON *drained = json_typed("drained");
+
+    json_set_integer(drained, "call", drain->call.call);
+    json_set_flag(drained, "more", has_more);
+    channel_send(pool->supervisor, drained);
+}
+
 static void end_drains(struct connection_pool *pool)
 {
     for (size_t i = pool->drain_count; i-- > 0;) {
         if (has_more_to_carry(pool, &pool->drains[i]))
             continue;
-
-        cJSON *drained = json_typed("drained");
-
-        json_set_integer(drained, "call", pool->drains[i].call.call);
-        channel_send(pool->supervisor, drained);
+        report_drain(pool, &pool->drains[i], false);
         pool->drains[i] = pool->drains[--pool->drain_count];
     }
 }
@@ -247,6 +254,59 @@ void connection_held(struct connection *connection)
     end_drains(connection->pool);
 }
 
+static enum progress end_at_once(struct connection *connection)
+{
+    side_reset_on_close(&connection->client);
+    return PROGRESS_END;
+}
+
+static int count_undelivered(const struct connection *connection)
+{
+    if (connection->server.fd < 0) /* A captured client may have written before its server was dialled. */
+        return connection->server_id && !connection->is_held ? (int)connection->client.in.length : 0;
+    /* At a forwarded port, the program that ended may be the server. */
+    return side_undelivered(&connection->server) +
+           (connection->via == VIA_PORT ? side_undelivered(&connection->client) : 0);
+}
+
+/* Says whether the connection's peer is still taking bytes. Giving up on one is reported, as data is lost. */
+static bool is_delivering(struct connection *connection, bool is_last_check)
+{
+    const int undelivered = count_undelivered(connection);
+
+    connection->stalls = undelivered == connection->undelivered ? connection->stalls + 1 : 0;
+    connection->undelivered = undelivered;
+    if (undelivered == 0 || (connection->stalls < STALLS_MAX && !is_last_check))
+        return undelivered > 0;
+
+    cJSON *report = json_typed("close");
+
+    json_set_text(report, "error", "it was too slow to take the last bytes that the command sent");
+    connection_release(connection, report);
+    connection_go(connection, end_at_once, 1);
+    return false;
+}
+
+/* The supervisor ends a drain that it hears nothing of. */
+static void on_drain_check(void *context)
+{
+    struct connection_pool *pool = context;
+
+    for (struct drain *drain = pool->drains; drain < pool->drains + pool->drain_count; drain++) {
+        const bool is_last_check = ++drain->checks >= NETPROXY_DRAIN_CHECKS_MAX;
+        bool has_more = false;
+
+        MAP_FOREACH(entry, &pool->connections)
+            if (is_drained_by(entry->value, drain) && ((struct connection *)entry->value)->draining)
+                has_more |= is_delivering(entry->value, is_last_check);
+        if (has_more)
+            report_drain(pool, drain, true);
+    }
+    end_drains(pool);
+    if (pool->drain_count > 0)
+        timer_start(pool->drain_check, DRAIN_CHECK_MS);
+}
+
 void connections_drain(struct connection_pool *pool, struct drain drain)
 {
     for (struct map_entry *entry = pool->connections.first, *later; entry; entry = later) {
@@ -260,6 +320,10 @@ void connections_drain(struct connection_pool *pool, struct drain drain)
         advance(connection, PROGRESS_AGAIN);
     }
     *ARRAY_APPEND(pool->drains, pool->drain_count) = drain;
+    if (!pool->drain_check)
+        pool->drain_check = timer_new(&pool->loop, on_drain_check, pool);
+    if (pool->drain_count == 1)
+        timer_start(pool->drain_check, DRAIN_CHECK_MS);
     end_drains(pool);
 }
 

@@ -45,6 +45,7 @@ struct connection {
     bool is_http;              /* The client is known to expect an HTTP response. */
     bool is_held;              /* It waits for the answer to an ask. */
     bool draining;             /* Its program has ended. */
+    int undelivered, stalls;   /* At the last check of its drain; the checks in a row that saw no change. */
     struct buffer refusal;     /* An HTTP response, kept until a captured client shows what it speaks. */
 
     struct timer *timer;

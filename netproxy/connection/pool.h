@@ -16,8 +16,10 @@ struct connection_pool {
     struct drain {
         struct owner call;
         bool ownerless; /* No other call could have made the connections that name none. */
-    } * drains;         /* Calls whose programs have ended, until all that they sent is out. */
+        int checks;
+    } * drains; /* Calls whose programs have ended, until all that they sent is out. */
     size_t drain_count;
+    struct timer *drain_check; /* Made for the first drain. */
     struct map
         credentials_sent; /* Of cJSON arrays, by host. A server may repeat one in any later response. */
     struct map meters;    /* Of uint64_t, by name: what may still be sent under each max_upload_mb. */

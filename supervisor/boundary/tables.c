@@ -51,7 +51,7 @@ const struct boundary proxy_boundary = {
           {"open", STATE_READY, "link:i door:i call:i via:i host:n port:i client_port?:i query?:i " REQUEST},
           {"request", STATE_READY, "link:i " REQUEST}, {"misnamed", STATE_READY, "link:i name?:t"},
           {"renewed", STATE_READY, "link:i tokens:o"}, {"close", STATE_READY, "link:i error?:t keep?:b"},
-          {"drained", STATE_READY, "call:i"})};
+          {"drained", STATE_READY, "call:i more?:b"})};
 const struct boundary login_boundary = {
     "the login helper", RULES({"ask", ALWAYS, "asked:o is_optional:b"}, {"secret", ALWAYS, "placeholder:n"},
                               {"filled", ALWAYS, "credentials?:O failure?:t"})};

@@ -66,29 +66,23 @@ int connection_record(struct connection *connection, const struct approval *verd
     return record_event("net.decision", connection->environment, connection->call, fields);
 }
 
-static void record_close(const struct connection *connection, const char *error)
-{
-    cJSON *fields = endpoint_fields(connection);
-    const struct traffic traffic = traffic_of(connection->socket);
-    char address[ADDRESS_SIZE];
-
-    if (connection->socket >= 0) {
-        address_format(&connection->peer, address);
-        json_set_text(fields, "address", address);
-    }
-    if (connection->through_upstream)
-        json_set_flag(fields, "upstream", true);
-    cJSON_Delete(connection_meters(connection, traffic.up));
-    json_set_integer(fields, "bytes_up", (int64_t)traffic.up);
-    json_set_integer(fields, "bytes_down", (int64_t)traffic.down);
-    json_set_text(fields, "error", error);
-    record_event("net.close", connection->environment, connection->call, fields);
-}
-
 void connection_drop_server(struct connection *connection, const char *error)
 {
-    if (connection->allowed)
-        record_close(connection, error);
+    if (connection->allowed) {
+        cJSON *fields = endpoint_fields(connection);
+        const struct traffic traffic = traffic_of(connection->socket);
+        char address[ADDRESS_SIZE];
+
+        address_format(&connection->peer, address);
+        json_set_text(fields, "address", connection->socket >= 0 ? address : NULL);
+        if (connection->through_upstream)
+            json_set_flag(fields, "upstream", true);
+        cJSON_Delete(connection_meters(connection, traffic.up));
+        json_set_integer(fields, "bytes_up", (int64_t)traffic.up);
+        json_set_integer(fields, "bytes_down", (int64_t)traffic.down);
+        json_set_text(fields, "error", error);
+        record_event("net.close", connection->environment, connection->call, fields);
+    }
     if (connection->socket >= 0)
         shutdown(connection->socket, SHUT_RDWR);
     fd_drop(&connection->socket);
@@ -128,8 +122,8 @@ void connection_note_refusal(const struct connection *connection, const char *su
                  reason, cure);
 }
 
-static void refuse(struct connection *connection, enum refusal_kind kind, const char *reason,
-                   const char *cure)
+void connection_refuse(struct connection *connection, enum refusal_kind kind, const char *reason,
+                       const char *cure)
 {
     const struct connection_request *request = &connection->request;
     char endpoint[ENDPOINT_SIZE];
@@ -147,13 +141,13 @@ static void refuse(struct connection *connection, enum refusal_kind kind, const 
     json_set_text(message, "cure", cure);
     proxy_process_tell(connection->network, message, -1);
     connection_note_refusal(connection, subject, reason, cure);
-    connection_end(connection, kind == REFUSAL_UNREACHABLE ? reason : NULL);
+    connection_end(connection, kind == REFUSAL_UNREACHABLE || kind == REFUSAL_CUT ? reason : NULL);
 }
 
 void connection_deny(struct connection *connection, const struct approval *verdict, const char *cure)
 {
     connection_record(connection, verdict);
-    refuse(connection, REFUSAL_DENIED, verdict->reason, cure);
+    connection_refuse(connection, REFUSAL_DENIED, verdict->reason, cure);
 }
 
 void connection_deny_by_system(struct connection *connection, enum refusal_kind kind, const char *format, ...)
@@ -165,36 +159,10 @@ void connection_deny_by_system(struct connection *connection, enum refusal_kind 
     vsnprintf(verdict.reason, sizeof verdict.reason, format, arguments);
     va_end(arguments);
     connection_record(connection, &verdict);
-    refuse(connection, kind, verdict.reason, NULL);
+    connection_refuse(connection, kind, verdict.reason, NULL);
 }
 
 void connection_fail(struct connection *connection, const char *error)
 {
-    refuse(connection, REFUSAL_UNREACHABLE, error, NULL);
-}
-
-void connections_cut(void *context)
-{
-    struct network *network = context;
-
-    for (struct map_entry *entry = network->connections.first, *later; entry; entry = later) {
-        struct connection *connection = entry->value;
-        char endpoint[ENDPOINT_SIZE];
-        const char *reason;
-
-        later = entry->later;
-        if (connection->asking || connection->via == VIA_PORT ||
-            !(connection->allowed || connection->verdict) ||
-            !(reason = approvals_why_withdrawn(network->approvals, &connection->host, connection->port,
-                                               connection->program)))
-            continue;
-        if (!connection->allowed) {
-            connection_deny_by_system(connection, REFUSAL_DENIED, "%s", reason);
-            continue;
-        }
-        endpoint_format(&connection->host, connection->port, endpoint);
-        connection_note_refusal(connection, endpoint, reason, NULL);
-        connection_tell(connection, "cut");
-        connection_end(connection, reason);
-    }
+    connection_refuse(connection, REFUSAL_UNREACHABLE, error, NULL);
 }

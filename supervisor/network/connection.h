@@ -43,7 +43,6 @@ struct connection {
     bool dials_inside;
     void (*after_login)(struct connection *connection);
 
-    bool asking;   /* Inside approvals_ask_network, which may reload the policy and cut connections. */
     bool deserted; /* Its client has gone. The verdict is still put on record. */
 
     struct approval *verdict;   /* Until it is on record. */
@@ -63,6 +62,8 @@ int connections_on_close(void *context, struct message *message, struct error *e
 
 /* ---- judge.c: decides the connection, or its next request. May end it. */
 void connection_judge(struct connection *connection);
+/* Cuts each that the policy no longer allows. */
+void connections_cut(void *network);
 
 /* ---- connection_program.c: the caller owns the result. */
 char *connection_find_program(const struct connection *connection);
@@ -92,7 +93,8 @@ void connection_deny_by_system(struct connection *connection, enum refusal_kind 
                                ...);
 void connection_fail(struct connection *connection,
                      const char *error); /* It was allowed, but the server is out of reach. */
+/* Tells the client and the call, and records no decision. */
+void connection_refuse(struct connection *connection, enum refusal_kind kind, const char *reason,
+                       const char *cure);
 /* Ends a call's connections; without one, an environment's; without either, all. */
 void connections_end(struct network *network, const struct environment *environment, const struct call *call);
-/* Cuts each that the policy no longer allows. The context is the network. */
-void connections_cut(void *context);

@@ -4,16 +4,13 @@
 #include "supervisor/network/network.h"
 #include "supervisor/network/state.h"
 
-enum {
-    DRAIN_MS = 2000
-};
-
 struct network_drain {
     struct network *network;
     struct call *call;
     struct timer *end;
     void (*on_drained)(void *context);
     void *context;
+    int extensions;
 };
 
 void drains_cancel(struct network *network, const struct call *call)
@@ -36,12 +33,14 @@ static void on_end(void *context)
 int drains_on_drained(void *context, struct message *message, UNUSED struct error *err)
 {
     struct network *network = context;
+    const bool has_more = message && json_flag(message->body, "more");
 
     MAP_FOREACH(entry, &network->drains) {
-        const struct network_drain *drain = entry->value;
+        struct network_drain *drain = entry->value;
 
         if (!message || drain->call->serial == (uint64_t)json_integer(message->body, "call", 0))
-            timer_start(drain->end, 0);
+            timer_start(drain->end,
+                        has_more && drain->extensions++ < NETPROXY_DRAIN_CHECKS_MAX ? NETPROXY_DRAIN_MS : 0);
     }
     return 0;
 }
@@ -57,7 +56,7 @@ bool network_drain_call(struct network *network, struct call *call, void (*on_dr
 
     *drain = (struct network_drain){network, call, timer_new(uv_default_loop(), on_end, drain), on_drained,
                                     context};
-    timer_start(drain->end, DRAIN_MS);
+    timer_start(drain->end, NETPROXY_DRAIN_MS);
     map_store(&network->drains, &call->serial, sizeof call->serial, drain);
     json_set_integer(message, "environment", (int64_t)call->environment->serial);
     json_set_integer(message, "call", (int64_t)call->serial);

@@ -218,10 +218,8 @@ static void ask(struct connection *connection, const struct network_request *req
 {
     struct approval verdict;
 
-    connection->asking = true;
     connection->waiter =
         approvals_ask_network(connection->network->approvals, request, on_verdict, connection, &verdict);
-    connection->asking = false;
     if (connection->waiter)
         connection_tell(connection, "held");
     else
@@ -256,14 +254,12 @@ static void ask_about_address(struct connection *connection, const struct addres
         ask(connection, &request, on_private_verdict);
 }
 
-static void refuse_address(struct connection *connection, const struct decision *decision)
+static void refuse_by(struct connection *connection, const struct decision *decision)
 {
     const struct approval verdict = refusal_from(connection, decision);
+    scoped_text cure = decision->by == BY_SYSTEM ? NULL : cure_for(connection, &verdict, false);
 
-    if (decision->by == BY_SYSTEM)
-        connection_deny(connection, &verdict, NULL);
-    else
-        deny(connection, &verdict, false);
+    connection_deny(connection, &verdict, cure);
 }
 
 /* A deny rule for one address refuses the name. An address that only lacks permission is left out. */
@@ -287,7 +283,7 @@ static void judge_addresses(struct connection *connection, const struct addresse
             refusal = decision;
     }
     if (refusal.by != BY_SYSTEM || (usable.count == 0 && !needs_asking)) {
-        refuse_address(connection, &refusal);
+        refuse_by(connection, &refusal);
     } else if (usable.count == 0) {
         ask_about_address(connection, needs_asking);
     } else {
@@ -414,25 +410,37 @@ static void on_host_verdict(void *context, const struct approval *verdict)
         find_addresses(connection);
 }
 
+/* Looks for a deny rule or grant that names the host, or one of its addresses. */
+static bool find_deny(const struct connection *connection, struct decision *ret)
+{
+    for (size_t i = 0; !connection->leads_in && i <= connection->addresses.count; i++) {
+        struct host host = connection->host;
+
+        if (i > 0)
+            host_from_address(&connection->addresses.items[i - 1], &host);
+        *ret = decide_host_for(policy_of(connection), grants_of(connection), &host, connection->port,
+                               connection->program);
+        if (ret->verdict == VERDICT_DENY && (ret->by == BY_RULE || ret->by == BY_GRANT))
+            return true;
+    }
+    return false;
+}
+
 /* The user named the port, and only a deny can stand against that. */
 static void judge_port(struct connection *connection)
 {
     static const struct addresses loopback = {2, {{{[10] = 0xff, 0xff, 127, 0, 0, 1}}, {{[15] = 1}}}};
-    const struct decision decision =
-        decide_host_for(policy_of(connection), grants_of(connection), &connection->host, connection->port,
-                        connection->program);
     struct approval verdict = {.allowed = true, .by = "rule"};
+    struct decision decision;
 
-    if (!connection->leads_in && decision.verdict == VERDICT_DENY &&
-        (decision.by == BY_RULE || decision.by == BY_GRANT)) {
-        verdict = refusal_from(connection, &decision);
-        deny(connection, &verdict, false);
+    connection->addresses = loopback;
+    if (find_deny(connection, &decision)) {
+        refuse_by(connection, &decision);
         return;
     }
     snprintf(verdict.reason, sizeof verdict.reason, "the port is in %s",
              connection->leads_in ? "publish" : "host_ports");
     keep_verdict(connection, &verdict);
-    connection->addresses = loopback;
     connection->peer = loopback.items[0];
     allow(connection);
 }
@@ -460,5 +468,33 @@ void connection_judge(struct connection *connection)
         connection_end(connection, NULL);
     } else {
         ask(connection, &request, on_host_verdict);
+    }
+}
+
+static const char *why_withdrawn(const struct connection *connection)
+{
+    if (find_deny(connection, &(struct decision){0}))
+        return "it is now denied";
+    if (connection->via == VIA_PORT)
+        return NULL;
+    if (!connection->inspected && connection->via != VIA_DNS &&
+        policy_inspects(policy_of(connection), &connection->host, connection->port))
+        return "its host now has a `methods` or `paths` rule";
+    return approvals_why_withdrawn(connection->network->approvals, &connection->host, connection->port,
+                                   connection->program);
+}
+
+void connections_cut(void *network)
+{
+    for (struct map_entry *entry = ((struct network *)network)->connections.first, *later; entry;
+         entry = later) {
+        struct connection *connection = entry->value;
+        const char *reason = connection->allowed || connection->verdict ? why_withdrawn(connection) : NULL;
+
+        later = entry->later;
+        if (reason && connection->allowed)
+            connection_refuse(connection, REFUSAL_CUT, reason, NULL);
+        else if (reason)
+            connection_deny_by_system(connection, REFUSAL_DENIED, "%s", reason);
     }
 }

@@ -125,12 +125,10 @@ int connections_on_misnamed(void *context, struct message *message, UNUSED struc
     struct connection *connection = find_connection(context, message->body);
     const char *name = json_text(message->body, "name");
 
-    if (connection && name)
-        connection_deny_by_system(connection, REFUSAL_DENIED, "its TLS hello names another host, %.*s",
-                                  HOST_SIZE, name);
-    else if (connection)
-        connection_deny_by_system(connection, REFUSAL_DENIED,
-                                  "its TLS hello is malformed, so the host that it names is not known");
+    if (connection)
+        connection_deny_by_system(connection, REFUSAL_DENIED, "its TLS hello %s%.*s",
+                                  name ? "names another host, " : "is malformed, so its host is not known",
+                                  HOST_SIZE, name ? name : "");
     return 0;
 }
 

@@ -39,7 +39,7 @@ void network_prepare_call(struct network *network, struct strings *set_variables
 /* Takes both descriptors. Either may be -1. */
 void network_add_call(struct network *network, struct call *call, int proxy_listener, int dns_socket);
 /* The call's processes have ended, but what they sent last may still be on its way. Returns false if nothing
- * is. Else on_drained runs once, from the loop, within two seconds, unless the call is removed first. */
+ * is. Else on_drained runs once, from the loop, in a bounded time, unless the call is removed first. */
 bool network_drain_call(struct network *network, struct call *call, void (*on_drained)(void *context),
                         void *context);
 /* Closes its connections, each with its `net.close`. Also for a call that was never added. */

@@ -55,5 +55,14 @@ def ask(peer, request):
     return response(peer)
 
 
+def is_cut(peer):
+    """Waits for the end of a connection on which nothing is due."""
+    peer.settimeout(15)
+    try:
+        return not peer.recv(1)
+    except OSError as error:
+        return isinstance(error, ConnectionResetError)
+
+
 def allow_many_sockets():
     resource.setrlimit(resource.RLIMIT_NOFILE, 2 * resource.getrlimit(resource.RLIMIT_NOFILE)[1:])

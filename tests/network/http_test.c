@@ -43,6 +43,86 @@ Test(http, a_client_keeps_its_connection_when_the_server_closes_after_a_stated_l
     cr_assert_eq(cJSON_GetArraySize(lab_audit("net.close")), 3);
 }
 
+/* Sends each line's `URL, PADDING, KEY, REPLY` over one connection, to a server that closes every time. */
+static struct process *start_outliving_client(const char *policy)
+{
+    world_start_servers();
+    lab_write(lab_path("policy.json"), policy);
+    return start_python(
+        "--policy $LAB/policy.json",
+        "import sys\n"
+        "peer = proxy()\n"
+        "for url, padding, key, reply in map(eval, sys.stdin):\n"
+        "    body = f'HTTP/1.1 200 OK\\r\\nConnection: close\\r\\nContent-Length: 0\\r\\nX-Reply: {reply}\\r\\n'\n"
+        "    body += '\\r\\n' + 'x' * padding\n"
+        "    try:\n"
+        "        peer.sendall(f'POST {url} HTTP/1.1\\r\\nX-Key: {key}\\r\\n'\n"
+        "                     f'Content-Length: {len(body)}\\r\\n\\r\\n{body}'.encode())\n"
+        "        print(*read_until(peer, b'\\r\\n\\r\\n').decode().split())\n"
+        "    except OSError:\n"
+        "        print('cut')");
+}
+
+static const char *exchange(struct process *client, const char *request)
+{
+    process_send(client, "%s\n", request);
+    return process_line(client);
+}
+
+#define RAW "'http://api.test:8081/raw', "
+
+Test(http, a_deny_between_two_requests_of_a_client_that_outlives_its_server_refuses_the_second)
+{
+    struct process *client = start_outliving_client("{\"network\": {\"allow\": [\"api.test:*\"]}}");
+
+    assert_contains(exchange(client, RAW "0, '', ''"), " 200 ");
+    lab_must("postern policy deny 203.0.113.10");
+    assert_eventually(lab_audit("policy.change")->child);
+    assert_contains(exchange(client, RAW "0, '', ''"), " 403 ");
+    process_finish(client);
+    expect_decisions("api.test:8081 http allow rule\napi.test:8081 http deny grant\n");
+    lab_audit_one("net.close");
+    lab_expect("1\n", "wc -l <$LAB/hits");
+}
+
+Test(http, uploads_add_up_over_the_servers_that_a_client_outlives)
+{
+    struct process *client = start_outliving_client(
+        "{\"network\": {\"allow\": [{\"host\": \"api.test:*\", \"max_upload_mb\": 1}]}}");
+    const cJSON *closed;
+    int64_t sent = 0;
+
+    assert_contains(exchange(client, RAW "400000, '', ''"), " 200 ");
+    assert_contains(exchange(client, RAW "400000, '', ''"), " 200 ");
+    assert_lacks(exchange(client, RAW "400000, '', ''"), " 200 ");
+    assert_contains(process_finish(client).err, "max_upload_mb");
+    cJSON_ArrayForEach(closed, lab_audit("net.close"))
+        sent += json_integer(closed, "bytes_up", 0);
+    cr_assert(sent > 800000 && sent <= 1 << 20, "%ld", sent);
+}
+
+Test(http, a_credential_needs_tls_and_is_concealed_for_a_client_that_outlives_its_server)
+{
+    lab_setenv("SSL_CERT_FILE", lab_path("ca.pem"));
+    lab_setenv("TOKEN", "real-secret");
+
+    struct process *client =
+        start_outliving_client("{\"network\": {\"allow\": [\"*.test:*\"]},"
+                               "\"credentials\": [{\"env\": \"TOKEN\", \"hosts\": [\"api.test:*\"]}]}");
+    static const char *const urls[] = {"http://api.test:8081", "http://api.test:8081",
+                                       "https://api.test:8444", "https://api.test:8444",
+                                       "https://other.test:8444"};
+
+    for (size_t i = 0; i < ARRAY_COUNT(urls); i++) {
+        scoped_text request = text_format("'%s/raw', 0, os.environ['TOKEN'], 'real-secret'", urls[i]);
+
+        assert_contains(exchange(client, request),
+                        strstr(urls[i], "api") ? "X-Reply: postern-placeholder-" : "X-Reply: real-secret");
+    }
+    process_finish(client);
+    lab_expect("postern\npostern\nreal\nreal\npostern\n", "cut -d- -f1 $LAB/keys");
+}
+
 Test(http, the_server_gets_the_request_without_what_was_for_the_proxy)
 {
     const char *out =

@@ -22,6 +22,28 @@ Test(ports, a_deny_stands_against_a_host_port)
     expect_decisions("localhost:8080 host_port deny rule\n");
 }
 
+Test(ports, a_deny_saved_meanwhile_cuts_a_host_port_and_no_other)
+{
+    static const char *const patterns[] = {"localhost:8080", "127.0.0.1:8080"};
+
+    /* The default says nothing about a port that the user named. */
+    lab_write(lab_path("policy.json"), "{\"network\": {\"default\": \"deny\"}}");
+    for (size_t i = 0; i < ARRAY_COUNT(patterns); i++) {
+        struct process *run = start_python(
+            "--policy $LAB/policy.json --host-port 8080 --host-port 80",
+            "denied, other = (tunnel('capture', '127.0.0.1', port) for port in (8080, 80))\n"
+            "hello = 'GET /hello HTTP/1.1\\r\\n\\r\\n'\n"
+            "print(ask(denied, hello)[0], ask(other, hello)[0])\n"
+            "print(is_cut(denied), ask(other, hello)[0], os.system('curl -s localhost:8080/hello') != 0)");
+
+        assert_text(process_line(run), "200 200");
+        lab_must("postern policy deny %s >$LAB/grant", patterns[i]);
+        assert_text(process_line(run), "True 200 True");
+        assert_contains(process_finish(run).err, "localhost:8080");
+        lab_must("postern approvals revoke $(cut -d' ' -f1 $LAB/grant)");
+    }
+}
+
 Test(ports, allowing_localhost_points_at_host_port)
 {
     assert_contains(lab_sh("postern run --allow localhost:5432 -- true").err, "--host-port");

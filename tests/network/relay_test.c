@@ -129,6 +129,42 @@ Test(relay, what_a_program_sends_just_before_it_exits_arrives)
     }
 }
 
+Test(relay, it_arrives_whole_at_a_server_that_reads_slowly)
+{
+    /* The program ends once every buffer on the way is full. */
+    const char *sent = run_python(ANY_PORT, "import hashlib, select\n"
+                                            "peer, total = tunnel('connect', 'allowed.test', 7006), 0\n"
+                                            "peer.setblocking(False)\n"
+                                            "while select.select([], [peer], [], 0.1)[1]:\n"
+                                            "    total += peer.send(bytes(1 << 16))\n"
+                                            "print(hashlib.sha256(bytes(total)).hexdigest())")
+                           .out;
+
+    assert_eventually(lab_exists(lab_path("received")) && *lab_read(lab_path("received")));
+    assert_text(lab_read(lab_path("received")), sent);
+}
+
+Test(relay, the_user_is_told_if_the_server_stops_reading_it)
+{
+    const struct outcome outcome = run_python(ANY_PORT, "import select\n"
+                                                        "peer = tunnel('connect', 'allowed.test', 7007)\n"
+                                                        "peer.setblocking(False)\n"
+                                                        "while select.select([], [peer], [], 0.1)[1]:\n"
+                                                        "    peer.send(bytes(1 << 16))");
+
+    assert_contains(outcome.err, "too slow to take the last bytes");
+    assert_contains(json_text(lab_audit_one("net.close"), "error"), "too slow");
+}
+
+Test(relay, or_if_it_takes_long_to_find_the_server_missing)
+{
+    /* No host of the lab has this address, and the kernel takes three seconds to give up on it. */
+    assert_contains(
+        lab_sh("postern run --allow 203.0.113.11:7002 -- bash -c 'echo parting >/dev/tcp/203.0.113.11/7002'")
+            .err,
+        "203.0.113.11:7002");
+}
+
 Test(relay, a_deny_saved_meanwhile_cuts_a_download)
 {
     struct process *run = lab_start("exec postern run --allow allowed.test -- curl -sN allowed.test/drip");
@@ -141,6 +177,28 @@ Test(relay, a_deny_saved_meanwhile_cuts_a_download)
     assert_status(outcome, 56);
     assert_contains(outcome.err, "allowed.test:80");
     cr_assert(json_text(lab_audit_one("net.close"), "error"));
+}
+
+Test(relay, a_new_rule_for_the_address_or_the_methods_cuts_a_tunnel_and_no_other)
+{
+    static const char *const rules[] = {"\"203.0.113.0/24:7001\"",
+                                        "{\"host\": \"allowed.test:7001\", \"methods\": [\"POST\"]}"};
+
+    for (size_t i = 0; i < ARRAY_COUNT(rules); i++) {
+        lab_write(lab_path("policy.json"), "{}");
+
+        struct process *run = start_python(
+            "--policy $LAB/policy.json " ANY_PORT,
+            "denied, other = (tunnel('connect', 'allowed.test', port) for port in (7001, 7005))\n"
+            "print(read_until(denied, b'\\n').decode(), end='')\n"
+            "print(is_cut(denied), other.send(b'x'), other.recv(1))");
+        scoped_text policy = text_format("{\"network\": {\"deny\": [%s]}}", rules[i]);
+
+        assert_text(process_line(run), "welcome");
+        lab_write(lab_path("policy.json"), policy);
+        assert_text(process_line(run), "True 1 b'x'");
+        assert_contains(process_finish(run).err, "allowed.test:7001");
+    }
 }
 
 static long proxy_figure(const char *command)

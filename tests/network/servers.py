@@ -6,6 +6,8 @@
     7003        sends 8 MiB and closes at once
     7004        sends a line, then resets
     7005        echoes, for thousands of clients at once
+    7006        as 7002, but it reads little in its first four seconds
+    7007        never reads
     8081, 8444  HTTP, and HTTPS:
         /digest     the SHA-256 of the request's body, however it is framed
         /events     two server-sent events, the second once /release has been asked for
@@ -15,7 +17,7 @@
         /mirror     repeats the request's Origin and Authorization in the response's head
         /key        notes the request's X-Key and Authorization in LAB/keys
         /reflect    the last of those in a body, as the query says: framing, coding, form, padding
-        /raw        the request's body, as the whole response
+        /raw        the request's body, as the whole response; notes keys too
         /frames     a WebSocket that sends the request's Authorization, split in several ways
         /token      refreshes an OAuth login. Each refresh token is good once
         /git/...    git over HTTP from LAB/git, for the password "real-secret"; anyone may fetch "public"
@@ -63,6 +65,14 @@ def digest(peer, *_):
     answer = hashlib.file_digest(peer.makefile("rb"), "sha256").hexdigest()
     note("received", answer)
     peer.sendall(answer.encode())
+
+
+def digest_slowly(peer, *_):
+    start = b""
+    for _ in range(40):
+        time.sleep(0.1)
+        start += peer.recv(8192)
+    note("received", hashlib.sha256(start + peer.makefile("rb").read()).hexdigest())
 
 
 def slam(peer, *_):
@@ -228,6 +238,7 @@ class Site(http.server.BaseHTTPRequestHandler):
         elif self.path.startswith("/reflect"):
             self.reflect(**dict(urllib.parse.parse_qsl(self.path.partition("?")[2])))
         elif self.path == "/raw":
+            self.keep_key()
             self.wfile.write(body)
             self.close_connection = True
         elif self.path == "/frames":
@@ -257,7 +268,8 @@ def main():
     resource.setrlimit(resource.RLIMIT_NOFILE, 2 * resource.getrlimit(resource.RLIMIT_NOFILE)[1:])
     tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     tls.load_cert_chain(LAB / "ca.pem", LAB / "ca.key")
-    handlers = {7001: greet, 7002: digest, 7003: slam, 7004: reset, 8081: Site,
+    handlers = {7001: greet, 7002: digest, 7003: slam, 7004: reset, 7006: digest_slowly,
+                7007: lambda *_: threading.Event().wait(), 8081: Site,
                 8444: lambda peer, *rest: Site(tls.wrap_socket(peer, server_side=True), *rest)}
     for port, handler in handlers.items():
         threading.Thread(target=Server(("", port), handler).serve_forever, args=(60,), daemon=True).start()

@@ -5,7 +5,7 @@
  *   send COUNT TEXT     a frame with that many descriptors
  *   claim BYTES         only the header of a frame that long
  *   await TEXT          read until TEXT has come
- *   switch              use the last descriptor that came as the channel
+ *   switch              use the last descriptor that came as the channel; a second one goes back
  */
 #include <stdint.h>
 #include <stdio.h>
@@ -84,7 +84,10 @@ int main(int argc, char **argv)
         } else if (strcmp(verb, "await") == 0) {
             await(line);
         } else if (strcmp(verb, "switch") == 0) {
+            const int left = channel;
+
             channel = last_received;
+            last_received = left;
         }
     }
     return 0;
