@@ -18,10 +18,11 @@ static void check_names(void)
     lab_must(
         "mkdir -p a/b/c/d/e/f/g/h vendor && for f in .env .env.local .env-x prod.env .envrc .dev.vars .netrc .pypirc "
         ".git-credentials a/id_ed25519 a/terraform.tfstate a/terraform.tfstate.backup .env~ '#.env#' .env.swp "
+        "Prod.ENV. 'a.pfx ' a.pp\u212a X.TFSTATE.1 "
         "prod.env.bak .ENV.Prod vendor/.env a/b/c/d/e/f/g/h/.env 'a/.env.x y' \"$(printf 'a/.env.\\377')\"; do "
         "echo KEY=marker >\"$f\"; done; printf -- '-----BEGIN PRIVATE KEY-----\\nmarker\\n' >tls.key");
     assert_text(inside_must("grep -rl marker .; test $? = 1"), "");
-    lab_expect("22\n", "grep -rl marker . | wc -l");
+    lab_expect("26\n", "grep -rl marker . | wc -l");
 }
 
 Test(hide, secrets_of_every_name_at_any_depth)
@@ -32,6 +33,19 @@ Test(hide, secrets_of_every_name_at_any_depth)
 Test(hide, every_name_as_root, .init = lab_enter_as_root)
 {
     check_names();
+}
+
+Test(hide, a_home_that_is_refused_as_the_workspace_is_not_searched)
+{
+    static const char traced[] =
+        "ASAN_OPTIONS=detect_leaks=0 strace -f -y -e trace=getdents64 -o $LAB/trace postern run -C";
+
+    need_program("strace");
+    lab_must("mkdir $HOME/private");
+    assert_contains(lab_sh("%s $HOME -- true", traced).err, "home folder");
+    assert_lacks(lab_must("cat $LAB/trace"), "/private>");
+    lab_must("%s $HOME/private -- true", traced);
+    assert_contains(lab_must("cat $LAB/trace"), "/private>");
 }
 
 Test(hide, templates_certificates_and_committed_files_are_ordinary)
@@ -391,6 +405,8 @@ Test(hide, no_stand_in_outlasts_its_session_or_the_next_after_a_crash)
     lab_must(
         "postern run -- sh -c 'touch up; sleep 600' >/dev/null 2>&1 & until test -e up; do sleep 0.01; done; "
         "kill -STOP $!; kill -KILL $(pgrep -P $! -f 'workspace survey') $!; wait; rm .env");
+    /* The survey keeps its lock for as long as it takes to die. */
+    lab_must("for lock in $HOME/.local/state/postern/workspaces/*/*/[0-9].lock; do flock $lock true; done");
     lab_expect("1\n", "%s", count);
     inside_must("true");
     lab_expect("0\n", "%s", count);
