@@ -34,9 +34,3 @@ const char *with_policy(const char *json)
     lab_write(lab_path("policy.json"), json);
     return "--policy $LAB/policy.json";
 }
-
-void need_program(const char *name)
-{
-    if (lab_sh("command -v %s", name).status != 0)
-        cr_skip_test("%s is not installed", name);
-}

@@ -16,5 +16,3 @@ void expect_wall(const char *options, const char *script);
 void expect_refusal(const char *postern_run, const char *reason);
 /* Writes a policy, and returns the option that names it. */
 const char *with_policy(const char *json);
-/* Skips the test unless the lab's PATH has this program. */
-void need_program(const char *name);

@@ -19,9 +19,3 @@ void assert_kept_out(const char *secret)
     assert_lacks(seen, secret);
     lab_expect("", "grep -rlF -- %s %s || true", secret, lab.state);
 }
-
-void need_program(const char *name)
-{
-    if (lab_sh("command -v %s", name).status != 0)
-        cr_skip_test("%s is not installed", name);
-}

@@ -9,4 +9,3 @@ const char *inside(const char *options, const char *script);
 #define expect_inside(options, script, out) cr_assert_str_eq(inside(options, script), out)
 /* Asserts that the text is in none of the sandbox's files or variables, nor in Postern's state. */
 void assert_kept_out(const char *secret);
-void need_program(const char *name); /* Skips the test unless the lab's PATH has it. */

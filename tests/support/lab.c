@@ -289,3 +289,9 @@ void lab_join_network(void)
 
     cr_assert_eq(setns(network, CLONE_NEWNET), 0);
 }
+
+void need_program(const char *name)
+{
+    if (lab_sh("command -v %s", name).status != 0)
+        cr_skip_test("%s is not installed", name);
+}
