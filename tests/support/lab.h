@@ -50,8 +50,8 @@ PRINTF_LIKE(1, 2) struct outcome lab_sh(const char *format, ...);
 PRINTF_LIKE(1, 2) struct outcome lab_root_sh(const char *format, ...);
 /* The same, but asserts status 0; the first returns stdout, the second asserts what it is. */
 PRINTF_LIKE(1, 2) const char *lab_must(const char *format, ...);
-void need_program(const char *name); /* Skips the test unless the lab's PATH has it. */
 PRINTF_LIKE(2, 3) void lab_expect(const char *out, const char *format, ...);
+void need_program(const char *name); /* Skips the test unless the lab's PATH has it. */
 
 /* A script in the background, with pipes for 0 to 2. Begin it with `exec` to signal the program itself. */
 struct process {
