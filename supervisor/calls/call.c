@@ -212,8 +212,9 @@ static void on_files_done(void *context)
 
     process->awaits_files = false;
     workspace_call_close(TAKE(process->files));
-    /* What the command sent just before it ended may still be on its way out. */
-    if (process->is_closing || process->timed_out || process->is_lost ||
+    /* What the command sent last may still be on its way out, but nobody waits for an interrupted one. */
+    if (process->is_closing || process->timed_out || process->is_lost || process->status == 128 + SIGINT ||
+        process->status == 128 + SIGTERM ||
         !network_drain_call(call->environment->all->network, call, offer_quarantine, call))
         offer_quarantine(call);
 }

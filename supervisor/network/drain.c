@@ -30,12 +30,11 @@ static void on_end(void *context)
     drain.on_drained(drain.context);
 }
 
-int drains_on_drained(void *context, struct message *message, UNUSED struct error *err)
+int drains_on_drained(void *network, struct message *message, UNUSED struct error *err)
 {
-    struct network *network = context;
     const bool has_more = message && json_flag(message->body, "more");
 
-    MAP_FOREACH(entry, &network->drains) {
+    MAP_FOREACH(entry, &((struct network *)network)->drains) {
         struct network_drain *drain = entry->value;
 
         if (!message || drain->call->serial == (uint64_t)json_integer(message->body, "call", 0))

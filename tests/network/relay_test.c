@@ -165,6 +165,27 @@ Test(relay, or_if_it_takes_long_to_find_the_server_missing)
         "203.0.113.11:7002");
 }
 
+Test(relay, an_interrupted_command_is_not_waited_for)
+{
+    static const char *const signals[] = {"INT", "TERM"};
+
+    for (size_t i = 0; i < ARRAY_COUNT(signals); i++) {
+        scoped_text script = text_format("import select, signal\n"
+                                         "peer = tunnel('connect', 'allowed.test', 7007)\n"
+                                         "peer.setblocking(False)\n"
+                                         "while select.select([], [peer], [], 0.1)[1]:\n"
+                                         "    peer.send(bytes(1 << 16))\n"
+                                         "print('full', flush=True)\n"
+                                         "signal.signal(signal.SIGINT, signal.SIG_DFL)\n"
+                                         "signal.raise_signal(signal.SIG%s)",
+                                         signals[i]);
+        const struct outcome outcome = process_finish(start_python(ANY_PORT, script));
+
+        assert_text(outcome.out, "full\n");
+        assert_lacks(outcome.err, "too slow");
+    }
+}
+
 Test(relay, a_deny_saved_meanwhile_cuts_a_download)
 {
     struct process *run = lab_start("exec postern run --allow allowed.test -- curl -sN allowed.test/drip");
