@@ -288,13 +288,12 @@ static void read_as_if_cloned(const char *workspace, const struct strings *writa
 
 void outside_list_git_settings(const char *workspace, const struct strings *writable, struct strings *into)
 {
-    bool needs_repository = false;
+    const bool has_repository = read_git_settings("-C", workspace, writable, into);
+    bool needs_repository = into->count == 0; /* Git lists nothing in a repository that is broken. */
 
-    if (read_git_settings("-C", workspace, writable, into))
-        return;
     for (size_t i = 0; i < into->count; i++)
         needs_repository |= text_starts_with(into->items[i], "includeif.gitdir");
-    if (needs_repository)
+    if (needs_repository && !has_repository)
         read_as_if_cloned(workspace, writable, into);
 }
 

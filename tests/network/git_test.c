@@ -83,6 +83,13 @@ Test(git, the_users_conditional_includes_choose_the_login_as_they_do_outside)
                "cd ~/hobby && " RUN "git clone -q " SERVER "/app.git && tail -1 $LAB/logins");
 }
 
+Test(git, the_helper_answers_in_a_worktree_whose_repository_has_gone)
+{
+    lab_must("mkdir ~/stray && echo 'gitdir: /nowhere' >~/stray/.git");
+    lab_expect("someone:real-secret\n",
+               "cd ~/stray && " RUN "git clone -q " SERVER "/app.git /tmp/app && tail -1 $LAB/logins");
+}
+
 Test(git, the_authority_is_made_only_when_git_connects_or_its_file_is_opened)
 {
     lab_write("first", "#!/bin/sh -e\ncurl -fso /dev/null --cacert ca.pem https://api.test:8444/key\n"
