@@ -141,8 +141,7 @@ struct call_plan {
     uint64_t merge_output, with_channel, with_proxy;
     uint64_t dns_address; /* 0 for no resolver. The init replaces any other number with an address, in host
                              order. */
-    struct buffer
-        walls; /* Once unpacked: the bytes of all but `argv`, `workdir`, `masks` and `needs_broker`. */
+    struct buffer walls;  /* Once unpacked: the bytes of all but argv, workdir, masks and needs_broker. */
 };
 
 /* Packing returns a descriptor that the caller owns. Free an unpacked plan even after a failure. */

@@ -2,9 +2,9 @@
  *
  *   origin.json   {"version": 2, "root", "rules"}, where `rules` has workspace, write, hide, unhide, protect
  *                 and unprotect
- *   base          lines of "H STAMP FINGERPRINT PATH" for the host's files, and "U STAMP FINGERPRINT PATH"
- * for files in upper/ that are no change. Of two lines for one path, the later holds. upper/ work/  the
- * overlay's own
+ *   base          lines of "H STAMP FINGERPRINT PATH" for the host's files, and the same with U for files in
+ *                 upper/ that are no change. Of two lines for one path, the later holds.
+ *   upper/ work/  the overlay's own
  */
 #pragma once
 
