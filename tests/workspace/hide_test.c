@@ -461,6 +461,14 @@ Test(hide, a_removed_secret_does_not_keep_git_from_working)
     lab_expect("KEY=marker\n", "cat .env");
 }
 
+Test(hide, a_removed_secret_can_be_made_anew_from_its_template)
+{
+    lab_must("echo KEY=old >.env && echo KEY=new >.env.example && git add -A && git commit -qm secret && "
+             "echo KEY=marker >.env");
+    assert_text(inside_must("rm .env && cp .env.example .env && cat .env"), "KEY=new\n");
+    lab_expect("KEY=marker\n", "cat .env");
+}
+
 /* ---- Named pipes */
 
 /* The pipe holds a line of the user's while the script runs. */
@@ -541,4 +549,28 @@ Test(hide, a_copy_stays_hidden_whatever_becomes_of_the_manifests)
     assert_status(inside("grep -r marker ."), 1);
     inside_must("chmod 0 node_modules");
     assert_text(inside("chmod 755 node_modules; grep -r marker .").out, "");
+}
+
+Test(hide, a_copy_that_undo_brings_back_is_hidden_without_its_manifest)
+{
+    install_local_packages();
+    inside_must("rm package.json");
+    inside_must("rm -r node_modules/b");
+    inside_must("true");
+    lab_must("postern undo && test ! -e package.json && grep marker node_modules/b/deep/.env");
+    assert_status(inside("grep -r marker ."), 1);
+}
+
+Test(hide, a_copy_that_was_removed_is_not_said_to_stay)
+{
+    install_local_packages();
+    lab_must("mkfifo node_modules/b/pipe");
+
+    const struct outcome outcome =
+        inside("mv node_modules/b/pipe node_modules/b/deep . || rm -r node_modules/b");
+
+    lab_must("test ! -e node_modules/b");
+    assert_contains(outcome.err, "busy");
+    assert_lacks(outcome.err, "stays as you have it");
+    assert_lacks(outcome.err, "closed to commands");
 }

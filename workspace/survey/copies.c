@@ -84,8 +84,8 @@ static void add_from_pnpm(const char *modules, struct map *into)
     }
 }
 
-/* A command can rewrite the manifests, so a copy is remembered until it has gone. One below a locked folder
- * leads to that folder, which is then hidden. */
+/* A command can rewrite the manifests, so a copy is remembered, even once it has gone: undo may bring it
+ * back. One below a locked folder leads to that folder, which is then hidden. */
 static void add_remembered(int store, const struct strings *roots, struct map *into)
 {
     scoped_strings names = {0};
@@ -103,8 +103,6 @@ static void add_remembered(int store, const struct strings *roots, struct map *i
             continue;
         if (found == 0)
             set_add(into, path);
-        else if (found == -ENOENT)
-            unlinkat(store, marker, 0);
     }
 }
 

@@ -94,10 +94,11 @@ int writer_open(struct writer *writer, struct place *place, int flags, mode_t mo
 {
     const enum view_kind view = private_classify(writer, place);
 
-    /* A file that only counts as removed is still there for a command that would keep its content. */
-    if (!place->stamp.mode ||
-        (private_is_removed(writer, place->path) && flags & O_CREAT && flags & (O_EXCL | O_TRUNC)))
+    if (!place->stamp.mode)
         return flags & O_CREAT ? create(writer, place, flags, mode) : -ENOENT;
+    /* A file that only counts as removed is still there for a command that would keep its content. */
+    if (private_is_removed(writer, place->path) && (flags & O_TRUNC || (flags & O_CREAT && flags & O_EXCL)))
+        return create(writer, place, flags, flags & O_CREAT ? mode : place->stamp.mode | S_IWUSR);
     if ((flags & O_CREAT) && (flags & O_EXCL))
         return -EEXIST;
     if (!S_ISREG(place->stamp.mode) || ((flags & O_ACCMODE) == O_RDONLY && !(flags & O_TRUNC)))

@@ -106,14 +106,16 @@ int private_remove_covered(struct writer *writer, struct place *place)
         (result = ask_for_mount(writer, "/", host.path)) < 0)
         return result;
     recorder_now(recorder, host.path, NULL, false);
+    map_remove(&writer->dropped, host.path);
+    map_remove(&writer->closed_pipes, host.path);
     return place_refresh(place);
 }
 
 static void note_refusal(struct writer *writer, const char *path)
 {
-    if (writer_may_hide(writer, path) && !strings_contain(&writer->dropped, path))
-        strings_add(&writer->dropped, path);
-    else if (!writer_may_hide(writer, path) && map_get(&writer->removable, path))
+    if (writer_may_hide(writer, path))
+        set_add(&writer->dropped, path);
+    else if (map_get(&writer->removable, path))
         writer_note_closed_pipe(writer, path);
 }
 
@@ -258,8 +260,8 @@ int private_adopt_mask(struct writer *writer, const char *path)
         return -EROFS;
     shown_at(writer, path)->is_over_mask = true;
     shown_at(writer, path)->is_throwaway = !is_redacted;
-    if (!is_redacted && !strings_contain(&writer->dropped, path))
-        strings_add(&writer->dropped, path);
+    if (!is_redacted)
+        set_add(&writer->dropped, path);
     return 0;
 }
 

@@ -56,9 +56,9 @@ static void report_notes(const struct writer *writer, const struct journal_file 
 
 void report_hidden(const struct writer *writer)
 {
-    for (size_t i = 0; i < writer->dropped.count; i++)
+    MAP_FOREACH(entry, &writer->dropped)
         tell_note("%s is hidden, so it stays as you have it; --unhide lets commands change it",
-                  path_shown(writer->dropped.items[i], writer->table.workspace));
+                  path_shown(entry->key, writer->table.workspace));
     if (writer->vouching.has_refused)
         tell_note(
             "broker/commits in the state folder has lost lines, so no commit vouches for a file here; to count "

@@ -132,14 +132,13 @@ int writer_finish(struct writer *writer)
 void writer_free(struct writer *writer)
 {
     struct map *sets[] = {&writer->unhidden,    &writer->redacted,     &writer->rewritable, &writer->made,
-                          &writer->new_folders, &writer->closed_pipes, &writer->removable};
+                          &writer->new_folders, &writer->closed_pipes, &writer->removable,  &writer->dropped};
 
     for (size_t i = 0; i < ARRAY_COUNT(sets); i++)
         set_free(sets[i]);
     map_free(&writer->shown, free);
     map_free(&writer->departed, free);
     judge_forget_removals(writer);
-    strings_free(&writer->dropped);
     patterns_free(&writer->hide);
     fd_drop(&writer->placeholder_lock);
     vouching_forget(&writer->vouching);

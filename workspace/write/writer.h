@@ -32,7 +32,7 @@ struct writer {
     struct map removed;  /* By path: a handle of each protected file that went since the last pause. */
     struct map made;     /* Paths with a secret's name that are being written. */
     struct map new_folders;  /* Protected folders that this call made. */
-    struct strings dropped;  /* Hidden files whose changes were refused or thrown away. */
+    struct map dropped;      /* Hidden files whose changes were refused or thrown away. */
     struct map closed_pipes; /* FIFOs of the user's that were not opened. */
 };
 
