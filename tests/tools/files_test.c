@@ -38,7 +38,8 @@ Test(files, a_link_leads_nowhere_outside)
 
 Test(files, what_is_not_text_is_refused_and_nothing_waits)
 {
-    lab_must("mkfifo pipe && printf 'a\\0b' >binary && seq 100000 >long");
+    tool_ok("shell", "{'command':'mkfifo pipe'}"); /* One of the user's would be hidden. */
+    lab_must("printf 'a\\0b' >binary && seq 100000 >long");
     assert_contains(tool_fails("read_file", "{'path':'pipe'}"), "not a regular file");
     assert_contains(tool_fails("write_file", "{'path':'pipe','content':''}"), "not a regular file");
     assert_contains(tool_fails("read_file", "{'path':'binary'}"), "not text");
