@@ -118,8 +118,8 @@ void scanner_save(struct scanner *scanner, const char *folder)
 
 bool scanner_wants(const struct scanner *scanner, const char *name)
 {
-    return text_equal(name, ".git") || text_equal(name, "HEAD") || name_secret_kind(name) ||
-           table_has_name(name) || patterns_search_for(scanner->hide, name);
+    return (*name == '.' && text_equal(name, ".git")) || (*name == 'H' && text_equal(name, "HEAD")) ||
+           name_secret_kind(name) || table_has_name(name) || patterns_search_for(scanner->hide, name);
 }
 
 bool scanner_enters(const struct scanner *scanner, const char *path)
@@ -174,7 +174,7 @@ static int read_names(struct visit *visit, int dir)
             const struct dirent64 *entry = (const struct dirent64 *)at;
 
             at += entry->d_reclen;
-            if (text_equal(entry->d_name, ".") || text_equal(entry->d_name, ".."))
+            if (strcmp(entry->d_name, ".") == 0 || strcmp(entry->d_name, "..") == 0)
                 continue;
             if (scanner_wants(visit->scanner, entry->d_name))
                 add_name(&visit->names, TAG_FINDING, entry->d_name);

@@ -50,7 +50,7 @@ static enum secret_kind look_up(const char *name)
     return SECRET_NONE;
 }
 
-/* How the tables' names can start and end, and what they can hold. This rules out most names in one pass,
+/* How the tables' names can start and end, and what can come before a dot in them. This rules out most names,
  * before they are folded. */
 static struct sieve {
     bool starts[UCHAR_MAX + 1], ends[UCHAR_MAX + 1], parts[UCHAR_MAX + 1];
@@ -81,8 +81,8 @@ __attribute__((constructor)) static void fill_sieve(void)
         for (const char *const *pattern = SECRETS[row].patterns; *pattern && SECRETS[row].kind; pattern++)
             if (**pattern != '*')
                 sieve.starts[caseless(**pattern)] = true;
-            else if (text_ends_with(*pattern, "*"))
-                sieve.parts[hash_pair(strrchr(*pattern, '*'))] = true;
+            else if (text_ends_with(*pattern, ".*"))
+                sieve.parts[caseless(strrchr(*pattern, '.')[-1])] = true;
             else
                 add_ending(*pattern + 1);
     for (size_t i = 0; i < ARRAY_COUNT(BACKUP_ENDINGS); i++)
@@ -93,12 +93,17 @@ __attribute__((constructor)) static void fill_sieve(void)
 
 static bool passes_sieve(const char *name)
 {
-    const char *end = name + 1;
-    bool passes = !*name || sieve.starts[caseless(*name)] || *name & 0x80;
+    const size_t length = strlen(name);
+    const char *end = name + length;
 
-    for (; *name && *end; end++)
-        passes |= sieve.parts[hash_pair(end + 1)] | (*end & 0x80);
-    return passes || sieve.ends[caseless(end[-1])] || (end > name + 1 && sieve.ends[hash_pair(end)]);
+    /* A byte beyond ASCII may be part of a letter that folds into it. */
+    if (length < 2 || (*name | end[-2] | end[-1]) & 0x80 || sieve.starts[caseless(*name)] ||
+        sieve.ends[caseless(end[-1])] || sieve.ends[hash_pair(end)])
+        return true;
+    for (const char *dot = name; (dot = strchr(dot + 1, '.'));)
+        if (sieve.parts[caseless(dot[-1])])
+            return true;
+    return false;
 }
 
 /* The result is never longer than the path. */
