@@ -79,18 +79,24 @@ static void on_helper_end(UNUSED void *context, const struct error *why)
         finish(jobs.first->value, &(struct dial_result){failure, -1});
 }
 
-/* Takes `job` and `socket`, which may be -1. */
-static void begin(struct dial *dial, cJSON *job, const char *host, uint16_t port, int socket)
+bool dial_prepare(struct error *err)
 {
     static const struct channel_route routes[] = {{"done", on_done}, {0}};
     static const char *const variables[] = {"RES_OPTIONS=", "LOCALDOMAIN=", "HOSTALIASES=", NULL};
     const struct helper_spec spec = {(const char *const[]){DIAL_PROGRAM, NULL}, variables};
-    struct error err;
-    const int started = helper ? -1 : helper_start(&spec, NULL, &err);
+    const int started = helper ? -1 : helper_start(&spec, NULL, err);
 
     if (started >= 0)
         helper = boundary_open(&dial_boundary, started, routes, on_helper_end, NULL);
-    if (!helper) {
+    return helper != NULL;
+}
+
+/* Takes `job` and `socket`, which may be -1. */
+static void begin(struct dial *dial, cJSON *job, const char *host, uint16_t port, int socket)
+{
+    struct error err;
+
+    if (!dial_prepare(&err)) {
         cJSON_Delete(job);
         fd_drop(&socket);
         finish(dial, &(struct dial_result){err.text, -1});

@@ -35,3 +35,6 @@ const struct upstream *upstream_for(const struct policy *policy, const struct ho
                                     bool plain_http);
 /* Whether an address is one of this machine's. When that can't be learnt, every address is. */
 bool address_is_own(const struct address *address);
+
+/* Starts postern-dial unless it runs, as any job would. Returns whether it does. */
+bool dial_prepare(struct error *err);

@@ -112,6 +112,7 @@ bool proxy_process_ensure(struct network *network)
     }
     network->proxy = boundary_open(&proxy_boundary, socket, routes, on_proxy_end, network);
     network->proxy_is_ready = false;
+    dial_prepare(&err); /* The two load side by side. */
 
     cJSON *trust = json_typed("trust");
     const size_t file_count = network->inspection ? inspection_greet(network->inspection, trust, files) : 0;

@@ -194,18 +194,12 @@ static int add_findings(struct layout *layout, struct error *err)
     return 0;
 }
 
-static void add_own(struct layout *layout, const struct sandbox_bind *bind)
-{
-    mount_list_add(&layout->plan->mounts, MOUNT_BIND, MOUNT_POSTERNS | (bind->writable ? MOUNT_WRITABLE : 0),
-                   bind->source, bind->target);
-}
-
 /* It runs from a read-only mount, so that it can't reach its own file through /proc/self/exe. */
 static void add_helper(struct layout *layout, const char *name, const char *target)
 {
     scoped_text source = path_join(layout->sandbox->helpers, name);
 
-    add_own(layout, &(struct sandbox_bind){source, target});
+    mount_list_add(&layout->plan->mounts, MOUNT_BIND, MOUNT_POSTERNS, source, target);
 }
 
 static void protect_if_writable(struct layout *layout, const char *real)
@@ -295,7 +289,9 @@ int layout_plan(const struct sandbox *sandbox, const struct sandbox_call_spec *s
         add_helper(&layout, IDENTITY_STUB, IDENTITY_STUB_INSIDE);
     }
     for (size_t i = 0; i < spec->bind_count; i++)
-        add_own(&layout, &spec->binds[i]);
+        mount_list_add(&plan->mounts, MOUNT_BIND,
+                       MOUNT_POSTERNS | (spec->binds[i].writable ? MOUNT_WRITABLE : 0), spec->binds[i].source,
+                       spec->binds[i].target);
     if (spec->helper) {
         scoped_text name = plan->argv.items[0];
 

@@ -5,28 +5,12 @@
 
 #include "common/file.h"
 
-/* Resolves as much of an absolute path as exists. */
-static char *resolve_loosely(const char *path)
-{
-    for (size_t length = strlen(path); length > 0; length--) {
-        if (path[length] != '/' && path[length] != '\0')
-            continue;
-
-        scoped_text front = text_copy_part(path, length);
-        scoped_text real = realpath(front, NULL);
-
-        if (real)
-            return text_format("%s%s", real, path + length);
-    }
-    return text_copy(path);
-}
-
 void off_limits_init(struct off_limits *limits, const struct account *account,
                      const struct strings *private_paths)
 {
     *limits = (struct off_limits){.homes = &account->real_homes};
     for (size_t i = 0; private_paths && i < private_paths->count; i++)
-        strings_add_owned(&limits->private_paths, resolve_loosely(private_paths->items[i]));
+        strings_add_owned(&limits->private_paths, path_real(private_paths->items[i]));
 }
 
 static bool overlap(const char *a, const char *b)
