@@ -30,7 +30,8 @@ static void use_json(const cJSON *value)
     schema_set_parameters(tool, schema);
     schema_loosen_parameters(tool);
     cJSON_Delete(schema_for_messages(schema));
-    schema_check_usable(schema, &(struct error){0});
+    if (schema)
+        schema_check_usable(schema, &(struct error){0});
     if (answer)
         schema_validate(schema, answer, &(struct error){0});
 }
