@@ -179,6 +179,14 @@ void connection_release(struct connection *connection, cJSON *report)
     channel_send(connection->pool->supervisor, report);
 }
 
+void connection_release_for(struct connection *connection, const char *fault)
+{
+    cJSON *report = json_typed("close");
+
+    json_set_text(report, "error", fault);
+    connection_release(connection, report);
+}
+
 void connection_close_server(struct connection *connection)
 {
     cJSON *report = json_typed("close");
@@ -278,11 +286,7 @@ static bool is_delivering(struct connection *connection, bool is_last_check)
     connection->undelivered = undelivered;
     if (undelivered == 0 || (connection->stalls < STALLS_MAX && !is_last_check))
         return undelivered > 0;
-
-    cJSON *report = json_typed("close");
-
-    json_set_text(report, "error", "it was too slow to take the last bytes that the command sent");
-    connection_release(connection, report);
+    connection_release_for(connection, "it was too slow to take the last bytes that the command sent");
     connection_go(connection, end_at_once, 1);
     return false;
 }

@@ -74,6 +74,7 @@ enum progress connection_go(struct connection *connection, connection_step *step
 enum progress connection_ask(struct connection *connection, cJSON *request);
 /* Closes the server's side and tells the supervisor. Takes `report`; NULL sends a plain `close`. */
 void connection_release(struct connection *connection, cJSON *report);
+void connection_release_for(struct connection *connection, const char *fault);
 /* Keeps the link, so that the supervisor need not find out again whose it is. */
 void connection_close_server(struct connection *connection);
 

@@ -12,20 +12,12 @@ enum {
     KEEP_ALIVE_MS = 120 * 1000,
 };
 
-static void release_for(struct connection *connection, const char *fault)
-{
-    cJSON *report = json_typed("close");
-
-    json_set_text(report, "error", fault);
-    connection_release(connection, report);
-}
-
 enum progress exchange_fail(struct connection *connection, const char *fault)
 {
     char endpoint[ENDPOINT_SIZE];
 
     endpoint_format(&connection->host, connection->port, endpoint);
-    release_for(connection, fault);
+    connection_release_for(connection, fault);
 
     scoped_text text = text_format("Postern could not reach %s: %s.", endpoint, fault);
 
@@ -208,7 +200,7 @@ static enum progress carry(struct connection *connection)
     if (result == WIRE_MALFORMED && exchange->stage == RESPONSE_GATHERS)
         return exchange_fail(connection, exchange->response.fault);
     if (result == WIRE_MALFORMED) {
-        release_for(connection, exchange->response.fault);
+        connection_release_for(connection, exchange->response.fault);
         return closing_reset(connection);
     }
     if (!exchange->keeps_client || !exchange->request_sent || !side_flush(&connection->server))

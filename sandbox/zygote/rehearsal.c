@@ -119,9 +119,10 @@ static bool await_walls(struct zygote_call *call, int timeout_ms)
     SCOPED(message_reader_free) struct message_reader reader = {0};
     scoped_message built = {0};
 
-    return call->has_walls = call->has_walls || (message_receive(&reader, call->orders, timeout_ms, &built,
-                                                                 &(struct error){0}) == 0 &&
-                                                 text_equal(built.type, "built"));
+    if (!call->has_walls &&
+        message_receive(&reader, call->orders, timeout_ms, &built, &(struct error){0}) == 0)
+        call->has_walls = text_equal(built.type, "built");
+    return call->has_walls;
 }
 
 /* May leave the zygote in the call's mount namespace. */
@@ -155,15 +156,20 @@ int rehearsals_check(struct zygote *zygote, UNUSED struct message *message, stru
     return 0;
 }
 
+/* One that was still building when the call was launched has yet to be checked. */
+static bool enter_checked(const struct zygote *zygote, struct zygote_call *call)
+{
+    if (call->has_walls)
+        return setns(call->mounts, CLONE_NEWNS) == 0;
+    return await_walls(call, BUILD_MS) && shows_host(zygote, call);
+}
+
 int rehearsal_take(struct zygote *zygote, const struct call_plan *plan, struct zygote_call **ret,
                    struct error *err)
 {
     if (!(*ret = find(zygote, &plan->walls)))
         return 0;
-    /* One that was still building when the call was launched is checked now. */
-    if (!((*ret)->has_walls ? setns((*ret)->mounts, CLONE_NEWNS) == 0
-                            : await_walls(*ret, BUILD_MS) && shows_host(zygote, *ret)) ||
-        view_mask(&plan->masks, &(struct error){0}) < 0) {
+    if (!enter_checked(zygote, *ret) || view_mask(&plan->masks, &(struct error){0}) < 0) {
         zygote_dismiss(*ret);
         *ret = NULL;
     }

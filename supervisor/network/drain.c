@@ -30,18 +30,23 @@ static void on_end(void *context)
     drain.on_drained(drain.context);
 }
 
-int drains_on_drained(void *network, struct message *message, UNUSED struct error *err)
+int drains_on_drained(void *context, struct message *message, UNUSED struct error *err)
 {
-    const bool has_more = message && json_flag(message->body, "more");
+    struct network *network = context;
+    const uint64_t serial = (uint64_t)json_integer(message->body, "call", 0);
+    struct network_drain *drain = map_find(&network->drains, &serial, sizeof serial);
+    const bool has_more = json_flag(message->body, "more");
 
-    MAP_FOREACH(entry, &((struct network *)network)->drains) {
-        struct network_drain *drain = entry->value;
-
-        if (!message || drain->call->serial == (uint64_t)json_integer(message->body, "call", 0))
-            timer_start(drain->end,
-                        has_more && drain->extensions++ < NETPROXY_DRAIN_CHECKS_MAX ? NETPROXY_DRAIN_MS : 0);
-    }
+    if (drain)
+        timer_start(drain->end,
+                    has_more && drain->extensions++ < NETPROXY_DRAIN_CHECKS_MAX ? NETPROXY_DRAIN_MS : 0);
     return 0;
+}
+
+void drains_end_all(struct network *network)
+{
+    MAP_FOREACH(entry, &network->drains)
+        timer_start(((struct network_drain *)entry->value)->end, 0);
 }
 
 bool network_drain_call(struct network *network, struct call *call, void (*on_drained)(void *context),

@@ -58,7 +58,7 @@ static void on_proxy_end(void *context, const struct error *why)
     else
         report_failure(network, why);
     connections_end(network, NULL, NULL);
-    drains_on_drained(network, NULL, NULL);
+    drains_end_all(network);
     if (!inspection_is_awaited(network->inspection) || !proxy_process_ensure(network))
         listeners_assign(network);
 }

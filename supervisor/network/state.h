@@ -74,8 +74,8 @@ bool listeners_have_client(const struct network *network, const struct call *cal
 
 /* ---- drain.c */
 
-/* Without a message, the proxy has gone, and every drain ends. */
-int drains_on_drained(void *network, struct message *message, struct error *err);
+int drains_on_drained(void *context, struct message *message, struct error *err);
+void drains_end_all(struct network *network); /* The proxy has gone. */
 void drains_cancel(struct network *network, const struct call *call);
 
 /* ---- inspection.c */

@@ -183,9 +183,7 @@ Test(broker, a_pipe_has_a_marker_for_as_long_as_it_exists)
 Test(broker, a_pipe_of_the_users_does_not_inherit_a_marker_with_its_inode)
 {
     lab_must("mkdir $LAB/old");
-    if (lab_root_sh("cd $LAB && truncate -s 32M disk && mkfs.ext4 -q -I 128 disk && mount -o loop disk old")
-            .status)
-        cr_skip_test("it needs mkfs.ext4 and a loop device");
+    mount_ext4("-I 128", "old");
     assert_status(lab_root_sh("rmdir $LAB/old/lost+found && chown %d $LAB/old", lab.uid), 0);
 
     struct process *call =

@@ -91,3 +91,11 @@ void assert_text(const char *text, const char *expected)
 {
     cr_assert(text_equal(text, expected), "wanted: %s\ngot: %s", expected, text ? text : "(nothing)");
 }
+
+void mount_ext4(const char *options, const char *folder)
+{
+    if (lab_root_sh("cd $LAB && truncate -s 32M disk && mkfs.ext4 -q %s disk && mount -o loop disk %s",
+                    options, folder)
+            .status)
+        cr_skip_test("it needs mkfs.ext4 and a loop device");
+}

@@ -23,5 +23,7 @@ struct process *inside_start(const char *options, const char *script);
 /* Sets the `files` keys of the user's policy. */
 void set_files_policy(const char *keys);
 int quarantine_count(void);
+/* Mounts a new ext4, made with these options, or skips the test. */
+void mount_ext4(const char *options, const char *folder);
 
 void assert_text(const char *text, const char *expected);

@@ -452,9 +452,7 @@ Test(undo, nor_does_it_push_one_out_within_a_session)
 Test(undo, works_after_a_power_cut)
 {
     lab_must("mkdir ~/.local");
-    if (lab_root_sh("cd $LAB && truncate -s 32M disk && mkfs.ext4 -q disk && mount -o loop disk ~/.local")
-            .status)
-        cr_skip_test("it needs mkfs.ext4 and a loop device");
+    mount_ext4("", "~/.local");
     assert_status(lab_root_sh("chown %d ~/.local", lab.uid), 0);
     lab_must("%s", TREE_FILES);
 

@@ -94,11 +94,6 @@ static char *value_in(const char *attributes, const char *key)
     return found ? text_copy_part(found + strlen(key), strcspn(found + strlen(key), " ")) : NULL;
 }
 
-static bool is_same(const char *a, const char *b)
-{
-    return a == b || text_equal(a, b);
-}
-
 static void change_one(int file, const char *key, const char *live, const char *from, const char *to)
 {
     scoped_text now = value_in(live, key);
@@ -107,7 +102,7 @@ static void change_one(int file, const char *key, const char *live, const char *
     scoped_buffer name = {0};
     scoped_buffer value = {0};
 
-    if (!is_same(now, expected) || is_same(now, wanted))
+    if (!text_equal(now, expected) || text_equal(now, wanted))
         return;
     add_bytes(&name, key + 1);
     add_bytes(&value, wanted ? wanted : "");
